@@ -1,0 +1,115 @@
+"""All that a replay shows, as plain JSON data.
+
+Users' names are stored as values, never as keys, and seeds as text, since JavaScript reorders keys
+that look like numbers and rounds integers beyond 2**53.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import JsonValue
+
+from simlab.replay.recordings import recordings
+from simlab.replay.room import Json, evenly, size_of, while_they_fit
+from simlab.tuning.evidence import Episode, Evidence, Record, Values
+from simlab.tuning.traces import Traces
+
+VERSION = 1
+DATA_BYTES = 4_800_000
+"""With the page's own text, this stays under 5 MB."""
+TABLE_BYTES = 3_000_000
+MOST_NUMBERS = 6_000
+"""Of all parameters together."""
+MOST_ROUNDS = 500
+
+
+def replay_data(evidence: Evidence, traces: Traces, record: Record | None, digest: str) -> Json:
+    """The data of the page for the evidence file whose SHA-256 is `digest`.
+
+    It depends on nothing but the arguments, not even on the order of the traces, so a verifier can recompute it.
+    """
+    data = {
+        "version": VERSION,
+        "digest": digest,
+        "task": evidence.task,
+        "engine": evidence.engine,
+        "controller": evidence.controller,
+        "passed": evidence.passed,
+        "labels": list(evidence.labels),
+        "summary": _summary(evidence),
+        "gates": [gate.plain() for gate in evidence.gates],
+        "parameters": _parameters(evidence.parameters),
+        "training": _training(record) if record else None,
+        "plots": [plot.plain() for plot in evidence.plots],
+        "episodes": _episode_table(evidence, traces),
+    }
+    return data | {"recordings": recordings(evidence, traces, DATA_BYTES - size_of(data))}
+
+
+def _summary(evidence: Evidence) -> list[Json]:
+    episodes = evidence.controls | {"result": evidence.episodes, "baseline": evidence.baseline}
+    return [
+        {"name": name, **summary.plain(), "failures": _failures(episodes.get(name, []))}
+        for name, summary in evidence.summary.items()
+    ]
+
+
+def _failures(episodes: list[Episode]) -> list[Json]:
+    reasons = Counter(episode.reason for episode in episodes if not episode.success)
+    return [{"reason": reason, "count": count} for reason, count in reasons.most_common(5)]
+
+
+def _parameters(parameters: Values) -> list[Json]:
+    """Each parameter's shape and flat values. Only the longest are cut, and only if there are too many numbers."""
+    flat = {name: list(_numbers(value)) for name, value in parameters.items()}
+    left = MOST_NUMBERS
+    for done, name in enumerate(sorted(flat, key=lambda name: len(flat[name]))):
+        flat[name] = flat[name][: max(1, left // (len(flat) - done))]
+        left -= len(flat[name])
+    return [
+        {"name": name, "shape": list(np.array(value, dtype=object).shape), "values": flat[name]}
+        for name, value in parameters.items()
+    ]
+
+
+def _numbers(value: JsonValue) -> Iterator[JsonValue]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _numbers(item)
+    else:
+        yield value
+
+
+def _training(record: Record) -> Json:
+    rounds = [record.rounds[index].plain() for index in evenly(len(record.rounds), MOST_ROUNDS)]
+    return {"optimiser": record.optimiser, "seed": str(record.seed), "candidates": record.candidates, "rounds": rounds}
+
+
+def _episode_table(evidence: Evidence, traces: Traces) -> Json:
+    """A row for each episode. If there is no room for all, traced ones come first, then failures."""
+    episodes, traced = evidence.episodes, traces.get("result", {})
+    metrics = list(dict.fromkeys(name for episode in episodes for name in episode.metrics))
+    baseline = {episode.seed: episode for episode in evidence.baseline}
+
+    by_need = sorted(range(len(episodes)), key=lambda at: (episodes[at].seed not in traced, episodes[at].success))
+    rows = (_row(episodes[at], baseline.get(episodes[at].seed), metrics) for at in by_need)
+    kept = dict(zip(by_need, while_they_fit(rows, TABLE_BYTES), strict=False))
+    return {"count": len(episodes), "metrics": metrics, "rows": [kept[at] for at in sorted(kept)]}
+
+
+def _row(episode: Episode, baseline: Episode | None, metrics: list[str]) -> Json:
+    return {
+        "seed": str(episode.seed),
+        **_outcome(episode),
+        "metrics": [_rounded(episode.metrics.get(name)) for name in metrics],
+        "baseline": _outcome(baseline) if baseline else None,
+    }
+
+
+def _outcome(episode: Episode) -> Json:
+    return {"success": episode.success, "reason": episode.reason, "time": _rounded(episode.time)}
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else float(f"{value:.6g}")

@@ -1,0 +1,68 @@
+"""Data into a self-contained page, and back out of it."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, NoReturn
+
+from simlab.errors import BadInput
+from simlab.replay.room import Json, as_text
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+DATA_OPENS = '<script type="application/json" id="page-data">'
+DATA_CLOSES = "</script>"
+
+
+def render_replay(data: Json) -> str:
+    """The page that shows `data`, which comes from `replay_data`. The same data gives the same bytes."""
+    return render_page("replay.html", data)
+
+
+def render_page(template: str, data: Json) -> str:
+    """A template that extends `base.html`, with `data` embedded for its scripts."""
+    return _templates().get_template(template).render(data=data, data_block=DATA_OPENS + as_text(data) + DATA_CLOSES)
+
+
+def embedded_data(html: str) -> Json:
+    """The data in a page, which may come from anyone. Takes linear time."""
+    if (blocks := html.count(DATA_OPENS)) != 1:
+        raise BadInput(f"the page must hold exactly one block of data, not {blocks}")
+    start = html.index(DATA_OPENS) + len(DATA_OPENS)
+    end = html.find("<", start)
+    if end < 0 or not html.startswith(DATA_CLOSES, end):
+        raise BadInput("the page's data is cut short or holds markup")
+    try:
+        data = json.loads(html[start:end], parse_constant=_refuse_constant)
+    except RecursionError:
+        raise BadInput("the page's data is nested too deeply") from None
+    except ValueError as error:
+        raise BadInput(f"the page's data is not valid JSON: {error}") from None
+    if not isinstance(data, dict):
+        raise BadInput("the page's data must be a JSON object")
+    return data
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"it holds {name}")
+
+
+@cache
+def _templates() -> "Environment":
+    import jinja2  # here, so that checking a page does not pay for the import
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("simlab.replay"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.globals["inline"] = _inline
+    return templates
+
+
+def _inline(*paths: str) -> str:
+    return "\n".join(files("simlab.replay").joinpath(path).read_text(encoding="utf-8") for path in paths)

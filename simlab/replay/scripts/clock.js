@@ -1,0 +1,55 @@
+// The time of the replay, with the controls that play, pause, scrub and set its speed.
+
+class Clock {
+  constructor(onTime) {
+    this.onTime = onTime;
+    this.time = this.end = 0;
+    this.request = null;
+
+    byId("play").addEventListener("click", () => this.toggle());
+    byId("scrubber").addEventListener("input", (event) => this.scrub(event.target.valueAsNumber * this.end));
+    byId("player").addEventListener("keydown", (event) => {
+      if (event.key !== " " || !event.target.matches("#view, #scrubber")) return;
+      event.preventDefault();
+      this.toggle();
+    });
+  }
+
+  seek(time) {
+    this.time = clamp(time, 0, this.end);
+    byId("scrubber").value = this.end ? this.time / this.end : 1;
+    byId("scrubber").ariaValueText = formatSeconds(this.time);
+    byId("time").textContent = `${this.time.toFixed(2)} / ${this.end.toFixed(2)} s`;
+    this.onTime(this.time);
+  }
+
+  scrub(time) {
+    this.pause();
+    this.seek(time);
+  }
+
+  play() {
+    this.pause();
+    if (this.time >= this.end) this.seek(0);
+    byId("play").setAttribute("aria-label", "Pause");
+    this.request = requestAnimationFrame((now) => this.advance(now, now));
+  }
+
+  advance(before, now) {
+    const seconds = Math.min((now - before) / 1000, 0.25); // a hidden tab must not skip to the end
+    this.seek(this.time + seconds * Number(byId("speed").value));
+    if (this.time >= this.end) this.pause();
+    else this.request = requestAnimationFrame((next) => this.advance(now, next));
+  }
+
+  pause() {
+    cancelAnimationFrame(this.request);
+    this.request = null;
+    byId("play").setAttribute("aria-label", "Play");
+  }
+
+  toggle() {
+    if (this.request === null) this.play();
+    else this.pause();
+  }
+}

@@ -1,0 +1,68 @@
+// The figures of the whole run: summary, gates, parameters and training.
+
+const MOST_INLINE_VALUES = 4;
+
+const successesOf = ({ successes, episodes }) => `${formatCount(successes)} of ${formatCount(episodes)}`;
+
+function showSummary(summary) {
+  const [result, baseline] = ["result", "baseline"].map((name) => summary.find((row) => row.name === name));
+  if (result) byId("headline").append(`${successesOf(result)} succeeded`);
+  if (baseline) byId("headline").append(` · baseline ${successesOf(baseline)}`);
+
+  const failures = (row) => row.failures.map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
+  const columns = [
+    { title: "Run", cell: (row) => [row.name, element("span", { class: "note" }, failures(row))] },
+    { title: "Successes", cell: (row) => [successesOf(row), bar(row.successes / (row.episodes || 1))] },
+    { title: "Mean time", numeric: true, cell: (row) => `${formatNumber(row.mean_time)} s` },
+    { title: "Mean cost", numeric: true, cell: (row) => formatNumber(row.mean_cost) },
+  ];
+  byId("summary").append(table(columns, summary));
+}
+
+function gateMargin({ value, limit, unit, passed }) {
+  if (value === null) return "undefined";
+  const gap = Math.abs(limit - value);
+  const margin = limit ? formatPercent(gap / Math.abs(limit)) : `${formatNumber(gap)} ${unit}`;
+  return passed ? `${margin} margin` : `missed by ${margin}`;
+}
+
+function showGates(gates) {
+  for (const gate of gates) {
+    const { metric, value, limit, unit, passed } = gate;
+    const amount = (number) => (number === null ? "no value" : `${formatNumber(number, 4)} ${unit}`.trim());
+    const figures = element("small", {}, `${amount(value)}, limit ${amount(limit)}`);
+    const used = passed ? value / (limit || 1) : 1;
+    const parts = [element("span", {}, metric, figures), badge(passed, gateMargin(gate)), bar(used)];
+    byId("gates").append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
+  }
+}
+
+function parameterRow({ name, shape, values }) {
+  const texts = values.map((value) => formatNumber(value, 5));
+  const size = shape.reduce((product, length) => product * length, 1);
+  if (size <= MOST_INLINE_VALUES && values.length === size) {
+    return element("div", { class: "parameter" }, element("code", {}, name), element("span", {}, texts.join(", ")));
+  }
+  const amount = `${shape.map(formatCount).join(" × ")} values`;
+  const remark = values.length < size ? `first ${formatCount(values.length)} of ${amount}` : amount;
+  const heading = element("summary", {}, element("code", {}, name), element("span", { class: "note" }, remark));
+  const grid = element(
+    "div",
+    { class: "values" },
+    texts.map((text) => element("span", {}, text)),
+  );
+  return element("details", { class: "parameter" }, heading, grid);
+}
+
+function showTraining({ optimiser, seed, candidates, rounds }) {
+  byId("search").textContent = `${optimiser}, seed ${seed}, ${formatCount(candidates)} candidates`;
+  if (rounds.length === 0) return;
+  const x = rounds.map((round) => round.candidates);
+  const series = [
+    { name: "best so far", x, y: rounds.map((round) => round.best_cost) },
+    { name: "median of the round", x, y: rounds.map((round) => round.median_cost), colour: "var(--neutral)" },
+  ];
+  const chart = new Chart({ title: "Cost by candidates tried", series, yScale: magnitudeScale });
+  chart.mark(x.at(-1));
+  byId("training").append(chart.node);
+}
