@@ -133,6 +133,7 @@ def trained(motion=cable, episodes=10, traced=10, frames=151):
         parameters={"kp": 12.3456, "kd": 0.42, "offset": [0.1, -0.2, 0.3], "weights": np.eye(8, 12).tolist()},
         passed=False,
         gates=[
+            Verdict(metric="contacts", unit="", limit=0, value=0, passed=True),
             Verdict(metric="final_distance", unit="m", limit=0.025, value=0.015, passed=True),
             Verdict(metric="peak_force", unit="N", limit=0.4, value=0.5, passed=False),
             Verdict(metric="effort", unit="N² s", limit=1.0, value=None, passed=False),

@@ -38,7 +38,7 @@ def test_the_page_shows_its_evidence(show):
     assert "synthetic" in page.inner_text(".cautions")
     assert "1 timeout, 1 numerical" in page.inner_text("#summary")
     assert "no force" in page.inner_text("#summary")
-    assert page.locator("#gates .badge").all_inner_texts() == ["40% margin", "missed by 25%", "undefined"]
+    assert page.locator("#gates .badge").all_inner_texts() == ["met", "40% margin", "missed by 25%", "undefined"]
     assert "12.346" in page.inner_text("#parameters")
     assert "8 × 12 values" in page.inner_text("#parameters")
     assert "log scale" in page.inner_text("#training")
@@ -115,8 +115,9 @@ def test_play_pause_and_speed(show):
     assert page.get_attribute("#play", "aria-label") == "Play"
 
 
-def test_it_plays_by_itself_unless_motion_is_reduced(show):
+def test_a_brief_episode_plays_by_itself_in_slow_motion(show):
     page = show(trained(episodes=1, frames=15), reduced_motion="no-preference")
+    assert page.input_value("#speed") == "0.1"
     page.wait_for_selector("#status .good")
     assert float(page.input_value("#scrubber")) > 0
 

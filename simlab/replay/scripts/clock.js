@@ -1,5 +1,7 @@
 // The time of the replay, with the controls that play, pause, scrub and set its speed.
 
+const SHORTEST_SHOWING = 1.5; // seconds
+
 class Clock {
   constructor(onTime) {
     this.onTime = onTime;
@@ -13,6 +15,12 @@ class Clock {
       event.preventDefault();
       this.toggle();
     });
+  }
+
+  /** Starts in slow motion if an episode of this length would be over too soon to follow. */
+  suitSpeedTo(seconds) {
+    const speeds = Array.from(byId("speed").options, (option) => Number(option.value));
+    byId("speed").value = speeds.findLast((speed) => speed <= Math.min(1, seconds / SHORTEST_SHOWING)) ?? speeds[0];
   }
 
   seek(time) {

@@ -9,6 +9,8 @@ class Player {
     this.onChoice = onChoice;
     this.viewer = new Viewer();
     this.clock = new Clock((time) => this.show(time));
+    const lengths = Array.from(this.rows.values(), (row) => row.time).sort((a, b) => a - b);
+    this.clock.suitSpeedTo(lengths[lengths.length >> 1]);
 
     const option = ({ seed, reason }) => element("option", { value: seed }, `Seed ${seed} · ${reason}`);
     byId("episode").append(...[...this.rows.values()].map(option));

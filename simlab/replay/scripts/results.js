@@ -22,7 +22,8 @@ function showSummary(summary) {
 function gateMargin({ value, limit, unit, passed }) {
   if (value === null) return "undefined";
   const gap = Math.abs(limit - value);
-  const margin = limit ? formatPercent(gap / Math.abs(limit)) : `${formatNumber(gap)} ${unit}`;
+  if (passed && gap === 0) return "met";
+  const margin = limit ? formatPercent(gap / Math.abs(limit)) : `${formatNumber(gap)} ${unit}`.trim();
   return passed ? `${margin} margin` : `missed by ${margin}`;
 }
 
