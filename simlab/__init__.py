@@ -1,0 +1,50 @@
+"""Fast Gymnasium robot environments, tuned controllers, and skill packs that anyone can re-run.
+
+Importing simlab only registers its environments. Everything else loads when it is first used.
+"""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from simlab.errors import BadInput
+from simlab.registry import register_controller, register_task
+
+if TYPE_CHECKING:
+    from simlab.packs.skill import load_skill
+    from simlab.packs.verify import verify_pack
+    from simlab.workflows.evaluate import evaluate
+    from simlab.workflows.qualify import qualify
+    from simlab.workflows.train import train
+
+__version__ = "0.1.0"
+__all__ = [
+    "BadInput",
+    "evaluate",
+    "load_skill",
+    "qualify",
+    "register_controller",
+    "register_task",
+    "train",
+    "verify_pack",
+]
+
+_HOMES = {
+    "evaluate": "workflows.evaluate",
+    "load_skill": "packs.skill",
+    "qualify": "workflows.qualify",
+    "train": "workflows.train",
+    "verify_pack": "packs.verify",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simlab' has no attribute {name!r}")
+    return resolve_name(f"simlab.{_HOMES[name]}:{name}")
+
+
+register_task("CableEndReach-v0", "simlab.envs.cable:CableEndReach")
+
+register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
+register_controller("release", "simlab.controllers.reach:Release")
+register_controller("zero", "simlab.controllers.zero:Zero")

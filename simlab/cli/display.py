@@ -1,0 +1,101 @@
+"""Tables and progress bars. Every value is shown as plain text."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from simlab.cli.shell import printable
+
+if TYPE_CHECKING:
+    from simlab.tuning.search import Search
+
+EPISODES_SHOWN = 10
+NUMBERS_SHOWN = 16
+
+
+def written(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join([*map(written, value[:NUMBERS_SHOWN]), *['...'] * (len(value) > NUMBERS_SHOWN)])}]"
+    if isinstance(value, dict):
+        return ", ".join(f"{written(name)} {written(item)}" for name, item in value.items())
+    return f"{value:.4g}" if isinstance(value, float) else "-" if value is None else printable(str(value))
+
+
+def say(text: str, colour: str | None = None) -> None:
+    click.secho(printable(text), fg=colour)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    grid = Table(*(Column(written(name), overflow="fold") for name in header), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        grid.add_row(*map(written, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 160
+    console.line()
+    console.print(grid)
+
+
+def show_summaries(title: str, summaries: dict[str, Any]) -> None:
+    rows = [
+        (name, f"{s['successes']}/{s['episodes']}", s["mean_time"], s["mean_cost"]) for name, s in summaries.items()
+    ]
+    table([title, "successes", "mean time (s)", "mean cost"], rows)
+
+
+def show_verdicts(title: str, verdicts: Sequence[dict[str, Any]]) -> None:
+    rows = [(v["metric"], v["value"], v["limit"], v["unit"], "passed" if v["passed"] else "MISSED") for v in verdicts]
+    table([title, "worst", "limit", "unit", ""], rows)
+
+
+def show_evidence(evidence: dict[str, Any]) -> None:
+    say(f"{evidence['task']} on {evidence['engine']}, controller {evidence['controller']}")
+    for name, value in evidence["parameters"].items():
+        say(f"  {name} = {written(value)}")
+    episodes = sorted(evidence["episodes"], key=lambda episode: episode["success"])[:EPISODES_SHOWN]
+    metrics = list(episodes[0]["metrics"]) if episodes else []
+    rows = [(one["seed"], one["reason"], one["time"], *map(one["metrics"].get, metrics)) for one in episodes]
+    table(["seed", "end", "time (s)", *metrics], rows)
+    if (hidden := len(evidence["episodes"]) - len(episodes)) > 0:
+        say(f" and {hidden} more; failures come first")
+    show_summaries("", evidence["summary"])
+    show_verdicts("gate", evidence["gates"])
+    for label in evidence["labels"]:
+        say(label, "yellow")
+
+
+def show_files(report: dict[str, Any]) -> None:
+    click.echo()
+    for name, path in report["files"].items():
+        say(f"{'Open ' if name.endswith('.html') else 'Wrote'} {path}")
+
+
+def show_run(report: dict[str, Any]) -> None:
+    show_evidence(report)
+    show_files(report)
+
+
+@contextmanager
+def search_progress() -> Iterator[Callable[["Search"], None]]:
+    """A bar on stderr, which appears with the first round."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    columns = ("Training", BarColumn(), MofNCompleteColumn(), "candidates, best cost {task.description}")
+    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)
+    row = bar.add_task("")
+
+    def update(search: "Search") -> None:
+        bar.update(row, total=search.budget, completed=search.tried, description=written(search.rounds[-1].best_cost))
+        bar.start()
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,34 @@
+"""`simlab show-pack`."""
+
+from typing import Any
+
+import click
+
+from simlab.cli.display import say, show_evidence, table
+from simlab.cli.shell import Reply, command
+
+
+@command("show-pack")
+@click.argument("path", metavar="PACK")
+def show_pack(path: str) -> Reply:
+    """Show what a pack holds and claims, without running anything."""
+    from simlab.packs.contents import describe_pack
+
+    return Reply(describe_pack(path), _show)
+
+
+def _show(contents: dict[str, Any]) -> None:
+    from simlab.envs.seeds import format_seeds
+
+    show_evidence(contents)
+    table(["tested within", ""], contents["limits"].items())
+    sizes: dict[str, int] = {}
+    for name, size in contents["members"].items():
+        top = "".join(name.partition("/")[:2])
+        sizes[top] = sizes.get(top, 0) + size
+    table(["member", "bytes"], sizes.items())
+    click.echo()
+    say(f"Trained on seeds {format_seeds(contents['training_seeds'])}, with {contents['candidates']} candidates")
+    say(f"Made with {', '.join(f'{name} {version}' for name, version in contents['versions'].items())}")
+    say(f"Signed by {contents['signer']}" if contents["signer"] else "Not signed")
+    say("These are the pack's own claims; `simlab verify-pack` checks them.")

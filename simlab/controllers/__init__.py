@@ -1,0 +1,1 @@
+"""Controller families: each maps a batch of observations to a batch of actions."""

@@ -1,0 +1,45 @@
+"""What a controller is, and how one is found for a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from simlab.arrays import Floats
+from simlab.envs.parameters import Parameters
+from simlab.envs.task import Task
+from simlab.errors import BadInput
+from simlab.registry import CONTROLLERS
+
+
+class Controller(ABC):
+    """Subclass this and register it with `simlab.register_controller`.
+
+    One instance drives one episode in each world of a batch, so it may keep memory in its attributes.
+    """
+
+    needs: ClassVar[tuple[str, ...]] = ()
+    """The parts of the observation that it reads."""
+
+    @classmethod
+    def parameters(cls, task: Task[Any]) -> Parameters:
+        return Parameters()
+
+    def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
+        """`values` has each parameter, with a row for each world."""
+        self.task, self.values = task, values
+
+    @abstractmethod
+    def __call__(self, observations: Floats) -> Floats:
+        """(worlds, observation size) to (worlds, action size). No row may depend on another."""
+
+
+def suits(controller: type[Controller], task: Task[Any]) -> bool:
+    return set(controller.needs) <= set(task.observation.shapes)
+
+
+def find_controller(name: str, task: Task[Any]) -> type[Controller]:
+    controller: type[Controller] = CONTROLLERS[name]
+    if not suits(controller, task):
+        suitable = ", ".join(other for other in CONTROLLERS if suits(CONTROLLERS[other], task))
+        raise BadInput(f"the controller {name!r} reads what {task.name} does not observe; these suit it: {suitable}")
+    return controller

@@ -1,0 +1,43 @@
+"""Controllers that pull a tip to a target."""
+
+from typing import Any
+
+import numpy as np
+
+from simlab.arrays import Bools, Floats
+from simlab.controllers.controller import Controller
+from simlab.envs.cable import within_unit_ball
+from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.task import Task
+
+
+class ProportionalDerivative(Controller):
+    """F = kp·(target − tip) − kd·velocity + (0, 0, bias)."""
+
+    needs = ("tip_position", "tip_velocity", "target")
+
+    @classmethod
+    def parameters(cls, task: Task[Any]) -> Parameters:
+        return Parameters(
+            Parameter("kp", 10.0, 0, 60, "N/m"),
+            Parameter("kd", 0.25, 0, 1, "N·s/m"),
+            Parameter("bias", 0.1, -0.5, 1, "N"),
+        )
+
+    def __call__(self, observations: Floats) -> Floats:
+        seen, kp, kd = self.task.observation.split(observations), self.values["kp"], self.values["kd"]
+        force = kp[:, None] * (seen["target"] - seen["tip_position"]) - kd[:, None] * seen["tip_velocity"]
+        force[:, 2] += self.values["bias"]
+        return within_unit_ball(force / self.task.config.force_limit)
+
+
+class Release(ProportionalDerivative):
+    """`pd` until the tip is first seen in the goal, then no force."""
+
+    released: Bools | bool = False
+
+    def __call__(self, observations: Floats) -> Floats:
+        seen = self.task.observation.split(observations)
+        distance = np.linalg.norm(seen["target"] - seen["tip_position"], axis=1, keepdims=True)
+        self.released = self.released | (distance <= self.task.config.tolerance)
+        return np.where(self.released, 0.0, super().__call__(observations))

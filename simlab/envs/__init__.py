@@ -1,0 +1,1 @@
+"""Tasks, and what turns any of them into Gymnasium environments with snapshots."""

@@ -1,0 +1,51 @@
+"""What every task's config has: an engine, a clock, and the rewards for ending."""
+
+import math
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from simlab.validation import BOUND_SIGNS, Checked
+
+MAX_STEPS_PER_ACTION = 10_000
+MAX_STEPS_PER_EPISODE = 10_000_000
+
+
+class TaskConfig(Checked):
+    """A task's config subclasses this, and may give these fields other defaults with `restated`."""
+
+    engine: str = Field("mujoco", description="The physics engine")
+    timestep: float = Field(0.002, ge=1e-6, le=0.1, description="One physics step, s")
+    control_period: float = Field(0.02, gt=0, le=1, description="How long an action lasts, s")
+    horizon: float = Field(3.0, gt=0, le=3600, description="The longest episode, s")
+    dwell: float = Field(0.2, ge=0, le=3600, description="How long the success condition must hold, s")
+    success_reward: float = Field(1.0, ge=0, le=1e6, description="Added on success")
+    failure_penalty: float = Field(1.0, ge=0, le=1e6, description="Subtracted at any other end but a timeout")
+    gain_margin: float = Field(
+        1.0, ge=1, le=10, description="In training, a controller must also succeed this much stronger"
+    )
+
+    def steps_in(self, seconds: float) -> int:
+        """The fewest physics steps that last this long."""
+        return math.ceil(seconds / self.timestep - 1e-6)
+
+    @model_validator(mode="after")
+    def _check_clock(self) -> Self:
+        steps = self.steps_in(self.control_period)
+        if not math.isclose(steps * self.timestep, self.control_period, rel_tol=1e-9):
+            raise ValueError(f"control_period {self.control_period:g} is not a multiple of timestep {self.timestep:g}")
+        if steps > MAX_STEPS_PER_ACTION or self.steps_in(self.horizon) > MAX_STEPS_PER_EPISODE:
+            raise ValueError(
+                f"timestep {self.timestep:g} is too short: an action may take {MAX_STEPS_PER_ACTION:,} steps, "
+                f"and an episode {MAX_STEPS_PER_EPISODE:,}"
+            )
+        if self.dwell > self.horizon:
+            raise ValueError(f"dwell {self.dwell:g} is longer than horizon {self.horizon:g}, so nothing can succeed")
+        return self
+
+
+def restated(field: str, default: object) -> Any:
+    """A field of `TaskConfig` with another default, and the same range and description."""
+    known = TaskConfig.model_fields[field]
+    bounds = {key: getattr(rule, key) for rule in known.metadata for key in BOUND_SIGNS if hasattr(rule, key)}
+    return Field(default, description=known.description, **bounds)

@@ -1,0 +1,81 @@
+"""Named, bounded arrays: what a controller, a model or a problem lets you set."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Floats
+from simlab.envs.layout import Layout
+from simlab.errors import BadInput, unknown
+from simlab.validation import finite_array
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    start: ArrayLike
+    """Its shape is the parameter's. The bounds broadcast to it."""
+    low: ArrayLike
+    high: ArrayLike
+    unit: str = ""
+    logarithmic: bool = False
+    """Whether a search should move by ratios, as suits a gain whose bounds span decades."""
+
+    def check(self, value: object, batch: tuple[int, ...] = ()) -> Floats:
+        array = broadcast(value, batch + np.shape(self.start), self.name)
+        low, high = np.broadcast_to(self.low, array.shape), np.broadcast_to(self.high, array.shape)
+        outside = (array < low) | (array > high)
+        if outside.any():
+            bounds = f"{low[outside][0]:g} to {high[outside][0]:g} {self.unit}".strip()
+            raise BadInput(f"{self.name} must be from {bounds}, not {array[outside][0]:g}")
+        return array
+
+
+class Parameters:
+    """Several parameters as one flat vector."""
+
+    def __init__(self, *parameters: Parameter) -> None:
+        self._by_name = {parameter.name: parameter for parameter in parameters}
+        if len(self._by_name) < len(parameters):
+            raise BadInput(f"parameters share a name: {', '.join(parameter.name for parameter in parameters)}")
+        self.layout = Layout(**{parameter.name: np.shape(parameter.start) for parameter in parameters})
+        self.start, self.low, self.high, self.logarithmic = (
+            self.layout.join({parameter.name: getattr(parameter, field) for parameter in parameters})
+            for field in ("start", "low", "high", "logarithmic")
+        )
+
+    def __iter__(self) -> Iterator[Parameter]:
+        return iter(self._by_name.values())
+
+    def __getitem__(self, name: str) -> Parameter:
+        if name not in self._by_name:
+            raise unknown("parameter", name, self._by_name)
+        return self._by_name[name]
+
+    def check(self, values: object, batch: tuple[int, ...] = ()) -> dict[str, Floats]:
+        """Some of the parameters, by name, each in its bounds and broadcast to its shape."""
+        if not isinstance(values, Mapping):
+            raise BadInput(f"parameters must map names to values, not {values!r:.60}")
+        return {name: self[name].check(value, batch) for name, value in values.items()}
+
+    def vector(self, values: object) -> Floats:
+        """The flat vector for a value of every parameter."""
+        checked = self.check(values)
+        if missing := [name for name in self._by_name if name not in checked]:
+            raise BadInput(f"parameters are missing: {', '.join(missing)}")
+        return self.layout.join(checked)
+
+    def values(self, vector: Floats) -> dict[str, Any]:
+        """A flat vector as plain numbers and lists, by name."""
+        return {name: array.tolist() for name, array in self.layout.split(vector).items()}
+
+
+def broadcast(value: object, shape: tuple[int, ...], what: str) -> Floats:
+    array = finite_array(value, what)
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        raise BadInput(f"{what} has shape {array.shape}, which does not broadcast to {shape}") from None

@@ -1,0 +1,62 @@
+"""A task as a Gymnasium environment: a batch of one."""
+
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Floats
+from simlab.envs.adapter import BatchAdapter, check_action
+from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
+from simlab.envs.snapshot import restore_snapshot
+from simlab.envs.task import make_task
+from simlab.errors import unknown
+
+
+class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
+    metadata = {"render_modes": []}  # noqa: RUF012
+
+    def __init__(self, task: str, threads: int | None = None, render_mode: str | None = None, **config: object) -> None:
+        if render_mode is not None:
+            raise unknown("render mode", render_mode, self.metadata["render_modes"])
+        BatchAdapter.__init__(self, Batch(make_task(task, config), 1, threads))
+        self.observation_space, self.action_space = self._world_spaces()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
+        key = self._next_key(0, seed)
+        self.batch.reset(np.arange(1), [key], options)
+        super().reset(seed=None if seed is None else key.seed)
+        return self.batch.observation[0].copy(), self._info(RUNNING)
+
+    def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+        batch = self.batch
+        if batch.reason[0]:
+            raise ResetNeeded(f"the episode has ended ({batch.reasons[batch.reason[0]]}); call reset()")
+        rewards = batch.step(check_action(action, (self.task.action_size,))[None])
+        terms = {name: term.item() for name, term in rewards.items()}
+        reason = batch.reason.item()
+        info = self._info(reason)
+        info["reward_terms"] = terms
+        return (
+            batch.observation[0].copy(),
+            sum(terms.values()),
+            reason not in (RUNNING, TIMEOUT),
+            reason == TIMEOUT,
+            info,
+        )
+
+    def restore(self, snapshot: object) -> Floats:
+        """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""
+        restore_snapshot(self.batch, snapshot)
+        return self.batch.observation[0].copy()
+
+    def _info(self, reason: int) -> dict[str, Any]:
+        batch = self.batch
+        info = {"is_success": reason == SUCCESS, "reason": batch.reasons[reason], "time": batch.time.item()}
+        if reason != RUNNING:
+            metrics = {name: values.item() for name, values in batch.metrics(slice(1)).items()}
+            info["metrics"] = {name: value if math.isfinite(value) else None for name, value in metrics.items()}
+        return info

@@ -1,0 +1,70 @@
+"""Begins episodes. A start can cost more than the episode, so starts are shared, and made ahead in spare lanes."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints
+from simlab.envs.parameters import broadcast
+from simlab.envs.seeds import EpisodeKey
+from simlab.envs.store import Store
+from simlab.envs.task import Start, Task
+from simlab.errors import BadInput, unknown
+
+
+class Starts:
+    def __init__(self, task: Task[Any], store: Store, size: int) -> None:
+        """Rows of the store past `size` are spare."""
+        self._task, self._store, self._size = task, store, size
+        self._spare = np.arange(size, len(store.memory["steps"]))
+        self._blank = store.dump(slice(1))
+        self._ready: OrderedDict[EpisodeKey, Floats] = OrderedDict()  # the least recently used first
+
+    def begin(self, rows: Ints, keys: Sequence[EpisodeKey], upcoming: Iterable[EpisodeKey]) -> None:
+        """Begin these episodes. `upcoming` says which are likely to be asked for later."""
+        missing = [key for key in dict.fromkeys(keys) if key not in self._ready]
+        if missing:
+            idle_lanes = min(-len(missing) % self._store.engine.width, len(self._spare))
+            wanted = set(missing)
+            ahead = list(islice((key for key in upcoming if key not in self._ready and key not in wanted), idle_lanes))
+            used = np.concatenate([rows[: len(missing)], self._spare[: len(ahead)]])
+            self._prepare(used, missing + ahead, {}, {})
+            self._ready.update(zip(missing + ahead, map(np.copy, self._store.dump(used)), strict=True))
+        if len(missing) < len(keys):
+            self._store.load(rows, np.stack([self._ready[key] for key in keys]))
+        for key in dict.fromkeys(keys):
+            if key.number:
+                del self._ready[key]  # only a seed's first episode is asked for again and again
+            else:
+                self._ready.move_to_end(key)
+        while len(self._ready) > 2 * (self._size + len(self._spare)):
+            self._ready.popitem(last=False)
+
+    def begin_with(self, rows: Ints, keys: Sequence[EpisodeKey], options: Mapping[str, object]) -> None:
+        """Begin episodes with a caller's options, each for all worlds or with a row for each of the batch."""
+        if not isinstance(options, Mapping):
+            raise BadInput(f"options must map names to values, not {options!r:.60}")
+        shapes, given = self._task.options.shapes, dict(options)
+        parameters = self._task.model_parameters.check(given.pop("parameters", {}), (self._size,))
+        for name in given.keys() - shapes:
+            raise unknown("reset option", name, [*shapes, "parameters"])
+        own = {name: broadcast(value, (self._size, *shapes[name]), name)[rows] for name, value in given.items()}
+        before = self._store.dump(rows)
+        try:
+            self._prepare(rows, keys, {name: values[rows] for name, values in parameters.items()}, own)
+        except BadInput:
+            self._store.load(rows, before)
+            raise
+
+    def _prepare(
+        self, rows: Ints, keys: Sequence[EpisodeKey], parameters: dict[str, Floats], options: dict[str, Floats]
+    ) -> None:
+        engine = self._store.engine
+        self._store.load(rows, np.broadcast_to(self._blank, (len(rows), self._blank.size)))
+        self._task.begin(self._store.worlds(rows), Start([key.rng() for key in keys], parameters, options))
+        state = engine.get_state(rows)
+        state[:, 0] *= 0  # the clock starts now; a world that has already failed stays NaN
+        engine.set_state(rows, state)

@@ -1,0 +1,43 @@
+"""The engine and the memory of a batch, with each world's whole condition as one flat row."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simlab.arrays import Floats, Rows
+from simlab.envs.layout import Layout
+from simlab.envs.task import Task
+from simlab.envs.worlds import Worlds
+
+COUNTERS = ("steps", "dwell", "stop")
+
+
+class Store:
+    def __init__(self, task: Task[Any], size: int, threads: int) -> None:
+        self.engine = task.make_engine(size, threads)
+        self.memory: dict[str, NDArray[Any]] = {name: np.zeros(size, np.int64) for name in COUNTERS}
+        self.memory |= {name: np.zeros((size, *shape)) for name, shape in task.memory.shapes.items()}
+        self.layout = Layout(**{name: part.shape[1:] for name, part in self._parts(slice(1)).items()})
+
+    def worlds(self, rows: Rows) -> Worlds:
+        return Worlds(self.engine, self.memory, rows)
+
+    def dump(self, rows: Rows) -> Floats:
+        parts = self._parts(rows)
+        return self.layout.join(parts, (len(parts["state"]),))
+
+    def load(self, rows: Rows, dumped: Floats) -> None:
+        parts = self.layout.split(dumped)
+        model = {name.removeprefix("model."): part for name, part in parts.items() if name.startswith("model.")}
+        self.engine.set_model(rows, model)
+        self.engine.set_state(rows, parts["state"])
+        for name, array in self.memory.items():
+            array[rows] = parts[name]
+
+    def _parts(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        return {
+            **{name: array[rows] for name, array in self.memory.items()},
+            **{f"model.{name}": values for name, values in self.engine.get_model(rows).items()},
+            "state": self.engine.get_state(rows),
+        }

@@ -1,0 +1,118 @@
+"""A task as a Gymnasium vector environment: one native batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from simlab.arrays import Bools, Floats
+from simlab.envs.adapter import BatchAdapter, check_action
+from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
+from simlab.envs.seeds import check_seed
+from simlab.envs.snapshot import restore_snapshot
+from simlab.envs.task import make_task
+from simlab.errors import BadInput, unknown
+
+MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
+
+
+class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
+    """With autoreset disabled, a world that has ended stands still, with no reward, until it is reset."""
+
+    def __init__(
+        self,
+        task: str,
+        num_envs: int = 1,
+        threads: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+        **config: object,
+    ) -> None:
+        if render_mode is not None:
+            raise unknown("render mode", render_mode, [])
+        mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
+        if mode is None:
+            raise unknown("autoreset mode", autoreset_mode, MODES)
+        BatchAdapter.__init__(self, Batch(make_task(task, config), num_envs, threads))
+        self.num_envs, self.autoreset_mode = self.batch.size, mode
+        self.metadata = {"autoreset_mode": mode, "render_modes": []}
+        self.single_observation_space, self.single_action_space = self._world_spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Floats, dict[str, Any]]:
+        """World i gets `seed + i`, or its entry of a list. `options["reset_mask"]` picks the worlds to reset."""
+        own_options = dict(options or {})
+        mask = np.array(own_options.pop("reset_mask", np.ones(self.num_envs, bool)))
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise BadInput(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
+        if seed is None or isinstance(seed, Sequence | np.ndarray):
+            seeds = [None] * self.num_envs if seed is None else seed
+        else:
+            seeds = range(check_seed(seed), check_seed(seed) + self.num_envs)
+        if len(seeds) != self.num_envs:
+            raise BadInput(f"give one seed, or one for each of the {self.num_envs} worlds, not {len(seeds)}")
+        self._reset(mask, seeds, own_options)
+        return self.batch.observation.copy(), self._info(mask)
+
+    def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
+        batch, everyone = self.batch, np.ones(self.num_envs, bool)
+        stepping = batch.reason == RUNNING
+        terms = batch.step(check_action(actions, (self.num_envs, self.task.action_size)))
+        reward = sum(terms.values(), np.zeros(self.num_envs))
+        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
+            self._reset(~stepping)
+        ended, truncated = batch.reason != RUNNING, batch.reason == TIMEOUT
+
+        if self.autoreset_mode == AutoresetMode.SAME_STEP and ended.any():
+            final_observations = np.full(self.num_envs, None, object)
+            for world in np.flatnonzero(ended):
+                final_observations[world] = batch.observation[world].copy()
+            final = _masked({"final_obs": final_observations, "final_info": self._info(ended, terms, ended)}, ended)
+            self._reset(ended)
+            info = self._info(everyone, terms, ~ended) | final
+        else:
+            info = self._info(everyone, terms, stepping)
+        return batch.observation.copy(), reward, ended & ~truncated, truncated, info
+
+    def restore(self, snapshot: object) -> Floats:
+        """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""
+        restore_snapshot(self.batch, snapshot)
+        return self.batch.observation.copy()
+
+    def _reset(
+        self, mask: Bools, seeds: Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> None:
+        if len(rows := np.flatnonzero(mask)):
+            keys = [self._next_key(row, None if seeds is None else seeds[row]) for row in rows.tolist()]
+            self.batch.reset(rows, keys, options)
+
+    def _info(
+        self, mask: Bools, terms: dict[str, Floats] | None = None, rewarded: Bools | None = None
+    ) -> dict[str, Any]:
+        batch = self.batch
+        info = _masked(
+            {"is_success": batch.reason == SUCCESS, "reason": batch.reasons[batch.reason], "time": batch.time}, mask
+        )
+        if terms and rewarded is not None:
+            own = {name: np.where(rewarded, term, 0.0) for name, term in terms.items()}
+            info |= _masked({"reward_terms": _masked(own, rewarded)}, rewarded)
+        ended = mask & (batch.reason != RUNNING)
+        if len(rows := np.flatnonzero(ended)):
+            metrics: dict[str, Any] = {}
+            for name, values in batch.metrics(rows).items():
+                column = np.full(self.num_envs, np.nan)
+                column[rows] = values
+                metrics |= _masked({name: np.where(np.isfinite(column), column, 0.0)}, np.isfinite(column))
+            info |= _masked({"metrics": metrics}, ended)
+        return info
+
+
+def _masked(entries: dict[str, Any], mask: Bools) -> dict[str, Any]:
+    """Gymnasium's convention: beside each entry, `_name` says which worlds have it."""
+    return entries | {f"_{name}": mask.copy() for name in entries}

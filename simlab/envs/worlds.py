@@ -1,0 +1,42 @@
+"""What a task sees of a batch: the worlds that it is being asked about, and nothing of the others."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from simlab.arrays import Floats, Rows
+from simlab.physics.engine import Engine
+
+
+class Worlds:
+    """`worlds[name]` reads or writes the task's memory, with a row for each world.
+
+    Three more entries are kept for every task: `steps`, the physics steps since the episode began; `dwell`, how
+    many of the latest met the success condition; and `stop`, the engine's reason to stop in the last action.
+    """
+
+    def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows) -> None:
+        self._engine, self._memory, self.rows = engine, memory, rows
+
+    def __len__(self) -> int:
+        return len(self["steps"])
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._memory[name][self.rows]
+
+    def __setitem__(self, name: str, value: ArrayLike) -> None:
+        self._memory[name][self.rows] = value
+
+    def read(self, signal: str) -> Floats:
+        return self._engine.read(self.rows, signal)
+
+    def get_model(self) -> dict[str, Floats]:
+        return self._engine.get_model(self.rows)
+
+    def set_model(self, parameters: Mapping[str, Floats]) -> None:
+        self._engine.set_model(self.rows, parameters)
+
+    def settle(self, controls: Floats, steps: int) -> None:
+        """Let the physics run before the episode's clock starts, under controls of shape (worlds, width)."""
+        self._engine.advance(self.rows, controls[:, None], steps)

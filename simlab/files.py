@@ -1,0 +1,101 @@
+"""Reading users' small files, and writing so that nothing is overwritten or left half written."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import TypeAlias
+
+from simlab.errors import BadInput
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_TEXT_BYTES = 16 * 2**20
+RUNS = Path("runs")
+
+
+def read_bytes(path: PathLike, most: int) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(most + 1)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > most:
+        raise BadInput(f"{path} is larger than the limit of {most / 2**20:g} MiB")
+    return content
+
+
+def read_text(path: PathLike, most: int = MAX_TEXT_BYTES) -> str:
+    try:
+        return read_bytes(path, most).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def check_writable(paths: Iterable[Path]) -> None:
+    """Say now, before any work is done, if one of these files could not be written later."""
+    for path in paths:
+        if os.path.lexists(path):
+            raise BadInput(f"{path} already exists, and simlab never overwrites; choose another place or remove it")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise BadInput(f"cannot write {path}: {folder} is not a folder that you may write to")
+
+
+def new_run_folder(label: str) -> Path:
+    """A folder under runs/ that no other run has."""
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
+    for attempt in count(1):
+        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            folder.mkdir(parents=True)
+        except FileExistsError:
+            if not folder.exists():
+                raise
+        else:
+            return folder
+    raise AssertionError
+
+
+def write_new(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
+    """Write all of the files or none. Each appears whole, and only where there was none."""
+    published: list[Path] = []
+    try:
+        with _staged(files, mode) as staged:
+            for path, draft in staged.items():
+                _publish(draft, path)
+                published.append(path)
+    except BaseException:
+        for path in published:
+            path.unlink()
+        raise
+
+
+@contextmanager
+def _staged(files: Mapping[Path, bytes], mode: int) -> Iterator[dict[Path, Path]]:
+    """Each file's content on disk, in a hidden folder beside its destination."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = Path(tempfile.mkdtemp(prefix=".simlab-", dir=path.parent), "draft")
+            with open(drafts[path], "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        yield drafts
+    finally:
+        for draft in drafts.values():
+            shutil.rmtree(draft.parent)
+
+
+def _publish(draft: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(draft)  # unlike a rename, this fails if another run got there first
+    except OSError:  # also on a file system with no hard links
+        check_writable([path])
+        draft.rename(path)

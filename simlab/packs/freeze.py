@@ -1,0 +1,81 @@
+"""Makes a pack: the one place where parameters meet held-out cases."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import JsonValue
+
+from simlab.arrays import Floats
+from simlab.controllers.file import ControllerFile
+from simlab.packs import manifest
+from simlab.packs.manifest import Pack, seal, sha256
+from simlab.packs.npz import flatten, write_npz
+from simlab.packs.provenance import installed_source, installed_versions
+from simlab.replay import render_replay, replay_data
+from simlab.tuning.assessment import assess
+from simlab.tuning.evidence import Episode, Evidence, Record, Summary
+from simlab.tuning.problem import Problem
+from simlab.tuning.traces import Traces
+from simlab.validation import Checked
+
+
+class Limits(Checked):
+    limits: dict[str, JsonValue]
+
+
+class Training(Checked):
+    search: Record
+    summary: Summary
+    """Of the frozen parameters on the training cases."""
+    episodes: list[Episode]
+
+
+class Findings(NamedTuple):
+    """All that follows from a problem and its parameters, and that a verifier can therefore find again."""
+
+    evidence: Evidence
+    traces: Traces
+    training: Training
+    documents: dict[str, Checked]
+    """By the name of their member."""
+
+
+class Frozen(NamedTuple):
+    findings: Findings
+    pack: Pack
+
+
+def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
+    spec, practice = problem.spec, problem.practise(parameters[None])
+    evidence, traces = assess(problem, parameters, spec.held_out_seeds, problem.rivals())
+    training = Training(search=record, summary=practice.summary(), episodes=practice.episodes())
+    documents = {
+        manifest.PROBLEM: spec,
+        manifest.POLICY: ControllerFile(task=spec.task, controller=spec.controller, parameters=evidence.parameters),
+        manifest.LIMITS: Limits(limits=problem.limits()),
+        manifest.EVIDENCE: evidence,
+        manifest.TRAINING: training,
+    }
+    return Findings(evidence, traces, training, documents)
+
+
+def freeze(problem: Problem, parameters: Floats, record: Record) -> Frozen:
+    """Evaluate final parameters on the held-out cases, and seal them with that evidence."""
+    findings = find(problem, parameters, record)
+    return Frozen(findings, pack_findings(findings))
+
+
+def pack_findings(findings: Findings) -> Pack:
+    members = {name: document.to_json() for name, document in findings.documents.items()}
+    shown = shown_in_replay(findings.evidence, findings.traces, findings.training, members[manifest.EVIDENCE])
+    members |= {
+        manifest.TRACES: write_npz(flatten(findings.traces)),
+        manifest.REPLAY: render_replay(shown).encode(),
+        manifest.VERSIONS: installed_versions().to_json(),
+        manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
+    }
+    return seal(members | installed_source())
+
+
+def shown_in_replay(evidence: Evidence, traces: Traces, training: Training, evidence_file: bytes) -> dict[str, Any]:
+    return replay_data(evidence, traces, training.search, sha256(evidence_file))

@@ -1,0 +1,136 @@
+"""A pack's members under their manifest: sealing them, and opening only what is whole."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
+
+from pydantic import ConfigDict
+
+from simlab.errors import BadInput, BadPack
+from simlab.files import PathLike, read_bytes
+from simlab.packs.archive import (
+    MAX_PACK_BYTES,
+    MAX_UNPACKED_BYTES,
+    check_name,
+    check_size,
+    unzip_members,
+    zip_members,
+)
+from simlab.validation import Checked
+
+VERSION = 1
+MANIFEST, SIGNATURE = "manifest.json", "signature.json"
+PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json", "evidence.json"
+TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
+README, LOCK, SOURCE = "README.md", "requirements.lock.txt", "simlab/"
+REQUIRED = (PROBLEM, POLICY, LIMITS, EVIDENCE, TRAINING, TRACES, REPLAY, VERSIONS, README, LOCK, f"{SOURCE}__init__.py")
+MAX_JSON_BYTES = 32 * 2**20
+
+CheckedT = TypeVar("CheckedT", bound=Checked)
+
+
+class Header(Checked):
+    """What the manifest of every version, past and future, has."""
+
+    model_config = ConfigDict(extra="ignore")
+    format: Literal["simlab skill pack"]
+    version: int
+
+
+class Manifest(Header):
+    model_config = ConfigDict(extra="forbid")
+    sha256: dict[str, str]
+
+
+class Pack(NamedTuple):
+    members: dict[str, bytes]
+    """The manifest, the signature if any, and all that the manifest lists."""
+
+    @property
+    def digest(self) -> str:
+        """The manifest's SHA-256, which names the contents however they are zipped."""
+        return sha256(self.members[MANIFEST])
+
+    def read(self, name: str, kind: type[CheckedT]) -> CheckedT:
+        if len(self.members[name]) > MAX_JSON_BYTES:
+            raise BadPack(f"{name} is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB")
+        try:
+            return kind.parse(self.members[name], name)
+        except BadInput as error:
+            raise BadPack(str(error)) from None
+
+    def zipped(self) -> bytes:
+        return zip_members(self.members)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def seal(members: Mapping[str, bytes]) -> Pack:
+    hashes = {name: sha256(content) for name, content in members.items()}
+    return Pack({MANIFEST: Manifest(format="simlab skill pack", version=VERSION, sha256=hashes).to_json(), **members})
+
+
+def open_pack(path: PathLike) -> Pack:
+    """A zip, or a folder that one was unpacked in. Raises `BadPack` unless the members match the manifest."""
+    members = _from_folder(Path(path)) if Path(path).is_dir() else _from_zip(Path(path))
+    listed = _listed(members)
+    if missing := (listed.keys() | set(REQUIRED)) - members.keys():
+        raise BadPack(f"members are missing: {_some(missing)}")
+    if extra := members.keys() - listed.keys() - {MANIFEST, SIGNATURE}:
+        raise BadPack(f"it has extra members, which the manifest does not list: {_some(extra)}")
+    if altered := [name for name, digest in listed.items() if sha256(members[name]) != digest]:
+        raise BadPack(f"members do not match their hashes: {_some(altered)}")
+    return Pack(members)
+
+
+@contextmanager
+def blaming(path: PathLike) -> Iterator[None]:
+    """Say which file a `BadPack` is about."""
+    try:
+        yield
+    except BadPack as error:
+        raise BadPack(f"{path} is not a sound skill pack: {error}") from None
+
+
+def _from_zip(path: Path) -> dict[str, bytes]:
+    if path.exists() and path.stat().st_size > MAX_PACK_BYTES:
+        raise BadPack(f"it is larger than the limit of {MAX_PACK_BYTES // 2**20} MiB")
+    members = unzip_members(read_bytes(path, MAX_PACK_BYTES))
+    if len({name.partition("/")[0] for name in members}) == 1:  # zipped again together with its folder
+        return {name.partition("/")[2]: content for name, content in members.items()}
+    return members
+
+
+def _from_folder(folder: Path) -> dict[str, bytes]:
+    """Only what the manifest lists: the folder may also hold an environment in which to run it."""
+
+    def read(names: Iterable[str]) -> dict[str, bytes]:
+        paths = {name: folder.resolve() / name for name in names if (folder / name).is_file()}
+        if linked := [name for name, path in paths.items() if path.resolve() != path]:
+            raise BadPack(f"members are links: {_some(linked)}")
+        check_size(len(paths), sum(path.stat().st_size for path in paths.values()))
+        return {name: read_bytes(path, MAX_UNPACKED_BYTES) for name, path in paths.items()}
+
+    return read([MANIFEST, SIGNATURE, *_listed(read([MANIFEST]))])
+
+
+def _listed(members: dict[str, bytes]) -> dict[str, str]:
+    if MANIFEST not in members:
+        raise BadPack(f"{MANIFEST} is missing, so this is not a skill pack")
+    if (version := Pack(members).read(MANIFEST, Header).version) != VERSION:
+        advice = "is newer than this simlab reads; upgrade simlab" if version > VERSION else "has never existed"
+        raise BadPack(f"its format, version {version}, {advice}")
+    listed = Pack(members).read(MANIFEST, Manifest).sha256
+    check_size(len(listed), 0)
+    for name in listed:
+        check_name(name)
+    return listed
+
+
+def _some(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    return ", ".join(repr(name[:200]) for name in ordered[:5]) + f" and {len(ordered) - 5} more" * (len(ordered) > 5)

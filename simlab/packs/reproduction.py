@@ -1,0 +1,89 @@
+"""Runs a pack's evaluation again with the installed simlab, and compares all that the pack claims."""
+
+from collections.abc import Iterator
+
+from simlab.controllers.file import ControllerFile
+from simlab.packs import manifest
+from simlab.packs.comparison import differences
+from simlab.packs.freeze import Findings, Training, find, shown_in_replay
+from simlab.packs.manifest import Pack
+from simlab.packs.npz import flatten, read_npz
+from simlab.packs.provenance import Versions, installed_source, installed_versions
+from simlab.replay import embedded_data, render_replay
+from simlab.tuning.catalogue import problem_from
+from simlab.tuning.evidence import Evidence
+from simlab.tuning.problem import ProblemSpec
+
+REPLAY_SOURCE = f"{manifest.SOURCE}replay/"
+
+
+def disagreements(pack: Pack, tolerance: float, threads: int | None) -> Iterator[str]:
+    """Raises `BadInput` if the pack cannot be run."""
+    problem = problem_from(pack.read(manifest.PROBLEM, ProblemSpec), threads)
+    parameters = problem.parameters.vector(pack.read(manifest.POLICY, ControllerFile).parameters)
+    evidence, training = pack.read(manifest.EVIDENCE, Evidence), pack.read(manifest.TRAINING, Training)
+    arrays = read_npz(pack.members[manifest.TRACES], manifest.TRACES)
+    findings = find(problem, parameters, training.search)
+
+    yield from differences(evidence.parameters, findings.evidence.parameters, 0, f"{manifest.EVIDENCE}: parameters")
+    for name, document in findings.documents.items():
+        yield from differences(pack.read(name, type(document)).plain(), document.plain(), tolerance, name)
+    yield from _record_faults(training, tolerance)
+    trace_faults = list(differences(arrays, flatten(findings.traces), tolerance, manifest.TRACES))
+    yield from trace_faults
+    if not trace_faults:
+        stored = {
+            whose: {seed: {name: arrays[f"{whose}/{seed}/{name}"] for name in trace} for seed, trace in by_seed.items()}
+            for whose, by_seed in findings.traces.items()
+        }
+        yield from _replay_faults(pack, Findings(evidence, stored, training, {}))
+
+
+def changes(pack: Pack) -> list[str]:
+    """How this installation differs from the one that made the pack."""
+    then, now = pack.read(manifest.VERSIONS, Versions).versions, installed_versions().versions
+    found = [
+        f"{name} was {then.get(name, 'absent'):.40}, and is {now.get(name, 'absent')} here"
+        for name in {**now, **then}
+        if then.get(name) != now.get(name)
+    ]
+    if files := _changed_source(pack):
+        found.append(f"simlab's source differs in {len(files)} of its files, such as {files[0]}")
+    return found
+
+
+def only_hashed(pack: Pack) -> list[str]:
+    """What a re-run cannot vouch for."""
+    known = {*manifest.REQUIRED, manifest.MANIFEST, manifest.SIGNATURE}
+    others = [name for name in pack.members if name not in known and not name.startswith(manifest.SOURCE)]
+    parts = [f"{manifest.TRAINING} (the search's earlier rounds)"]
+    if not _same_viewer(pack):
+        parts.append(f"{manifest.REPLAY} (all but its data, since another version of the viewer made it)")
+    return [*parts, manifest.VERSIONS, manifest.README, manifest.LOCK, manifest.SOURCE, *others]
+
+
+def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
+    if training.search.rounds:
+        last = training.search.rounds[-1]
+        claimed = {"candidates": last.candidates, "best_cost": last.best_cost}
+        implied = {"candidates": training.search.candidates, "best_cost": training.summary.mean_cost}
+        yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
+
+
+def _replay_faults(pack: Pack, stored: Findings) -> Iterator[str]:
+    page = pack.members[manifest.REPLAY]
+    expected = shown_in_replay(stored.evidence, stored.traces, stored.training, pack.members[manifest.EVIDENCE])
+    faults = list(differences(embedded_data(page.decode(errors="replace")), expected, 0, manifest.REPLAY))
+    yield from faults
+    if not faults and _same_viewer(pack) and page != render_replay(expected).encode():
+        yield f"{manifest.REPLAY} is not the page that its data make"
+
+
+def _changed_source(pack: Pack) -> list[str]:
+    installed = installed_source()
+    names = sorted(name for name in installed | pack.members if name.startswith(manifest.SOURCE))
+    return [name for name in names if installed.get(name) != pack.members.get(name)]
+
+
+def _same_viewer(pack: Pack) -> bool:
+    return not any(name.startswith(REPLAY_SOURCE) for name in _changed_source(pack))

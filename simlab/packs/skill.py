@@ -1,0 +1,102 @@
+"""A pack's frozen parameters, ready to drive an environment."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Floats
+from simlab.controllers.controller import Controller
+from simlab.controllers.file import ControllerFile
+from simlab.envs.task import Task
+from simlab.errors import BadInput
+from simlab.files import PathLike
+from simlab.packs import manifest
+from simlab.packs.manifest import Pack, open_pack
+from simlab.tuning.catalogue import make_problem, problem_from
+from simlab.tuning.evidence import Evidence
+from simlab.tuning.problem import Problem, ProblemSpec
+from simlab.validation import finite_array
+
+
+class Skill:
+    """Call it with an observation, or with a batch of them, for an action."""
+
+    def __init__(self, pack: Pack) -> None:
+        self.pack = pack
+        self.spec = pack.read(manifest.PROBLEM, ProblemSpec)
+        self.evidence = pack.read(manifest.EVIDENCE, Evidence)
+        self.parameters = pack.read(manifest.POLICY, ControllerFile).parameters
+        self._problem = problem_from(self.spec)
+        self._candidate = self._problem.parameters.vector(self.parameters)
+        self.limits = self._problem.limits()
+        self._controller: Controller | None = None
+        self._worlds = 0
+
+    @property
+    def task(self) -> Task[Any]:
+        return self._problem.task
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Keywords for `gym.make` or `gym.make_vec`, with the model parameters that the skill sets."""
+        return self._problem.spec.config | {name: self.parameters[name] for name in self.task.tuned}
+
+    def make_env(self, **changes: Any) -> gymnasium.Env[Any, Any]:
+        """The environment that the skill was tested in, with any changes to its config. The skill then drives it."""
+        render_mode = changes.pop("render_mode", None)
+        self._problem = make_problem(self.spec.task, self.spec.config | changes, self.spec.controller)
+        self.reset()
+        for caution in self.cautions(self._problem):
+            warnings.warn(caution, stacklevel=2)
+        return gymnasium.make(self.spec.task, render_mode=render_mode, **self.config)
+
+    def reset(self) -> None:
+        """Forget the last episode. Call this whenever the environment is reset."""
+        self._controller = None
+
+    def __call__(self, observation: ArrayLike) -> Floats:
+        given = finite_array(observation, "an observation")
+        size = self.task.observation.size
+        if given.ndim not in (1, 2) or given.shape[-1] != size:
+            raise BadInput(f"an observation must have shape ({size},) or (worlds, {size}), not {given.shape}")
+        batch = np.atleast_2d(given)
+        if self._controller is None or self._worlds != len(batch):
+            self._controller = self._problem.make_controller(np.tile(self._candidate, (len(batch), 1)))
+            self._worlds = len(batch)
+        actions = self._controller(batch)
+        return actions if given.ndim == 2 else actions[0]
+
+    def cautions(self, problem: Problem) -> list[str]:
+        """A label, if another problem's conditions go beyond those that the skill was tested in."""
+        if problem.spec.task != self.spec.task:
+            return [f"Outside the pack's tested limits: it was tested on {self.spec.task}"]
+        beyond = [
+            f"{name} is {_written(used)}, but was tested at {_written(self.limits.get(name))}"
+            for name, used in problem.limits().items()
+            if not _within(used, self.limits.get(name))
+        ]
+        return [f"Outside the pack's tested limits: {'; '.join(beyond)}"] if beyond else []
+
+
+def load_skill(path: PathLike) -> Skill:
+    """Checks the pack's hashes, and runs none of its code. `verify_pack` checks its claims."""
+    with manifest.blaming(path):
+        return Skill(open_pack(path))
+
+
+def _is_range(limit: object) -> bool:
+    return isinstance(limit, Mapping) and limit.keys() == {"low", "high"}
+
+
+def _within(used: Any, tested: Any) -> bool:
+    if _is_range(used) and _is_range(tested):
+        return bool(tested["low"] <= used["low"] and used["high"] <= tested["high"])
+    return bool(used == tested)
+
+
+def _written(limit: Any) -> str:
+    return f"{limit['low']:g} to {limit['high']:g}" if _is_range(limit) else f"{limit!r:.80}"

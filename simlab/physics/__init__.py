@@ -1,0 +1,1 @@
+"""Engines that advance batches of worlds, and the models that they simulate."""

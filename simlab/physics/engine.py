@@ -1,0 +1,53 @@
+"""What every physics engine does. An engine knows no goal, dwell or reward."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from simlab.arrays import Floats, Ints, Rows
+
+# Why a world stopped during `advance`.
+NO_STOP, CONTACT, NUMERICAL = 0, 1, 2
+
+MAX_STEP_MOTION = 1.0
+"""A step that moves the joints this far (rad or m, as a norm) no longer resolves the motion: a numerical failure."""
+
+
+class Motion(NamedTuple):
+    """What `advance` did. The next call may reuse these arrays."""
+
+    signals: dict[str, Floats]
+    """(worlds, steps, width): values after each step. From a contact on, they repeat those at the contact."""
+    steps: Ints
+    """(worlds,): how many steps each world took. A numerical failure counts none."""
+    stop: Ints
+    """(worlds,): NO_STOP, CONTACT or NUMERICAL."""
+
+
+class Engine(Protocol):
+    """A batch of worlds that share a model's structure. Each has its own state and model parameters.
+
+    A state is a row of time, positions, velocities, and whatever else the engine needs to go on bit for bit.
+    Worlds start at rest in the model's initial pose. One that stops at a contact stays there.
+    One that fails numerically has a state and signals of NaN.
+    """
+
+    width: int
+    """How many worlds advance for the price of one."""
+
+    quaternions: Ints
+    """(count, 4): the columns of a state that hold unit quaternions."""
+
+    def get_state(self, worlds: Rows) -> Floats: ...
+
+    def set_state(self, worlds: Rows, state: Floats) -> None: ...
+
+    def get_model(self, worlds: Rows) -> dict[str, Floats]: ...
+
+    def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
+        """Change the named parameters, with a row for each world."""
+
+    def advance(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str] = ()) -> Motion:
+        """Take physics steps. `controls` is (worlds, steps, width), or (worlds, 1, width) to hold them."""
+
+    def read(self, worlds: Rows, signal: str) -> Floats:
+        """(worlds, width): a signal of the present state. The next call may change the array."""

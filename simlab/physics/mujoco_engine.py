@@ -1,0 +1,171 @@
+"""Any MuJoCo model as an `Engine`, on `mujoco.batch`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion
+
+State = mujoco.mjtState
+MOTION_STATE = State.mjSTATE_TIME | State.mjSTATE_QPOS | State.mjSTATE_QVEL
+WHOLE_STATE = MOTION_STATE | State.mjSTATE_ACT | State.mjSTATE_HISTORY | State.mjSTATE_WARMSTART
+
+RECORDED_STEPS = 50
+"""Every step of a rollout is recorded, so a longer advance goes in pieces of this size."""
+
+# MuJoCo would print its warnings on stdout and leave a log in the working folder. We read its counters instead.
+_log = mujoco.MjLogConfig.get()
+_log.logto_console = _log.logto_file = False
+_log.set()
+
+
+class Signal(NamedTuple):
+    """Some columns of a flattened field of `MjData`."""
+
+    field: str
+    columns: slice = slice(None)
+
+
+class MujocoModel(NamedTuple):
+    model: mujoco.MjModel
+    signals: Mapping[str, Signal]
+    parameters: Mapping[str, ArrayLike]
+    """What each world has its own value of, with the value that it starts with."""
+    apply: Callable[[Batch, Ints, dict[str, Floats]], None]
+    """Writes some worlds' parameters into the batch's expanded fields."""
+    stop_at_contact: bool = False
+
+
+class MujocoEngine:
+    width = 1
+
+    def __init__(self, description: MujocoModel, size: int, threads: int = 1) -> None:
+        model = description.model
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
+        self._description = description
+        self._batch = Batch(model, size, min(threads, size))
+        self._all = np.arange(size)
+        self._state = self._batch.state[:, : mujoco.mj_stateSize(model, WHOLE_STATE)]
+        self._columns = {"qpos": slice(1, 1 + model.nq), "qvel": slice(1 + model.nq, 1 + model.nq + model.nv)}
+        self._parameters = {
+            name: np.full((size, *np.shape(value)), value, np.float64) for name, value in description.parameters.items()
+        }
+        self._stale = np.ones(size, bool)  # whether derived fields lag behind the state
+        for signal in (*description.signals.values(), Signal("ncon")):
+            self._batch.bind(signal.field)
+        description.apply(self._batch, self._all, self._parameters)
+
+        free, ball = (model.jnt_type == kind for kind in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL))
+        self.quaternions = 1 + (model.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
+
+    def get_state(self, worlds: Rows) -> Floats:
+        return self._state[worlds].copy()
+
+    def set_state(self, worlds: Rows, state: Floats) -> None:
+        self._state[worlds] = state
+        self._stale[worlds] = True
+
+    def get_model(self, worlds: Rows) -> dict[str, Floats]:
+        return {name: values[worlds].copy() for name, values in self._parameters.items()}
+
+    def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
+        for name, values in parameters.items():
+            self._parameters[name][worlds] = values
+        self._description.apply(self._batch, self._all[worlds], self.get_model(worlds))
+        self._stale[worlds] = True
+
+    def read(self, worlds: Rows, signal: str) -> Floats:
+        return self._present(self._all[worlds], self._description.signals[signal])
+
+    def advance(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str] = ()) -> Motion:
+        ids = self._all[worlds]
+        given, controls = controls, np.zeros((len(ids), steps, self._batch.model.nu))
+        controls[..., : given.shape[2]] = given  # the model's further actuators are springs, which take no control
+        if steps == 0:
+            stop = np.select([self._failed(ids), self._touching(ids)], [NUMERICAL, CONTACT], NO_STOP)
+            return Motion({name: self.read(ids, name)[:, None][:, :0] for name in signals}, np.zeros_like(ids), stop)
+        if steps <= RECORDED_STEPS:
+            return self._roll(ids, controls, signals)
+        starts = range(0, steps, RECORDED_STEPS)
+        pieces = [self._roll(ids, controls[:, start : start + RECORDED_STEPS], signals) for start in starts]
+        stop = pieces[-1].stop  # a world that has stopped stops again at once
+        joined = {name: np.concatenate([piece.signals[name] for piece in pieces], axis=1) for name in signals}
+        return Motion(joined, np.where(stop == NUMERICAL, 0, sum(piece.steps for piece in pieces)), stop)
+
+    def _roll(self, ids: Ints, controls: Floats, names: Sequence[str]) -> Motion:
+        signals = {name: self._description.signals[name] for name in names}
+        before = self._state[ids]
+        states, derived = self._record(ids, controls, {signal.field for signal in signals.values()} | {"ncon"})
+        failure = np.where(np.isnan(before[:, 0]), 0, self._first_failure(ids, states))
+        steps = controls.shape[1]
+        failed = failure <= steps
+        self._state[ids[failed]] = np.nan
+        taken, stop = np.where(failed, 0, steps), np.where(failed, NUMERICAL, NO_STOP)
+
+        if self._description.stop_at_contact:
+            contact = _first(np.column_stack([derived["ncon"][..., 0] > 0, self._touching(ids)]))
+            for row in np.flatnonzero(contact < failure):
+                if contact[row] > 0:
+                    before[row, : states.shape[2]] = states[row, contact[row] - 1]
+                self.set_state(ids[row : row + 1], before[row])
+                taken[row], stop[row] = contact[row], CONTACT
+
+        recorded = {}
+        for name, signal in signals.items():
+            if signal.field in self._columns:
+                recorded[name] = states[..., self._columns[signal.field]][..., signal.columns]
+            else:
+                last = self._present(ids, signal)[:, None]
+                recorded[name] = np.concatenate([derived[signal.field][:, 1:, signal.columns], last], axis=1)
+            for row in np.flatnonzero(stop):
+                recorded[name][row, taken[row] :] = self._present(ids[row : row + 1], signal)
+        return Motion(recorded, taken, stop)
+
+    def _record(self, ids: Ints, controls: Floats, fields: set[str]) -> tuple[Floats, dict[str, Floats]]:
+        """The state after each step, and derived fields, which describe the state before each step."""
+        batch, shape = self._batch, controls.shape[:2]
+        states = np.zeros((*shape, self._columns["qvel"].stop))
+        bound = {field: batch.bind(field) for field in fields - set(self._columns)}
+        derived = {field: np.zeros(shape + rows.shape[1:], rows.dtype) for field, rows in bound.items()}
+        batch.warning[ids] = 0
+        with suppress(SimulationError):  # `status` says which worlds raised
+            records = {MOTION_STATE: states, **derived}
+            batch.rollout(shape[1], controls, record=list(records), ids=ids, out=records)
+        self._stale[ids] = True
+        return states, {field: values.reshape(*shape, -1) for field, values in derived.items()}
+
+    def _first_failure(self, ids: Ints, states: Floats) -> Ints:
+        """The first step, counted from 1, that cannot be trusted; one past the last if all can."""
+        velocities = states[..., self._columns["qvel"]]
+        with np.errstate(all="ignore"):
+            unsound = ~(np.vecdot(velocities, velocities) < (MAX_STEP_MOTION / self._batch.model.opt.timestep) ** 2)
+        unsound[:, -1] |= self._batch.warning[ids, :, 1].any(axis=1) | (self._batch.status[ids] != 0)
+        return 1 + _first(unsound)
+
+    def _present(self, ids: Ints, signal: Signal) -> Floats:
+        if signal.field in self._columns:
+            return self._state[ids, self._columns[signal.field]][:, signal.columns]
+        failed = self._failed(ids)
+        stale = ids[self._stale[ids] & ~failed]
+        if len(stale):
+            self._batch.forward(stale, mujoco.mjtStage.mjSTAGE_VEL)
+            self._stale[stale] = False
+        field = self._batch.bind(signal.field)
+        return np.where(failed[:, None], np.nan, field.reshape(len(field), -1)[ids, signal.columns])
+
+    def _failed(self, ids: Ints) -> Bools:
+        return np.isnan(self._state[ids, 0])
+
+    def _touching(self, ids: Ints) -> Bools:
+        return (self._present(ids, Signal("ncon"))[:, 0] > 0) & self._description.stop_at_contact
+
+
+def _first(flags: Bools) -> Ints:
+    """For each row, the column of its first flag, or the number of columns if it has none."""
+    return np.where(flags.any(axis=1), flags.argmax(axis=1), flags.shape[1])

@@ -1,0 +1,58 @@
+"""The tasks and controllers that simlab knows by name. A file can name one, but never add one."""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium
+
+from simlab.errors import BadInput, unknown
+
+DEFAULT_TASK = "CableEndReach-v0"
+
+
+class Registry:
+    """Classes by name. One that is given as "module:Class" is imported when it is first needed."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+        self._entries: dict[str, type | str] = {}
+
+    def add(self, name: str, entry: type | str) -> None:
+        if _home(self._entries.get(name, entry)) != _home(entry):
+            raise BadInput(f"the {self._kind} {name!r} is already registered, as {_home(self._entries[name])}")
+        self._entries[name] = entry
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._entries:
+            raise BadInput(f"{unknown(self._kind, name, self)}. For your own, import its module (--import MODULE)")
+        entry = self._entries[name]
+        return resolve_name(entry) if isinstance(entry, str) else entry
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+
+def _home(entry: type | str) -> str:
+    return entry if isinstance(entry, str) else f"{entry.__module__}:{entry.__qualname__}"
+
+
+TASKS, CONTROLLERS = Registry("task"), Registry("controller")
+
+
+def register_task(name: str, task: type | str) -> None:
+    """Make a `Task` subclass, or "module:Class", known to `gym.make`, `gym.make_vec` and every command."""
+    TASKS.add(name, task)
+    gymnasium.register(
+        name,
+        entry_point="simlab.envs.single:TaskEnv",
+        vector_entry_point="simlab.envs.vector:TaskVectorEnv",
+        kwargs={"task": name},
+        order_enforce=False,  # the environment does, and knows that `restore` is as good as `reset`
+        disable_env_checker=True,
+    )
+
+
+def register_controller(name: str, controller: type | str) -> None:
+    """Make a `Controller` subclass, or "module:Class", known to every command."""
+    CONTROLLERS.add(name, controller)

@@ -1,0 +1,1 @@
+"""Problems, the optimisers that solve them, and the evidence that they give."""

@@ -1,0 +1,105 @@
+"""A task and a controller as a problem. A case is a seed, and each candidate has its own world for each."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Floats
+from simlab.controllers.controller import Controller, find_controller
+from simlab.envs.adapter import check_action
+from simlab.envs.batch import Batch
+from simlab.envs.parameters import Parameters
+from simlab.envs.task import Task
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.problem import ProblemSpec, Rival
+from simlab.tuning.rollout import Episodes, gather, roll_out
+
+MAX_WORLDS_AT_ONCE = 8192
+
+
+class Batches:
+    """Keeps the last batch, and so the starts that it has already settled."""
+
+    def __init__(self, task: Task[Any], threads: int | None) -> None:
+        self.task, self._threads = task, threads
+        self._last: Batch | None = None
+
+    def of_size(self, size: int) -> Batch:
+        if self._last is None or self._last.size != size:
+            self._last = Batch(self.task, size, self._threads)
+        return self._last
+
+
+class ControlProblem:
+    def __init__(self, spec: ProblemSpec, batches: Batches) -> None:
+        self.spec, self._batches = spec, batches
+        self.task = task = batches.task
+        self.controller = find_controller(spec.controller, task)
+        tuned = [task.model_parameters[name] for name in task.tuned]
+        self.parameters = Parameters(*self.controller.parameters(task), *tuned)
+        self.gates, self.budget, self.plots, self.labels = task.gates, task.budget, task.plots, task.labels
+
+    def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
+        return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
+
+    def practise(self, candidates: Floats) -> Evaluation:
+        """The quickest gains lie at the edge of stability, where the next unseen seed tips them over. So a seed
+        counts as solved only if it is also solved with every action `gain_margin` times as strong.
+        """
+        margin, cases, count = self.task.config.gain_margin, self.spec.training_seeds, len(candidates)
+        if margin == 1:
+            return self.evaluate(candidates, cases)
+        both = self._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced=False)
+        fragile = both.success[:count] & ~both.success[count:]
+        return Evaluation(
+            cases,
+            cost=np.where(fragile, both.cost[count:], both.cost[:count]),
+            success=both.success[:count] & ~fragile,
+            reason=np.where(fragile, "no_margin", both.reason[:count]),
+            time=both.time[:count],
+            metrics={name: values[:count] for name, values in both.metrics.items()},
+        )
+
+    def evaluate_callable(
+        self, policy: Callable[[Floats], ArrayLike], cases: Sequence[int], batched: bool
+    ) -> Evaluation:
+        """Trace a user's own policy, which takes one observation unless it is `batched`, and may have a `reset`."""
+
+        def for_batch_of_one(observations: Floats) -> Floats:
+            return check_action(policy(observations[0]), (self.task.action_size,))[None]
+
+        parts = []
+        for seeds in [cases] if batched else [[seed] for seed in cases]:
+            getattr(policy, "reset", lambda: None)()
+            parts.append(
+                roll_out(self._batches.of_size(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True)
+            )
+        return gather(parts, cases)
+
+    def make_controller(self, candidates: Floats) -> Controller:
+        """For one episode in as many worlds as there are candidates."""
+        return self.controller(self.task, self.parameters.layout.split(candidates))
+
+    def rivals(self) -> dict[str, Rival]:
+        rivals = {}
+        for name, controller in {"baseline": self.task.baseline, **{name: name for name in self.task.controls}}.items():
+            problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
+            rivals[name] = Rival(problem, problem.parameters.start)
+        return rivals
+
+    def limits(self) -> dict[str, Any]:
+        return self.task.limits()
+
+    def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
+        rows, gains = np.repeat(candidates, len(cases), axis=0), np.repeat(gains, len(cases))
+        seeds = list(cases) * len(candidates)
+        pieces = [slice(first, first + MAX_WORLDS_AT_ONCE) for first in range(0, len(seeds), MAX_WORLDS_AT_ONCE)]
+        return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
+
+    def _run(self, rows: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
+        values, controller = self.parameters.layout.split(rows), self.make_controller(rows)
+        options = {"parameters": {name: values[name] for name in self.task.tuned}} if self.task.tuned else None
+        batch = self._batches.of_size(len(seeds))
+        return roll_out(batch, lambda seen: controller(seen) * gains[:, None], seeds, options, traced)

@@ -1,0 +1,62 @@
+"""How each candidate did on each case."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, SupportsFloat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simlab.arrays import Bools, Floats
+from simlab.envs.task import Gate
+from simlab.tuning.evidence import Episode, Summary, Verdict
+from simlab.tuning.traces import Trace
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Every array is (candidates, cases)."""
+
+    cases: Sequence[int]
+    cost: Floats
+    success: Bools
+    reason: NDArray[Any]
+    time: Floats
+    metrics: dict[str, Floats]
+    """NaN where undefined."""
+    traces: Sequence[Trace] = ()
+    """On request, one for each case of each candidate in turn."""
+
+    def episodes(self, candidate: int = 0) -> list[Episode]:
+        return [
+            Episode(
+                seed=seed,
+                success=bool(self.success[candidate, case]),
+                reason=self.reason[candidate, case],
+                time=self.time[candidate, case],
+                metrics={name: _defined(values[candidate, case]) for name, values in self.metrics.items()},
+            )
+            for case, seed in enumerate(self.cases)
+        ]
+
+    def summary(self, candidate: int = 0) -> Summary:
+        return Summary(
+            episodes=len(self.cases),
+            successes=int(self.success[candidate].sum()),
+            mean_time=round(self.time[candidate].mean(), 12),
+            mean_cost=self.cost[candidate].mean(),
+        )
+
+    def verdicts(self, gates: Sequence[Gate], candidate: int = 0) -> list[Verdict]:
+        """Every case must succeed, and meet every gate."""
+        failures = verdict(Gate("failures", 0), np.count_nonzero(~self.success[candidate]))
+        return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
+
+
+def verdict(gate: Gate, value: SupportsFloat) -> Verdict:
+    return Verdict(**gate._asdict(), value=_defined(float(value)), passed=float(value) <= gate.limit)
+
+
+def _defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,76 @@
+"""Results as plain data: what `--json` prints, a pack stores and a replay shows."""
+
+from typing import TypeAlias
+
+from pydantic import JsonValue
+
+from simlab.envs.plots import Plot
+from simlab.validation import Checked
+
+Values: TypeAlias = dict[str, JsonValue]
+"""Parameters by name, each a number or a (nested) list of numbers."""
+
+
+class Episode(Checked):
+    seed: int
+    success: bool
+    reason: str
+    time: float
+    metrics: dict[str, float | None]
+    """None where a numerical failure left a metric undefined."""
+
+
+class Summary(Checked):
+    episodes: int
+    successes: int
+    mean_time: float
+    mean_cost: float
+
+
+class Verdict(Checked):
+    """One gate, judged on the worst case."""
+
+    metric: str
+    unit: str
+    limit: float
+    value: float | None
+    passed: bool
+
+
+class Evidence(Checked):
+    """How one set of parameters did, beside what it is compared with on the same seeds."""
+
+    task: str
+    engine: str
+    controller: str
+    parameters: Values
+    passed: bool
+    gates: list[Verdict]
+    labels: list[str]
+    """Cautions that belong beside the result, such as that the motion is synthetic."""
+    summary: dict[str, Summary]
+    """For "result", then "baseline" and each negative control where they were run."""
+    episodes: list[Episode]
+    baseline: list[Episode]
+    controls: dict[str, list[Episode]]
+    plots: list[Plot]
+
+
+class Round(Checked):
+    """One round of a search, on the training cases."""
+
+    candidates: int
+    """Tried so far."""
+    best_cost: float
+    """Of the best candidate so far."""
+    median_cost: float
+    """Of this round's candidates."""
+
+
+class Record(Checked):
+    """How the parameters were found."""
+
+    optimiser: str
+    seed: int
+    candidates: int
+    rounds: list[Round]

@@ -1,0 +1,99 @@
+"""Runs a policy through one episode in each world of a batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simlab.arrays import Floats
+from simlab.envs.adapter import check_action
+from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS, Batch
+from simlab.envs.seeds import EpisodeKey
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.traces import Trace
+
+
+class Episodes(NamedTuple):
+    """The outcome in each world. Its fields are those of an `Evaluation`, flat."""
+
+    cost: Floats
+    success: NDArray[Any]
+    reason: NDArray[Any]
+    time: Floats
+    metrics: dict[str, Floats]
+    traces: list[Trace]
+
+
+def roll_out(
+    batch: Batch,
+    policy: Callable[[Floats], ArrayLike],
+    seeds: Sequence[int],
+    options: Mapping[str, object] | None = None,
+    traced: bool = False,
+) -> Episodes:
+    batch.reset(np.arange(batch.size), [EpisodeKey(seed) for seed in seeds], options)
+    recorder = Recorder(batch) if traced else None
+    while (running := batch.reason == RUNNING).any():
+        actions = check_action(policy(batch.observation.copy()), (batch.size, batch.task.action_size))
+        rewards = batch.step(actions)
+        if recorder:
+            recorder.add(np.flatnonzero(running), actions, sum(rewards.values(), np.zeros(batch.size)))
+    success = batch.reason == SUCCESS
+    metrics = {name: values.copy() for name, values in batch.metrics(batch.worlds.rows).items()}
+    cost = np.array(batch.task.cost(batch.worlds, success))
+    return Episodes(
+        cost, success, batch.reasons[batch.reason], batch.time, metrics, recorder.traces() if recorder else []
+    )
+
+
+def gather(parts: Sequence[Episodes], cases: Sequence[int]) -> Evaluation:
+    """The evaluation of which these are the episodes: every case of each candidate in turn."""
+
+    def table(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return np.concatenate(columns).reshape(-1, len(cases))
+
+    cost, success, reason, time, metrics, traces = zip(*parts, strict=True)
+    joined = {name: table([part[name] for part in metrics]) for name in metrics[0]}
+    all_traces = [trace for part in traces for trace in part]
+    return Evaluation(cases, table(cost), table(success), table(reason), table(time), joined, all_traces)
+
+
+class Recorder:
+    """Collects a frame after each action from the worlds that took it."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._frames: list[dict[str, NDArray[Any]]] = []
+        self.add(np.arange(batch.size), np.zeros((batch.size, batch.task.action_size)), np.zeros(batch.size))
+
+    def add(self, rows: NDArray[Any], actions: Floats, rewards: Floats) -> None:
+        batch, task, worlds = self._batch, self._batch.task, self._batch.store.worlds(rows)
+        self._frames.append(
+            {
+                "world": rows,
+                "time": batch.time[rows],
+                "observation": batch.observation[rows],
+                "action": actions[rows],
+                "reward": rewards[rows],
+                "dwell": np.minimum(worlds["dwell"] / task.dwell_steps, 1.0),
+                **{f"signal/{name}": values for name, values in task.plotted(worlds).items()},
+                **{
+                    f"scene/{role}/{kind}": shapes.astype(np.float32)
+                    for (role, kind), shapes in task.scene(worlds).items()
+                },
+            }
+        )
+
+    def traces(self) -> list[Trace]:
+        world = np.concatenate([frame.pop("world") for frame in self._frames])
+        order, cuts = np.argsort(world, kind="stable"), np.cumsum(np.bincount(world))[:-1]
+        traces: list[Trace] = [{} for _ in range(self._batch.size)]
+        for name in list(self._frames[0]):
+            joined = np.concatenate([frame.pop(name) for frame in self._frames])[order]
+            for trace, frames in zip(traces, np.split(joined, cuts), strict=True):
+                trace[name] = frames
+        for failed in np.flatnonzero(self._batch.reason == NUMERICAL):
+            for frames in traces[failed].values():  # what is undefined stays as it was last seen
+                frames[:] = np.nan_to_num(np.where(np.isfinite(frames), frames, frames[-2]), posinf=0, neginf=0)
+        return traces

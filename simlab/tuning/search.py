@@ -1,0 +1,55 @@
+"""An optimiser's only way to a problem: it spends a budget on the training cases, and never sees the others."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints
+from simlab.errors import BadInput
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Round
+from simlab.tuning.problem import Problem
+
+
+class Search:
+    """Keeps the best candidate so far: the fewest failures first, then the least mean cost, then the earliest."""
+
+    def __init__(self, problem: Problem, budget: int, on_round: Callable[["Search"], None] | None = None) -> None:
+        if not problem.parameters.layout.size:
+            raise BadInput(
+                f"there is nothing to tune: {problem.spec.controller!r} has no parameters on {problem.spec.task}"
+            )
+        self._problem, self._on_round = problem, on_round
+        self.parameters, self.budget = problem.parameters, budget
+        self.tried = 0
+        self.rounds: list[Round] = []
+        self.best = problem.parameters.start
+        self._best_score = (np.inf, np.inf)
+
+    @property
+    def left(self) -> int:
+        return self.budget - self.tried
+
+    def evaluate(self, candidates: Floats) -> Evaluation:
+        if len(candidates) > self.left:
+            raise BadInput(f"{len(candidates)} candidates are more than the {self.left} left in the budget")
+        evaluation = self._problem.practise(candidates)
+        failures, costs = _scores(evaluation)
+        leader = ranking(evaluation)[0]
+        if (failures[leader], costs[leader]) < self._best_score:
+            self.best, self._best_score = candidates[leader].copy(), (failures[leader], costs[leader])
+        self.tried += len(candidates)
+        self.rounds.append(Round(candidates=self.tried, best_cost=self._best_score[1], median_cost=np.median(costs)))
+        if self._on_round:
+            self._on_round(self)
+        return evaluation
+
+
+def ranking(evaluation: Evaluation) -> Ints:
+    """The candidates, best first."""
+    failures, costs = _scores(evaluation)
+    return np.lexsort((costs, failures))
+
+
+def _scores(evaluation: Evaluation) -> tuple[Ints, Floats]:
+    return np.count_nonzero(~evaluation.success, axis=1), evaluation.cost.mean(axis=1)

@@ -1,0 +1,19 @@
+"""Episodes recorded frame by frame, as named arrays."""
+
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Trace: TypeAlias = dict[str, NDArray[Any]]
+"""One episode. Every array is finite and has one row for each frame, the first being the start:
+
+time                 (frames,) seconds
+observation          (frames, size)
+action, reward       what led to each frame; zero at the start
+dwell                (frames,) the share of the dwell time that the success condition has held, 0 to 1
+signal/NAME          (frames, series), for the plot of that signal
+scene/ROLE/KIND      (frames, shapes, numbers); see `simlab.physics.scene`
+"""
+
+Traces: TypeAlias = dict[str, dict[int, Trace]]
+"""Traces by whose they are ("result", or "baseline" where one was run), then by seed."""

@@ -1,0 +1,98 @@
+"""Checked data: the base of every config and stored format, with one clear message for what is wrong."""
+
+import json
+import os
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput, unknown
+
+FAULTS_SHOWN = 3
+BOUND_SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
+
+
+class Checked(BaseModel):
+    """Frozen data that refuses unknown fields, NaN, and text or booleans in place of numbers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def check(cls, values: object, what: str) -> Self:
+        """Build from Python data. `what` names that data in the error."""
+        try:
+            text = json.dumps(values, default=_plain)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise BadInput(f"{what}: {error}") from None
+        return cls.parse(text, what)
+
+    @classmethod
+    def parse(cls, text: str | bytes, what: str) -> Self:
+        """Build from JSON text."""
+        try:
+            return cls.model_validate_json(text, strict=True)
+        except ValidationError as error:
+            faults = error.errors()
+            shown = dict.fromkeys(cls._explain(fault) for fault in faults[:FAULTS_SHOWN])
+            raise BadInput(f"{what}: {'; '.join(shown)}") from None
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=1).encode() + b"\n"
+
+    @classmethod
+    def bounds(cls, field: str) -> dict[str, float]:
+        """The bounds of a numeric field, by their sign: {">=": 5, "<=": 65}."""
+        rules = cls.model_fields[field].metadata if field in cls.model_fields else []
+        return {sign: getattr(rule, key) for key, sign in BOUND_SIGNS.items() for rule in rules if hasattr(rule, key)}
+
+    @classmethod
+    def valid_range(cls, field: str) -> str:
+        return " and ".join(f"{sign} {value:g}" for sign, value in cls.bounds(field).items())
+
+    @classmethod
+    def _explain(cls, fault: ErrorDetails) -> str:
+        where = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+            return str(unknown("field", where, cls.model_fields))
+        if fault["type"] == "missing":
+            return f"{where} is missing"
+        if fault["type"] == "value_error":
+            return f"{where}: " * bool(where) + str(fault["ctx"]["error"])
+        if not where:
+            return fault["msg"]
+        if fault["type"].startswith(("greater_than", "less_than")) and cls.valid_range(where):
+            return f"{where} must be {cls.valid_range(where)}, not {fault['input']!r:.60}"
+        return f"{where}: {fault['msg']}, not {fault['input']!r:.60}"
+
+
+def finite_array(value: object, what: str) -> Floats:
+    """`value` as float64, if it is nothing but finite real numbers."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise BadInput(f"{what} must be a regular array of numbers") from None
+    if array.dtype.kind not in "fiu":
+        raise BadInput(f"{what} must be numbers, not {value!r:.60}")
+    if np.count_nonzero(np.isfinite(array)) < array.size:
+        raise BadInput(f"{what} must be finite, but holds NaN or infinity")
+    return array.astype(np.float64, copy=False)
+
+
+def whole_number(value: object, what: str, most: int, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise BadInput(f"{what} must be a whole number from {least} to {most:,}, not {value!r:.60}")
+    return int(value)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    raise TypeError(f"a {type(value).__name__} is not plain data")

@@ -1,0 +1,1 @@
+"""The calls that users make, which the commands are thin shells on."""

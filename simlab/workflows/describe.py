@@ -1,0 +1,48 @@
+"""A registered task, its options and its controllers, as plain data."""
+
+import inspect
+from typing import Any, get_args
+
+import numpy as np
+
+from simlab.controllers.controller import suits
+from simlab.envs.config import TaskConfig
+from simlab.envs.parameters import Parameters
+from simlab.envs.task import make_task
+from simlab.registry import CONTROLLERS
+
+
+def describe_task(name: str) -> dict[str, Any]:
+    task = make_task(name)
+    controllers = {name: CONTROLLERS[name] for name in CONTROLLERS if suits(CONTROLLERS[name], task)}
+    return {
+        "summary": _summary(type(task)),
+        "config": {field: _describe_field(task.Config, field, value) for field, value in task.config.plain().items()},
+        "observation": task.observation.shapes,
+        "action_size": task.action_size,
+        "baseline": task.baseline,
+        "controllers": {
+            name: {"summary": _summary(controller), "parameters": _describe_parameters(controller.parameters(task))}
+            for name, controller in controllers.items()
+        },
+    }
+
+
+def _summary(kind: type) -> str:
+    return inspect.cleandoc(kind.__doc__ or "").partition("\n")[0]
+
+
+def _describe_field(config: type[TaskConfig], name: str, default: object) -> dict[str, object]:
+    field = config.model_fields[name]
+    choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
+    return {"default": default, "valid": ", ".join(choices) or config.valid_range(name), "meaning": field.description}
+
+
+def _describe_parameters(parameters: Parameters) -> dict[str, Any]:
+    return {
+        one.name: {
+            **{key: np.asarray(getattr(one, key)).tolist() for key in ("start", "low", "high")},
+            "unit": one.unit,
+        }
+        for one in parameters
+    }
