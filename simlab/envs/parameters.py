@@ -25,7 +25,11 @@ class Parameter:
     """Whether a search should move by ratios, as suits a gain whose bounds span decades."""
 
     def check(self, value: object, batch: tuple[int, ...] = ()) -> Floats:
-        array = broadcast(value, batch + np.shape(self.start), self.name)
+        array, shape = finite_array(value, self.name), batch + np.shape(self.start)
+        try:
+            array = np.broadcast_to(array, shape)
+        except ValueError:
+            raise BadInput(f"{self.name} has shape {array.shape}, which does not broadcast to {shape}") from None
         low, high = np.broadcast_to(self.low, array.shape), np.broadcast_to(self.high, array.shape)
         outside = (array < low) | (array > high)
         if outside.any():
@@ -71,11 +75,3 @@ class Parameters:
     def values(self, vector: Floats) -> dict[str, Any]:
         """A flat vector as plain numbers and lists, by name."""
         return {name: array.tolist() for name, array in self.layout.split(vector).items()}
-
-
-def broadcast(value: object, shape: tuple[int, ...], what: str) -> Floats:
-    array = finite_array(value, what)
-    try:
-        return np.broadcast_to(array, shape)
-    except ValueError:
-        raise BadInput(f"{what} has shape {array.shape}, which does not broadcast to {shape}") from None

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from simlab.arrays import Floats, Ints
-from simlab.envs.parameters import broadcast
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.store import Store
 from simlab.envs.task import Start, Task
 from simlab.errors import BadInput, unknown
+from simlab.validation import finite_array
 
 
 class Starts:
@@ -51,7 +51,7 @@ class Starts:
         parameters = self._task.model_parameters.check(given.pop("parameters", {}), (self._size,))
         for name in given.keys() - shapes:
             raise unknown("reset option", name, [*shapes, "parameters"])
-        own = {name: broadcast(value, (self._size, *shapes[name]), name)[rows] for name, value in given.items()}
+        own = {name: _for_each_world(value, self._size, shapes[name], name)[rows] for name, value in given.items()}
         before = self._store.dump(rows)
         try:
             self._prepare(rows, keys, {name: values[rows] for name, values in parameters.items()}, own)
@@ -68,3 +68,10 @@ class Starts:
         state = engine.get_state(rows)
         state[:, 0] *= 0  # the clock starts now; a world that has already failed stays NaN
         engine.set_state(rows, state)
+
+
+def _for_each_world(value: object, size: int, shape: tuple[int, ...], name: str) -> Floats:
+    array = finite_array(value, name)
+    if array.shape not in (shape, (size, *shape)):
+        raise BadInput(f"{name} must have shape {shape}, or {(size, *shape)} for each world's own, not {array.shape}")
+    return np.broadcast_to(array, (size, *shape))

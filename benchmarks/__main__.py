@@ -1,0 +1,16 @@
+"""Runs the named benchmarks, or all of them, and prints a Markdown table for each."""
+
+import importlib
+import platform
+import sys
+
+from simlab.envs.batch import all_cores
+from simlab.packs.provenance import installed_versions
+
+BENCHMARKS = ("cable", "commands")
+
+print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n{name}\n\n| Work | Measured | Target | |\n|---|---|---|---|")
+    for row in importlib.import_module(f"benchmarks.{name}").run():
+        print(row, flush=True)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import simlab
+from simlab.tuning.catalogue import make_problem
+from simlab.tuning.control import ControlProblem
+from simlab.tuning.search import Search
+
+TASK = "CableEndReach-v0"
+
+
+@pytest.mark.parametrize("seeds", [None, "0,1,2"])
+def test_the_trained_controller_always_succeeds_and_saves_a_fifth_of_the_time(seeds):
+    result = simlab.train(seeds=seeds)
+    unseen = range(50_000, 50_500)
+    trained, baseline = (simlab.evaluate(policy, seeds=unseen).episodes for policy in (result.skill, None))
+    assert all(episode.success for episode in trained)
+    times = np.reshape([[one.time for one in episodes] for episodes in (trained, baseline)], (2, -1, 100)).sum(axis=2)
+    assert np.all(times[0] < 0.8 * times[1])
+    for parameter in make_problem(TASK).parameters:
+        assert parameter.low < result.parameters[parameter.name] < parameter.high
+
+
+def test_no_held_out_seed_is_touched_until_the_search_is_over(monkeypatch):
+    events, run = [], ControlProblem._run
+
+    def spy(self, rows, gains, seeds, traced):
+        events.append(set(seeds))
+        return run(self, rows, gains, seeds, traced)
+
+    monkeypatch.setattr(ControlProblem, "_run", spy)
+    simlab.train(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda search: events.append(search.left))
+    assert events[: events.index(0)] == [{0, 1, 2}, 32, {0, 1, 2}]
+    assert {7, 8} in events
+
+
+def test_the_search_depends_on_its_own_seed_and_not_on_the_held_out_ones():
+    first, other_test, other_search = (
+        simlab.train(seeds="0-1", budget=40, **more).parameters
+        for more in ({}, {"eval_seeds": "9"}, {"search_seed": 1})
+    )
+    assert first == other_test != other_search
+
+
+def test_overlapping_seeds_are_refused_and_defaults_avoid_them():
+    with pytest.raises(ValueError, match="seeds 3-4 are both"):
+        simlab.train(seeds="0-4", eval_seeds="3-9")
+    assert make_problem(TASK, held_out_seeds="0-2").spec.training_seeds == list(range(3, 11))
+    assert make_problem(TASK, training_seeds="0-204").spec.held_out_seeds == list(range(205, 215))
+
+
+def test_a_candidates_result_does_not_depend_on_its_population():
+    problem, candidates = make_problem(TASK), np.array([[10, 0.25, 0.1], [22, 0.2, 0.4], [0, 0, 0]])
+    together, alone = problem.evaluate(candidates, [0, 1, 2]), problem.evaluate(candidates[1:2], [2])
+    assert together.episodes(1)[2:] == alone.episodes()
+
+
+def test_training_passes_over_a_quicker_candidate_that_has_no_margin():
+    edge, safe = [26.5, 0.25, 0.47], [18, 0.2, 0.3]
+    chosen = {}
+    for margin in (1, 1.3):
+        search = Search(make_problem(TASK, {"gain_margin": margin}), budget=2)
+        search.evaluate(np.array([edge, safe]))
+        chosen[margin] = search.best.tolist()
+        with pytest.raises(ValueError, match="budget"):
+            search.evaluate(np.array([safe]))
+    assert chosen == {1: edge, 1.3: safe}
+
+
+def test_a_controller_with_no_parameters_cannot_be_trained():
+    with pytest.raises(ValueError, match="nothing to tune"):
+        simlab.train(controller="zero")
