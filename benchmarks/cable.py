@@ -79,7 +79,7 @@ def our_single() -> Measure:
 
 def search(engine: str) -> float:
     problem = make_problem(TASK, {"engine": engine}, threads=1)
-    return seconds(lambda: cross_entropy(Search(problem, problem.budget), np.random.default_rng(0)))
+    return seconds(lambda: cross_entropy(Search(problem, budget=64), np.random.default_rng(0)))
 
 
 def run() -> Iterator[Row]:
@@ -98,5 +98,5 @@ def run() -> Iterator[Row]:
         yield ratio(f"256 environments of {name}", *in_turns(our_batch(256, **config), bare_batch(256, **config)))
     reference = in_turns(our_batch(16, engine="mujoco"), bare_batch(16), repeats=1)
     yield ratio("16 environments on our `mujoco` engine, with resets", *reference, 0.7)
-    yield ratio("The training search, against our `mujoco` engine", search("warp"), search("mujoco"), 15, "s")
+    yield ratio("Two rounds of the training search, against our `mujoco` engine", search("warp"), search("mujoco"), 15, "s")
     yield under("Memory for 4,096 environments", batch_megabytes(TASK, 4096), 500, "MB")

@@ -19,6 +19,8 @@ from simlab.physics.warp_runtime import load_kernel
 
 STEPS_WORTH_A_THREAD = 500
 """Waking a thread costs about as much as a third of this many steps of one world."""
+GUARD_LINKS = 8
+"""Unused rows between the threads' working memory, so that one core's prefetcher never takes another's lines."""
 
 
 class WarpCable:
@@ -51,7 +53,7 @@ class WarpCable:
         self._worlds, self._steps, self._stop = (
             self._share(name, np.zeros(size, np.int64)) for name in ("worlds", "steps", "stop")
         )
-        self._share("scratch", _aligned_zeros(self._threads, (points - 1) * LINK_SLOTS * LANES))
+        self._share("scratch", _aligned_zeros(self._threads, (points - 1 + GUARD_LINKS) * LINK_SLOTS * LANES))
         self._make_room(1, 1)
         self._state[:, self.quaternions[:, 0]] = 1
         self.set_model(slice(None), material._asdict())
