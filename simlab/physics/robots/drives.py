@@ -1,0 +1,65 @@
+"""A robot with a position drive on each joint, as an `Engine`.
+
+Controls are the drives' targets, and the signals are `position` and `velocity`, each with a column for each joint.
+"""
+
+from collections.abc import Mapping
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+from numpy.typing import ArrayLike
+
+from simlab.arrays import Floats, Ints
+from simlab.physics.engine import Engine
+from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
+
+PAYLOAD = "payload"
+"""The body whose mass the parameter of this name sets. Its inertia scales with it."""
+
+
+def make_driven_robot(
+    engine: str, robot: mujoco.MjSpec, timestep: float, parameters: Mapping[str, ArrayLike], size: int, threads: int
+) -> Engine:
+    """`engine` is "mujoco" or "newton". `parameters` are those that each world has its own of, with their first values:
+
+    kp, kd      (joints,) the drives' stiffness and damping; always given
+    damping     (joints,) the joints' own damping
+    friction    (joints,) the joints' dry friction
+    payload     ()        see PAYLOAD
+    """
+    if engine == "newton":
+        from simlab.physics.robots.newton_engine import NewtonRobot
+
+        return NewtonRobot(robot, timestep, parameters, size)
+    signals = {"position": Signal("qpos"), "velocity": Signal("qvel")}
+    return MujocoEngine(MujocoModel(with_drives(robot, timestep).compile(), signals, parameters, _apply), size, threads)
+
+
+def with_drives(robot: mujoco.MjSpec, timestep: float) -> mujoco.MjSpec:
+    """A copy with a drive of unit stiffness on each joint, limited to the joint's torque."""
+    spec, model = robot.copy(), robot.copy().compile()
+    spec.option.timestep, spec.option.integrator = timestep, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
+    for index in range(model.njnt):
+        joint = spec.joint(model.joint(index).name)
+        drive = spec.add_actuator(name=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint.name)
+        drive.set_to_position(kp=1)
+        if model.jnt_actfrclimited[index]:
+            # The integrator knows that a drive at its own limit does not damp; it overlooks a limit on the joint.
+            drive.forcelimited, drive.forcerange = True, model.jnt_actfrcrange[index]
+            joint.actfrclimited = False
+    return spec
+
+
+def _apply(batch: Batch, ids: Ints, parameters: dict[str, Floats]) -> None:
+    batch.expand("actuator_gainprm")[ids, :, 0] = parameters["kp"]
+    batch.expand("actuator_biasprm")[ids, :, 1:3] = -np.stack([parameters["kp"], parameters["kd"]], axis=-1)
+    for name, field in {"damping": "dof_damping", "friction": "dof_frictionloss"}.items():
+        if name in parameters:
+            batch.expand(field)[ids] = parameters[name]
+    if PAYLOAD in parameters:
+        body = batch.model.body(PAYLOAD)
+        batch.expand("body_mass")[ids, body.id] = parameters[PAYLOAD]
+        batch.expand("body_inertia")[ids, body.id] = np.outer(parameters[PAYLOAD], body.inertia / body.mass)
+        batch.set_const(ids)
