@@ -1,0 +1,1 @@
+"""Readers of joint logs and hand motion."""

@@ -1,0 +1,50 @@
+"""The cells of one line of a text table, and the numbers in them."""
+
+import csv
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+COMMENT = "#"
+
+_MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [\[(][^\s\])]+[\])])?')  # a unit in brackets stays with its name
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    """Stripped and unquoted cells. A separator of None is any run of whitespace."""
+    if separator is None:
+        return [cell.strip('"') for cell in _SPACED_CELL.findall(line)]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return _NUMBER.fullmatch(cell.replace("−", "-")) is not None
+
+
+def is_date(cell: str) -> bool:
+    return _DATE.match(cell) is not None
+
+
+def is_word(cell: str) -> bool:
+    return not (is_missing(cell) or is_number(cell) or is_date(cell))
+
+
+def to_number(cell: str) -> float:
+    """NaN for a missing value, and seconds since 1970 for an ISO date and time. Anything else is a ValueError."""
+    with suppress(ValueError):
+        return float(cell.replace("−", "-"))
+    if is_missing(cell):
+        return math.nan
+    if not is_date(cell):
+        raise ValueError(cell)
+    moment = datetime.fromisoformat(cell)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -1,0 +1,129 @@
+"""Tables of numbers from text files as people save them, and named arrays from NPZ files."""
+
+import csv
+import math
+import os
+import zlib
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any, TextIO, TypeAlias
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput
+from simlab.files import PathLike
+from simlab.recordings.layout import find_layout
+from simlab.recordings.rows import read_rows
+
+Progress: TypeAlias = Callable[[float], None]
+"""Called with the fraction of a file that has been read."""
+
+MAX_VALUE_BYTES = 4 * 2**30
+MAX_LINE_LENGTH = 2**16
+MAX_ARRAYS = 4096
+BLOCK_LENGTH = 2**20
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    """The header's cells, each with its unit in brackets if a row of units follows. Empty strings with no header."""
+    values: Floats
+    """(rows, columns). NaN for an empty cell and in a column of text; seconds since 1970 for a date and time."""
+    preamble: list[list[str]]
+    """The cells of the lines above the header."""
+
+
+def read_table(
+    path: PathLike, progress: Progress | None = None, pick: Callable[[list[str]], Sequence[int]] | None = None
+) -> Table:
+    """A table separated by commas, semicolons, tabs or spaces. Rows with no value are left out.
+
+    `pick` gets the header before any row is read, and gives the columns to keep, in order. The rest may hold anything.
+    """
+    with naming(path), Path(path).open(encoding="utf-8-sig") as file:
+        lines = _read_block(file).split("\n")
+        layout = find_layout(lines)
+        kept = list(pick(layout.names) if pick else range(len(layout.names)))
+        slots = [slot for slot, column in enumerate(kept) if pick or column not in layout.words]
+        size = os.fstat(file.fileno()).st_size
+        values = array("d")  # grows in place, where joining blocks would hold the table twice
+        block, line = "\n".join(lines[layout.start :]), layout.start + 1
+        while block:
+            following = _read_block(file)
+            numbers = read_rows(block, line, layout, [kept[slot] for slot in slots], last=not following)
+            rows = np.full((len(numbers), len(kept)), np.nan)
+            rows[:, slots] = numbers
+            values.frombytes(rows[~np.isnan(numbers).all(axis=1)].tobytes())
+            _check_size(len(values) * values.itemsize)
+            if progress and size:
+                progress(file.buffer.tell() / size)
+            block, line = following, line + block.count("\n")
+    names = [layout.names[column] for column in kept]
+    return Table(names, np.frombuffer(values).reshape(-1, len(kept)), layout.preamble)
+
+
+def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
+    """The arrays of numbers or text in an NPZ file. Nothing is unpickled, and no header is taken on trust."""
+    with naming(path):
+        try:
+            with ZipFile(path) as archive:
+                members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+                if not 0 < len(members) <= MAX_ARRAYS:
+                    raise BadInput(f"it holds {len(members)} arrays; save 1 to {MAX_ARRAYS} with numpy.savez")
+                _check_size(sum(member.file_size for member in members))
+                return {member.filename.removesuffix(".npy"): _read_array(archive, member) for member in members}
+        except BadInput:
+            raise
+        except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, TypeError, SyntaxError, TokenError) as why:
+            raise BadInput(f"it is damaged or not an NPZ file ({why!s:.80}); save it with numpy.savez") from None
+
+
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Whatever goes wrong in reading this file becomes a BadInput that names it once."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8") from None
+    except (BadInput, csv.Error) as error:
+        prefix = f"cannot read {path}: "
+        raise BadInput(prefix + str(error).removeprefix(prefix)) from None
+
+
+def _read_block(file: TextIO) -> str:
+    """Whole lines; nothing at the file's end."""
+    block, rest = file.read(BLOCK_LENGTH), file.readline(MAX_LINE_LENGTH)
+    if len(rest) == MAX_LINE_LENGTH:
+        raise BadInput(f"a line is longer than the limit of {MAX_LINE_LENGTH} characters; write one row a sample")
+    return block + rest
+
+
+def _read_array(archive: ZipFile, member: ZipInfo) -> NDArray[Any]:
+    npy = np.lib.format
+    with archive.open(member) as file:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(file)
+        if dtype.kind not in "fiubUS":
+            raise BadInput(
+                f"{member.filename!r:.60} is not plain numbers or text, and simlab never loads a pickle; "
+                "save it with dtype=float or dtype=str"
+            )
+        if not dtype.itemsize or math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
+            raise ValueError("an array is not of the size that it declares")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_VALUE_BYTES:
+        raise BadInput(f"its values take more than the limit of {MAX_VALUE_BYTES / 2**30:g} GiB; split the recording")
