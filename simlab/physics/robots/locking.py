@@ -1,0 +1,52 @@
+"""Takes joints out of a robot's MJCF, which leaves their bodies fixed at the reference pose."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from simlab.errors import unknown
+
+
+def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
+    """A coupling goes with any joint that it involves, since it would otherwise hold the rest still.
+
+    The free joint of a floating base stays: to fix that is the user's decision.
+    """
+    names = dict.fromkeys(joint.get("name", "") for joint in root.iterfind(".//body/joint"))
+    for name in joints:
+        if name not in names:
+            raise unknown("joint", name, names)
+    locked, carried_by = names.keys() - joints, _joints_under(root.findall("worldbody"), frozenset())
+
+    for body in root.iter("body"):
+        for joint in body.findall("joint"):
+            is_base = joint.get("type") == "free" and any(below.get("name") in joints for below in body.iter("joint"))
+            if joint.get("name", "") in locked and not is_base:
+                body.remove(joint)
+
+    cut = set()
+    for section in root.iterfind("tendon"):
+        for tendon in list(section):
+            if any(term.get("joint") in locked for term in tendon):
+                cut.add(tendon.get("name", ""))
+                section.remove(tendon)
+
+    for section in root.iterfind("equality"):
+        for equality in list(section):
+            involved = {equality.get("joint1"), equality.get("joint2")}
+            one, other = (
+                carried_by.get(("site", equality.get(f"site{end}")))
+                or carried_by.get(("body", equality.get(f"body{end}")), frozenset())
+                for end in (1, 2)
+            )
+            if locked & (involved | (one ^ other)) or cut & {equality.get("tendon1"), equality.get("tendon2")}:
+                section.remove(equality)
+
+
+def _joints_under(bodies: list[Element], inherited: frozenset[str]) -> dict[tuple[str, str | None], frozenset[str]]:
+    """For each body and site, by tag and name, the joints between it and the world."""
+    found: dict[tuple[str, str | None], frozenset[str]] = {}
+    for body in bodies:
+        joints = inherited | {joint.get("name", "") for joint in body.iterfind("joint")}
+        found |= {(part.tag, part.get("name", "")): joints for part in (body, *body.iterfind("site"))}
+        found |= _joints_under(body.findall("body"), joints)
+    return found
