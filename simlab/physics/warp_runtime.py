@@ -1,6 +1,9 @@
 """Starts Warp without a word on stdout, and says when a wait is the compiler's."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from threading import Lock
 
@@ -16,5 +19,29 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
     with _loading:
         wp.init()
         if not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim=1)).exists():
-            print(f"Compiling {what} for this machine. This happens once.", file=sys.stderr, flush=True)
+            _announce(what)
         kernel.module.load("cpu", block_dim=1)
+
+
+@contextmanager
+def loading_kernels(what: str) -> Iterator[None]:
+    """For a library that loads its many kernels as it goes. One thread at a time is inside, so it may capture a graph."""
+    with _loading, wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
+        yield
+
+
+class _CompilationWatch:
+    """A Warp logger that drops the news of each module's loading, unless the module had to be compiled."""
+
+    def __init__(self, what: str) -> None:
+        self._what, usual = what, wp.get_logger()
+        self.debug, self.warning, self.error = usual.debug, usual.warning, usual.error
+
+    def info(self, message: str) -> None:
+        if message.endswith("(compiled)"):
+            _announce(self._what)
+
+
+@cache
+def _announce(what: str) -> None:
+    print(f"Compiling {what} for this machine. This happens once.", file=sys.stderr, flush=True)
