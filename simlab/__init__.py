@@ -44,6 +44,11 @@ def __getattr__(name: str) -> Any:
 
 
 register_task("CableEndReach-v0", "simlab.envs.cable:CableEndReach")
+register_task("PandaTracking-v0", "simlab.envs.robots:PandaTracking")
+register_task("AllegroTracking-v0", "simlab.envs.robots:AllegroTracking")
+register_task("JointTracking-v0", "simlab.envs.robots:JointTracking")
+register_task("HugTracking-v0", "simlab.envs.hand:HugTracking")
+register_task("PandaCalibration-v0", "simlab.tuning.calibration:PandaCalibration")
 
 register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
 register_controller("release", "simlab.controllers.reach:Release")

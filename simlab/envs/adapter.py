@@ -1,17 +1,21 @@
 """What the single and the vector environment share."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
 from simlab.envs.batch import Batch
 from simlab.envs.seeds import EpisodeKey, check_seed
 from simlab.envs.snapshot import take_snapshot
-from simlab.errors import BadInput
+from simlab.envs.task import Task
+from simlab.errors import BadInput, unknown
 from simlab.validation import finite_array
+
+if TYPE_CHECKING:
+    from simlab.physics.camera import Camera
 
 UNBOUNDED = float(np.finfo(np.float32).max)
 
@@ -19,8 +23,14 @@ UNBOUNDED = float(np.finfo(np.float32).max)
 class BatchAdapter:
     np_random: np.random.Generator
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Batch, render_mode: str | None) -> None:
         self.batch, self.task, self.config = batch, batch.task, batch.task.config
+        modes = ["rgb_array"] if type(self.task).scene is not Task.scene else []
+        if render_mode is not None and render_mode not in modes:
+            raise unknown(f"render mode for {self.task.name}", render_mode, modes)
+        self.render_mode = render_mode
+        self.metadata: dict[str, Any] = {"render_modes": modes, "render_fps": 1 / self.task.clock.control_period}
+        self._cameras: dict[int, Camera] = {}
 
     def split(self, observation: ArrayLike) -> dict[str, Floats]:
         """Named views of an observation, or of a batch of them."""
@@ -29,6 +39,17 @@ class BatchAdapter:
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON data from which `restore` goes on bit for bit, in any process."""
         return take_snapshot(self.batch)
+
+    def picture(self, world: int = 0) -> NDArray[np.uint8]:
+        """(height, width, 3), with no display and no OpenGL. The camera stays where it first framed that world."""
+        from simlab.physics.camera import framing, render
+
+        self.batch.require_episodes()
+        shapes = self.task.scene(self.batch.store.worlds(slice(world, world + 1)))
+        scene = {key: each[0][np.isfinite(each[0]).all(axis=1)] for key, each in shapes.items()}
+        if world not in self._cameras:
+            self._cameras[world] = framing(scene)
+        return render(scene, self._cameras[world])
 
     def _world_spaces(self) -> tuple[Box[Any], Box[Any]]:
         """Observation and action."""

@@ -44,10 +44,10 @@ class Batch:
         self.worlds = self.store.worlds(slice(self.size))
         self.reasons = np.array([*REASONS, *task.failures], dtype=object)
         self._codes = {name: code for code, name in enumerate(self.reasons)}
-        self._end_rewards = np.full(len(self.reasons), -task.config.failure_penalty)
-        self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.config.success_reward, 0
+        self._end_rewards = np.full(len(self.reasons), -task.clock.failure_penalty)
+        self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.clock.success_reward, 0
         self._countdown = np.arange(task.action_steps - 1, -1, -1)
-        self._steps_per_second = round(1 / task.config.timestep, 9)  # so that times come out as short decimals
+        self._steps_per_second = round(1 / task.clock.timestep, 9)  # so that times come out as short decimals
 
         self.keys: list[EpisodeKey] = []
         self.reason = np.zeros(self.size, np.int64)

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.config import TaskConfig, restated
+from simlab.envs.assets import Assets
+from simlab.envs.config import TaskConfig
 from simlab.envs.layout import Layout
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
@@ -27,11 +28,9 @@ Offset = Annotated[float, Field(ge=-100, le=100)]
 
 
 class CableConfig(TaskConfig):
-    engine: Literal["warp", "mujoco"] = Field("warp", description="Our kernel, or the reference")
-    timestep: float = restated("timestep", 0.001)
-    horizon: float = restated("horizon", 6.0)
-    gain_margin: float = restated("gain_margin", 1.3)
+    defaults = {"timestep": 0.001, "horizon": 6.0, "gain_margin": 1.3}
 
+    engine: Literal["warp", "mujoco"] = Field("warp", description="Our kernel, or the reference")
     length: float = Field(0.5, ge=0.01, le=100, description="m")
     radius: float = Field(0.004, ge=1e-4, le=1, description="m")
     points: int = Field(21, ge=5, le=65, description="Along the centre line: one more than the capsules")
@@ -81,8 +80,8 @@ class CableEndReach(Task[CableConfig]):
     memory = Layout(target=3, last_action=3, distance=(), effort=(), strayed=())
     options = Layout(target=3)
 
-    def __init__(self, name: str, config: CableConfig) -> None:
-        super().__init__(name, config)
+    def __init__(self, name: str, config: CableConfig, assets: Assets) -> None:
+        super().__init__(name, config, assets)
         self.observation = Layout(tip_position=3, tip_velocity=3, target=3, last_action=3, points=(config.points, 3))
         self.model_parameters = Parameters(*(_material_parameter(config, name) for name in Material._fields))
         self.plots = (

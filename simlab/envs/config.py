@@ -1,20 +1,34 @@
 """What every task's config has: an engine, a clock, and the rewards for ending."""
 
 import math
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from simlab.validation import BOUND_SIGNS, Checked
+from simlab.validation import Checked
 
 MAX_STEPS_PER_ACTION = 10_000
 MAX_STEPS_PER_EPISODE = 10_000_000
 
 
-class TaskConfig(Checked):
-    """A task's config subclasses this, and may give these fields other defaults with `restated`."""
+class Config(Checked):
+    """What everything that is registered has."""
+
+    defaults: ClassVar[Mapping[str, object]] = {}
+    """Other defaults for inherited fields, which keep their ranges and descriptions."""
 
     engine: str = Field("mujoco", description="The physics engine")
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name, default in vars(cls).get("defaults", {}).items():
+            cls.model_fields[name].default = default  # a subclass has its own copy, and is built on first use
+
+
+class TaskConfig(Config):
+    """A task's config subclasses this."""
+
     timestep: float = Field(0.002, ge=1e-6, le=0.1, description="One physics step, s")
     control_period: float = Field(0.02, gt=0, le=1, description="How long an action lasts, s")
     horizon: float = Field(3.0, gt=0, le=3600, description="The longest episode, s")
@@ -42,10 +56,3 @@ class TaskConfig(Checked):
         if self.dwell > self.horizon:
             raise ValueError(f"dwell {self.dwell:g} is longer than horizon {self.horizon:g}, so nothing can succeed")
         return self
-
-
-def restated(field: str, default: object) -> Any:
-    """A field of `TaskConfig` with another default, and the same range and description."""
-    known = TaskConfig.model_fields[field]
-    bounds = {key: getattr(rule, key) for rule in known.metadata for key in BOUND_SIGNS if hasattr(rule, key)}
-    return Field(default, description=known.description, **bounds)

@@ -26,6 +26,10 @@ class Parameter:
 
     def check(self, value: object, batch: tuple[int, ...] = ()) -> Floats:
         array, shape = finite_array(value, self.name), batch + np.shape(self.start)
+        if batch > (1,) and array.shape == batch != shape:  # one number for each world
+            if batch == shape[1:]:
+                raise BadInput(f"{self.name} could be for each world or each entry; reshape it to (-1, 1) or (1, -1)")
+            array = array.reshape(batch + (1,) * (len(shape) - 1))
         try:
             array = np.broadcast_to(array, shape)
         except ValueError:
@@ -53,6 +57,9 @@ class Parameters:
 
     def __iter__(self) -> Iterator[Parameter]:
         return iter(self._by_name.values())
+
+    def __len__(self) -> int:
+        return len(self._by_name)
 
     def __getitem__(self, name: str) -> Parameter:
         if name not in self._by_name:

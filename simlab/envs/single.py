@@ -10,19 +10,24 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.envs.adapter import BatchAdapter, check_action
+from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
 from simlab.envs.snapshot import restore_snapshot
 from simlab.envs.task import make_task
-from simlab.errors import unknown
 
 
 class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
-    metadata = {"render_modes": []}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"]}
 
-    def __init__(self, task: str, threads: int | None = None, render_mode: str | None = None, **config: object) -> None:
-        if render_mode is not None:
-            raise unknown("render mode", render_mode, self.metadata["render_modes"])
-        BatchAdapter.__init__(self, Batch(make_task(task, config), 1, threads))
+    def __init__(
+        self,
+        task: str,
+        threads: int | None = None,
+        render_mode: str | None = None,
+        assets: Assets | None = None,
+        **config: object,
+    ) -> None:
+        BatchAdapter.__init__(self, Batch(make_task(task, config, assets), 1, threads), render_mode)
         self.observation_space, self.action_space = self._world_spaces()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
@@ -47,6 +52,9 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
             reason == TIMEOUT,
             info,
         )
+
+    def render(self) -> Any:
+        return self.picture() if self.render_mode else None
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""

@@ -108,7 +108,7 @@ def _check_agreement(batch: Batch) -> None:
     task, worlds, engine = batch.task, batch.worlds, batch.store.engine
     steps, dwell, stopped = worlds["steps"], worlds["dwell"], worlds["stop"] != 0
     time = engine.get_state(worlds.rows)[:, 0]
-    _require(np.abs(time / task.config.timestep - steps) < 0.01, "the clock disagrees with the state's time")
+    _require(np.abs(time / task.clock.timestep - steps) < 0.01, "the clock disagrees with the state's time")
     _require(stopped | (steps % task.action_steps == 0), "the clock is in the middle of an action")
     _require(steps < task.horizon_steps + task.action_steps, "the clock is past the horizon")
     _require(dwell <= steps, "the dwell is longer than the episode")

@@ -64,7 +64,7 @@ class Starts:
     ) -> None:
         engine = self._store.engine
         self._store.load(rows, np.broadcast_to(self._blank, (len(rows), self._blank.size)))
-        self._task.begin(self._store.worlds(rows), Start([key.rng() for key in keys], parameters, options))
+        self._task.begin(self._store.worlds(rows), Start(keys, [key.rng() for key in keys], parameters, options))
         state = engine.get_state(rows)
         state[:, 0] *= 0  # the clock starts now; a world that has already failed stays NaN
         engine.set_state(rows, state)

@@ -2,26 +2,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.config import TaskConfig
+from simlab.envs.assets import Assets, FileField, is_asset
+from simlab.envs.config import Config, TaskConfig
 from simlab.envs.layout import Layout
 from simlab.envs.parameters import Parameters
 from simlab.envs.plots import Plot
+from simlab.envs.seeds import EpisodeKey
 from simlab.envs.worlds import Worlds
+from simlab.errors import BadInput
+from simlab.files import read_bytes
 from simlab.physics.engine import Engine
 from simlab.physics.scene import Scene
 from simlab.registry import TASKS
 
-ConfigT = TypeVar("ConfigT", bound=TaskConfig)
+MAX_ASSET_BYTES = 48 * 2**20
+
+ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class Start(NamedTuple):
     """What new episodes begin from. Each array has a row for each world."""
 
+    keys: Sequence[EpisodeKey]
     rngs: list[np.random.Generator]
     parameters: dict[str, Floats]
     """Model parameters that the caller gave, to be used as they are."""
@@ -55,10 +63,17 @@ class Task(ABC, Generic[ConfigT]):
     failures: ClassVar[tuple[str, ...]] = ()
     """The reasons that `ends` may give, besides success and timeout."""
     training_seeds: ClassVar[int] = 8
-    """How many seeds train by default."""
-    budget: ClassVar[int] = 320
+    held_out_seeds: ClassVar[int] = 10
+    """How many of each there are by default."""
+    budget: int = 320
     """How many candidates training tries by default."""
 
+    files: ClassVar[Mapping[str, FileField]] = {}
+    """The config fields that name a file. See `read_file` and `asset`."""
+    training_config: ClassVar[Mapping[str, object]] = {}
+    """Config that `train` forces on its training episodes, such as {"split": "training"}..."""
+    held_out_config: ClassVar[Mapping[str, object]] = {}
+    """...and on its held-out ones. So an episode learns which kind it is from the config, and not from `Start`."""
     engine_tolerance: ClassVar[float] = 1e-6
     """How far apart its engines may put the body under the same actions, m."""
 
@@ -72,18 +87,37 @@ class Task(ABC, Generic[ConfigT]):
     """What `reset` takes as options, besides "parameters"."""
     model_parameters = Parameters()
     """What each world can be given its own value of."""
-    tuned: Sequence[str] = ()
-    """The model parameters that training tunes, along with the controller's."""
+    tuned = Parameters()
+    """What training tunes besides the controller. Each is a config field too, and broadcasts to a model parameter."""
     gates: Sequence[Gate] = ()
     plots: Sequence[Plot] = ()
     labels: Sequence[str] = ()
     """Cautions to show beside every result."""
 
-    def __init__(self, name: str, config: ConfigT) -> None:
-        self.name, self.config = name, config
-        self.action_steps = config.steps_in(config.control_period)
-        self.horizon_steps = config.steps_in(config.horizon)
-        self.dwell_steps = max(config.steps_in(config.dwell), 1)
+    def __init__(self, name: str, config: ConfigT, assets: Assets) -> None:
+        self.name, self.config, self.assets = name, config, assets
+        self.clock = clock = self.clock_config()
+        self.action_steps = clock.steps_in(clock.control_period)
+        self.horizon_steps = clock.steps_in(clock.horizon)
+        self.dwell_steps = max(clock.steps_in(clock.dwell), 1)
+
+    @classmethod
+    def configure(cls, values: Mapping[str, object], what: str) -> ConfigT:
+        return cls.Config.check(values, what)
+
+    @classmethod
+    def read_file(cls, field: str, path: Path, config: ConfigT, assets: Assets) -> bytes:
+        """All that the task needs of a user's file, as bytes that a pack can hold. `files` are read in their order,
+        so `config` and `assets` already have the earlier ones.
+        """
+        return read_bytes(path, MAX_ASSET_BYTES)
+
+    def asset(self, field: str) -> bytes | None:
+        """What `read_file` gave for a field, if it names a file. It may come from a stranger's pack: check it."""
+        return self.assets.get(getattr(self.config, field))
+
+    def clock_config(self) -> TaskConfig:
+        return cast(TaskConfig, self.config)
 
     @abstractmethod
     def make_engine(self, size: int, threads: int) -> Engine: ...
@@ -114,7 +148,7 @@ class Task(ABC, Generic[ConfigT]):
 
     def cost(self, worlds: Worlds, success: Bools) -> Floats:
         """What training minimises, once it has the fewest failures."""
-        return np.where(success, worlds["steps"], 2 * self.horizon_steps) * self.config.timestep
+        return np.where(success, worlds["steps"], 2 * self.horizon_steps) * self.clock.timestep
 
     def scene(self, worlds: Worlds) -> Scene:
         return {}
@@ -130,9 +164,22 @@ class Task(ABC, Generic[ConfigT]):
 
     def limits(self) -> dict[str, Any]:
         """The conditions that episodes cover: a value, or `{"low": …, "high": …}`, for each that matters."""
-        return self.config.model_dump(mode="json", exclude={"success_reward", "failure_penalty", "gain_margin"})
+        incidental = {"success_reward", "failure_penalty", "gain_margin", *self.tuned.layout.shapes}
+        return self.config.model_dump(mode="json", exclude=incidental)
 
 
-def make_task(name: str, config: Mapping[str, object] | None = None) -> Task[Any]:
-    kind = TASKS[name]
-    return kind(name, kind.Config.check(config or {}, f"config of {name}"))
+def make_task(name: str, values: Mapping[str, object] | None = None, assets: Assets | None = None) -> Task[Any]:
+    """Reads each file that the config names into an asset, and names that asset in its place."""
+    kind: type[Task[Any]] = TASKS[name]
+    config, own = kind.configure(values or {}, f"config of {name}"), dict[str, bytes]()
+    for field, file in kind.files.items():
+        value = getattr(config, field)
+        if is_asset(value):
+            own[value] = file.find(field, value, assets or {})
+        elif file.is_path(value):
+            content = kind.read_file(field, Path(value), config, own)
+            if len(content) > MAX_ASSET_BYTES:
+                raise BadInput(f"{value} takes more than the limit of {MAX_ASSET_BYTES // 2**20} MiB; use part of it")
+            config = config.model_copy(update={field: file.name_of(field, content)})
+            own[getattr(config, field)] = content
+    return kind(name, config, own)

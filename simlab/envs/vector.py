@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Bools, Floats
 from simlab.envs.adapter import BatchAdapter, check_action
+from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
 from simlab.envs.seeds import check_seed
 from simlab.envs.snapshot import restore_snapshot
@@ -29,16 +30,15 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         threads: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
+        assets: Assets | None = None,
         **config: object,
     ) -> None:
-        if render_mode is not None:
-            raise unknown("render mode", render_mode, [])
         mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
         if mode is None:
             raise unknown("autoreset mode", autoreset_mode, MODES)
-        BatchAdapter.__init__(self, Batch(make_task(task, config), num_envs, threads))
+        BatchAdapter.__init__(self, Batch(make_task(task, config, assets), num_envs, threads), render_mode)
         self.num_envs, self.autoreset_mode = self.batch.size, mode
-        self.metadata = {"autoreset_mode": mode, "render_modes": []}
+        self.metadata["autoreset_mode"] = mode
         self.single_observation_space, self.single_action_space = self._world_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -79,6 +79,9 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         else:
             info = self._info(everyone, terms, stepping)
         return batch.observation.copy(), reward, ended & ~truncated, truncated, info
+
+    def render(self) -> Any:
+        return tuple(map(self.picture, range(self.num_envs))) if self.render_mode else None
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simlab.arrays import Floats, Rows
+from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.physics.engine import Engine
 
 
@@ -28,6 +29,13 @@ class Worlds:
     def __setitem__(self, name: str, value: ArrayLike) -> None:
         self._memory[name][self.rows] = value
 
+    def in_place(self, name: str) -> tuple[NDArray[Any], Ints]:
+        """An entry for the whole batch, and these worlds' rows in it: for one too large to copy at each action."""
+        return self._memory[name], np.arange(len(self._memory[name]))[self.rows]
+
+    def only(self, mask: Bools) -> "Worlds":
+        return Worlds(self._engine, self._memory, self.in_place("steps")[1][mask])
+
     def read(self, signal: str) -> Floats:
         return self._engine.read(self.rows, signal)
 
@@ -36,6 +44,12 @@ class Worlds:
 
     def set_model(self, parameters: Mapping[str, Floats]) -> None:
         self._engine.set_model(self.rows, parameters)
+
+    def place(self, positions: Floats) -> None:
+        """Set the joints' positions, (worlds, width)."""
+        state = self._engine.get_state(self.rows)
+        state[:, 1 : 1 + positions.shape[-1]] = positions
+        self._engine.set_state(self.rows, state)
 
     def settle(self, controls: Floats, steps: int) -> None:
         """Let the physics run before the episode's clock starts, under controls of shape (worlds, width)."""

@@ -35,9 +35,9 @@ class Signal(NamedTuple):
 class MujocoModel(NamedTuple):
     model: mujoco.MjModel
     signals: Mapping[str, Signal]
-    parameters: Mapping[str, ArrayLike]
+    parameters: Mapping[str, ArrayLike] = {}
     """What each world has its own value of, with the value that it starts with."""
-    apply: Callable[[Batch, Ints, dict[str, Floats]], None]
+    apply: Callable[[Batch, Ints, dict[str, Floats]], None] = lambda batch, ids, parameters: None
     """Writes some worlds' parameters into the batch's expanded fields."""
     stop_at_contact: bool = False
 

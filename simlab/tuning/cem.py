@@ -3,7 +3,7 @@
 import numpy as np
 
 from simlab.arrays import Floats
-from simlab.envs.parameters import Parameters
+from simlab.tuning.cube import UnitCube
 from simlab.tuning.search import Search, ranking
 
 POPULATION = 32
@@ -15,37 +15,28 @@ MEMORY = 0.3
 
 
 def cross_entropy(search: Search, rng: np.random.Generator) -> None:
-    """Draw a population from a Gaussian, move the Gaussian to its best members, and repeat."""
+    """Draw a population from a Gaussian, move the Gaussian to its best members, and repeat.
+
+    The entries of an array, such as one gain for each joint, move both together and apart. Each way has its spread.
+    """
     start, cube = search.parameters.start, UnitCube(search.parameters)
-    mean, spread = cube.inward(start), np.full(len(start), FIRST_SPREAD)
+    sizes = np.array([part.stop - part.start for part in search.parameters.layout.slices.values()])
+    mean = cube.inward(start)
+    together, apart = np.full(len(sizes), FIRST_SPREAD), np.repeat(sizes > 1, sizes) * FIRST_SPREAD / 3
     while search.left:
-        drawn = mean + spread * rng.standard_normal((min(POPULATION, search.left), len(mean)))
+        count = min(POPULATION, search.left)
+        drawn = mean + np.repeat(together * rng.standard_normal((count, len(sizes))), sizes, axis=1)
+        drawn += apart * rng.standard_normal(drawn.shape)
         drawn = 1 - np.abs(1 - drawn % 2)  # reflected into the bounds
         candidates = cube.outward(drawn)
         if not search.tried:
             drawn[0], candidates[0] = mean, start
-        elite = drawn[ranking(search.evaluate(candidates))[:ELITE]]
-        # Measured from the old mean, the spread stays wide for as long as the mean is on the move.
-        spread = MEMORY * spread + (1 - MEMORY) * np.sqrt(np.mean((elite - mean) ** 2, axis=0))
-        mean = elite.mean(axis=0)
+        moves = drawn[ranking(search.evaluate(candidates))[:ELITE]] - mean
+        shared = np.add.reduceat(moves, np.cumsum(sizes) - sizes, axis=1) / sizes
+        together, apart = _narrowed(together, shared), _narrowed(apart, moves - np.repeat(shared, sizes, axis=1))
+        mean = mean + moves.mean(axis=0)
 
 
-class UnitCube:
-    """Maps each parameter's bounds onto 0 to 1: evenly, or by ratios if it is logarithmic."""
-
-    def __init__(self, parameters: Parameters) -> None:
-        self._low, self._high, self._by_ratio = parameters.low, parameters.high, parameters.logarithmic > 0
-        self._shift = np.where(self._low > 0, 0, self._high * 1e-4 - self._low)  # keeps the logarithm off zero
-        self._origin = self._warp(self._low)
-        self._span = np.where(self._high > self._low, self._warp(self._high) - self._origin, 1)
-
-    def inward(self, values: Floats) -> Floats:
-        return (self._warp(values) - self._origin) / self._span
-
-    def outward(self, unit: Floats) -> Floats:
-        values = self._origin + unit * self._span
-        values[..., self._by_ratio] = np.exp(values[..., self._by_ratio]) - self._shift[self._by_ratio]
-        return np.clip(values, self._low, self._high)
-
-    def _warp(self, values: Floats) -> Floats:
-        return np.log(values + self._shift, where=self._by_ratio, out=values.copy())
+def _narrowed(spread: Floats, moves: Floats) -> Floats:
+    """Measured from the old mean, the spread stays wide for as long as the mean is on the move."""
+    return MEMORY * spread + (1 - MEMORY) * np.sqrt(np.mean(moves**2, axis=0))

@@ -1,6 +1,7 @@
 """A task and a controller as a problem. A case is a seed, and each candidate has its own world for each."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,10 @@ from simlab.arrays import Floats
 from simlab.controllers.controller import Controller, find_controller
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import Batch
-from simlab.envs.parameters import Parameters
-from simlab.envs.task import Task
+from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.task import Task, make_task
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.problem import ProblemSpec, Rival
+from simlab.tuning.problem import Problem, ProblemSpec, Rival
 from simlab.tuning.rollout import Episodes, gather, roll_out
 
 MAX_WORLDS_AT_ONCE = 8192
@@ -23,23 +24,20 @@ class Batches:
     """Keeps the last batch, and so the starts that it has already settled."""
 
     def __init__(self, task: Task[Any], threads: int | None) -> None:
-        self.task, self._threads = task, threads
+        self.task, self.threads = task, threads
         self._last: Batch | None = None
 
     def of_size(self, size: int) -> Batch:
         if self._last is None or self._last.size != size:
-            self._last = Batch(self.task, size, self._threads)
+            self._last = Batch(self.task, size, self.threads)
         return self._last
 
 
-class ControlProblem:
+class ControlProblem(Problem):
     def __init__(self, spec: ProblemSpec, batches: Batches) -> None:
-        self.spec, self._batches = spec, batches
-        self.task = task = batches.task
-        self.controller = find_controller(spec.controller, task)
-        tuned = [task.model_parameters[name] for name in task.tuned]
-        self.parameters = Parameters(*self.controller.parameters(task), *tuned)
-        self.gates, self.budget, self.plots, self.labels = task.gates, task.budget, task.plots, task.labels
+        task = batches.task
+        self._batches, self.controller = batches, find_controller(spec.controller, task)
+        super().__init__(spec, task, Parameters(*self.controller.parameters(task), *task.tuned))
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
@@ -48,10 +46,10 @@ class ControlProblem:
         """The quickest gains lie at the edge of stability, where the next unseen seed tips them over. So a seed
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
-        margin, cases, count = self.task.config.gain_margin, self.spec.training_seeds, len(candidates)
+        margin, cases, count = self.task.clock.gain_margin, self.spec.training_seeds, len(candidates)
         if margin == 1:
-            return self.evaluate(candidates, cases)
-        both = self._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced=False)
+            return self._practice.evaluate(candidates, cases)
+        both = self._practice._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced=False)
         fragile = both.success[:count] & ~both.success[count:]
         return Evaluation(
             cases,
@@ -89,8 +87,14 @@ class ControlProblem:
             rivals[name] = Rival(problem, problem.parameters.start)
         return rivals
 
-    def limits(self) -> dict[str, Any]:
-        return self.task.limits()
+    @cached_property
+    def _practice(self) -> "ControlProblem":
+        """The same problem, in the task as training has it."""
+        task = self.task
+        if not task.training_config:
+            return self
+        training = make_task(task.name, {**self.spec.config, **task.training_config}, task.assets)
+        return ControlProblem(self.spec, Batches(training, self._batches.threads))
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
         rows, gains = np.repeat(candidates, len(cases), axis=0), np.repeat(gains, len(cases))
@@ -100,6 +104,14 @@ class ControlProblem:
 
     def _run(self, rows: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
         values, controller = self.parameters.layout.split(rows), self.make_controller(rows)
-        options = {"parameters": {name: values[name] for name in self.task.tuned}} if self.task.tuned else None
+        model = {
+            name: _for_model(values[name], self.task.model_parameters[name]) for name in self.task.tuned.layout.shapes
+        }
+        options = {"parameters": model} if model else None
         batch = self._batches.of_size(len(seeds))
         return roll_out(batch, lambda seen: controller(seen) * gains[:, None], seeds, options, traced)
+
+
+def _for_model(values: Floats, parameter: Parameter) -> Floats:
+    """One number for each world stands for all of an array's entries."""
+    return values.reshape(values.shape + (1,) * (1 + np.ndim(parameter.start) - values.ndim))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -27,6 +27,8 @@ class Evaluation:
     """NaN where undefined."""
     traces: Sequence[Trace] = ()
     """On request, one for each case of each candidate in turn."""
+    residuals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """(candidates, count), where the cost is their size: what a least-squares optimiser needs."""
 
     def episodes(self, candidate: int = 0) -> list[Episode]:
         return [

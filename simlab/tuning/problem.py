@@ -1,21 +1,21 @@
 """The one interface that optimisers and packs know."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from pydantic import Field, JsonValue
 
 from simlab.arrays import Floats
 from simlab.envs.parameters import Parameters
-from simlab.envs.plots import Plot
 from simlab.envs.seeds import MAX_SEEDS
-from simlab.envs.task import Gate
+from simlab.envs.task import Task
 from simlab.tuning.evaluation import Evaluation
 from simlab.validation import Checked
 
 
 class ProblemSpec(Checked):
-    """All that it takes to set a problem up again."""
+    """With the task's assets, all that it takes to set a problem up again."""
 
     task: str
     config: dict[str, JsonValue]
@@ -31,25 +31,32 @@ class Rival(NamedTuple):
     candidate: Floats
 
 
-class Problem(Protocol):
+class Problem(ABC):
     """Parameters to find, cases to try them on, and gates to pass. A candidate is a flat vector of parameters."""
 
-    spec: ProblemSpec
-    parameters: Parameters
-    gates: Sequence[Gate]
-    budget: int
-    """How many candidates training tries by default."""
-    plots: Sequence[Plot]
-    labels: Sequence[str]
+    optimiser = "simlab.tuning.cem:cross_entropy"
+    """The function that suits it, as "module:name". That takes a `Search` and a random generator."""
 
+    def __init__(self, spec: ProblemSpec, task: Task[Any], parameters: Parameters) -> None:
+        self.spec, self.task, self.parameters = spec, task, parameters
+        self.gates, self.plots, self.labels, self.budget = task.gates, task.plots, task.labels, task.budget
+
+    @abstractmethod
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         """Try every candidate on every case. No result depends on what else is evaluated with it."""
 
+    @abstractmethod
     def practise(self, candidates: Floats) -> Evaluation:
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
 
+    @abstractmethod
+    def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
+        """What plays these candidates in the task's environment: one episode, in a world for each."""
+
     def rivals(self) -> dict[str, Rival]:
         """The "baseline", then any negative controls."""
+        return {"baseline": Rival(self, self.parameters.start)}
 
     def limits(self) -> dict[str, Any]:
         """The conditions that the cases cover: a value, or `{"low": …, "high": …}`, for each that matters."""
+        return self.task.limits()

@@ -11,7 +11,7 @@ from simlab.envs.adapter import check_action
 from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS, Batch
 from simlab.envs.seeds import EpisodeKey
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.traces import Trace
+from simlab.tuning.traces import Trace, scene_frames
 
 
 class Episodes(NamedTuple):
@@ -78,10 +78,7 @@ class Recorder:
                 "reward": rewards[rows],
                 "dwell": np.minimum(worlds["dwell"] / task.dwell_steps, 1.0),
                 **{f"signal/{name}": values for name, values in task.plotted(worlds).items()},
-                **{
-                    f"scene/{role}/{kind}": shapes.astype(np.float32)
-                    for (role, kind), shapes in task.scene(worlds).items()
-                },
+                **scene_frames(task.scene(worlds)),
             }
         )
 

@@ -1,13 +1,14 @@
-"""An optimiser's only way to a problem: it spends a budget on the training cases, and never sees the others."""
+"""How an optimiser tries candidates: within a budget, and on the training cases alone."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 
 import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import Round
+from simlab.tuning.evidence import Record, Round
 from simlab.tuning.problem import Problem
 
 
@@ -19,7 +20,7 @@ class Search:
             raise BadInput(
                 f"there is nothing to tune: {problem.spec.controller!r} has no parameters on {problem.spec.task}"
             )
-        self._problem, self._on_round = problem, on_round
+        self.problem, self._on_round = problem, on_round
         self.parameters, self.budget = problem.parameters, budget
         self.tried = 0
         self.rounds: list[Round] = []
@@ -30,10 +31,23 @@ class Search:
     def left(self) -> int:
         return self.budget - self.tried
 
+    @property
+    def solved(self) -> bool:
+        """Whether some candidate has succeeded on every training case."""
+        return self._best_score[0] == 0
+
+    def run(self, seed: int) -> Record:
+        """Let the optimiser that suits the problem spend the budget."""
+        optimiser = resolve_name(self.problem.optimiser)
+        optimiser(self, np.random.default_rng(seed))
+        return Record(
+            optimiser=optimiser.__name__.replace("_", "-"), seed=seed, candidates=self.tried, rounds=self.rounds
+        )
+
     def evaluate(self, candidates: Floats) -> Evaluation:
         if len(candidates) > self.left:
             raise BadInput(f"{len(candidates)} candidates are more than the {self.left} left in the budget")
-        evaluation = self._problem.practise(candidates)
+        evaluation = self.problem.practise(candidates)
         failures, costs = _scores(evaluation)
         leader = ranking(evaluation)[0]
         if (failures[leader], costs[leader]) < self._best_score:

@@ -2,7 +2,10 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
+
+from simlab.physics.scene import Scene
 
 Trace: TypeAlias = dict[str, NDArray[Any]]
 """One episode. Every array is finite and has one row for each frame, the first being the start:
@@ -17,3 +20,8 @@ scene/ROLE/KIND      (frames, shapes, numbers); see `simlab.physics.scene`
 
 Traces: TypeAlias = dict[str, dict[int, Trace]]
 """Traces by whose they are ("result", or "baseline" where one was run), then by seed."""
+
+
+def scene_frames(scene: Scene) -> Trace:
+    """A scene's arrays under their names in a trace. Pictures need no more than single precision."""
+    return {f"scene/{role}/{kind}": shapes.astype(np.float32) for (role, kind), shapes in scene.items()}

@@ -88,7 +88,7 @@ def test_the_dwell_counts_every_physics_step(dwell):
     observation, held, restarts, ended = env.reset(seed=201)[0], 0, 0, False
     fine.reset(seed=201)
     while not ended:
-        action = baseline(env, observation) + [0, 0.3 * (-1) ** (world_of(env)["steps"] // 20), 0.02]
+        action = np.add(baseline(env, observation), [0, 0.3 * (-1) ** (world_of(env)["steps"] // 20), 0.02])
         observation, _, terminated, truncated, info = env.step(action)
         for _ in range(20):
             seen = fine.unwrapped.split(fine.step(action)[0])

@@ -18,9 +18,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simlab.registry import TASKS
+from simlab.tuning.trials import Trials
 
 EXACT_ENGINES = ("warp", "mujoco")
 SHORT = {"horizon": 0.3, "dwell": 0.1}
+FEW_TRIES = {"budget": 15, "horizon": 0.1, "rmse": 1e-9}
 CASES = [
     (name, engine)
     for name in TASKS
@@ -31,7 +33,8 @@ CASES = [
 
 class Maker:
     def __init__(self, name, engine):
-        self.name, self.config = name, {"engine": engine, **SHORT}
+        self.name, self.tries = name, issubclass(TASKS[name], Trials)
+        self.config = {"engine": engine, **(FEW_TRIES if self.tries else SHORT)}
 
     def __call__(self, **changes):
         return gym.make(self.name, **self.config | changes)
@@ -42,6 +45,12 @@ class Maker:
 
 @pytest.fixture(params=CASES, ids="-".join, scope="module")
 def make(request):
+    return Maker(*request.param)
+
+
+@pytest.fixture(params=[case for case in CASES if not issubclass(TASKS[case[0]], Trials)], ids="-".join)
+def make_physical(request):
+    """Only the tasks whose steps are physics, and not tries of a candidate."""
     return Maker(*request.param)
 
 
@@ -106,7 +115,7 @@ def test_an_episode_ends_with_its_reason_and_metrics_and_then_refuses_to_step(ma
     _, reward, terminated, truncated, info = finish(env)
     assert (terminated, truncated) == (info["reason"] != "timeout", info["reason"] == "timeout")
     assert info["is_success"] == (info["reason"] == "success")
-    assert 0 < info["time"] <= SHORT["horizon"]
+    assert 0 < info["time"] <= (FEW_TRIES["budget"] if make.tries else SHORT["horizon"])
     assert info["metrics"]
     assert reward == sum(info["reward_terms"].values())
     json.dumps(info, allow_nan=False)
@@ -141,8 +150,9 @@ def test_a_seed_gives_the_same_episodes_whatever_came_before(make):
     used.reset(seed=11)
     play(used, actions[::-1])
     assert same([used.reset(seed=3), *play(used, actions)], [fresh.reset(seed=3), *play(fresh, actions)])
-    assert not same(used.reset(seed=3), used.reset(seed=4))
-    assert not same(used.reset(seed=3), used.reset())
+    starts = [(used.reset(seed=seed), play(used, actions[:3]))[1] for seed in (3, None, 4)]
+    assert not same(starts[0], starts[1])
+    assert not same(starts[0], starts[2])
 
 
 @pytest.mark.parametrize(("size", "world", "threads"), [(4, 3, 1), (100, 70, 2)])
@@ -247,9 +257,9 @@ SPOILERS = {
     "version": lambda saved, world: saved.update(version=2),
     "task": lambda saved, world: saved.update(task="Other-v0"),
     "engine": lambda saved, world: saved.update(engine="other"),
-    "config field dwell": lambda saved, world: saved["config"].update(dwell=0.2),
+    "config field horizon": lambda saved, world: saved["config"].update(horizon=0.2),
     "number of worlds": lambda saved, world: saved["worlds"].append(world),
-    "'state' has": lambda saved, world: world["arrays"]["state"].pop(),
+    "'state' has": lambda saved, world: world["arrays"]["state"].append(0.0),
     "'other' has": lambda saved, world: world["arrays"].update(other=[1.0]),
     "finite": lambda saved, world: world["arrays"]["state"].__setitem__(-1, float("nan")),
     "seed": lambda saved, world: world.update(seed=-1),
@@ -306,7 +316,8 @@ def test_a_mangled_snapshot_is_refused_or_gives_finite_results(midway, data):
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_a_world_that_diverges_ends_alone_and_shows_no_nan(make, mode):
+def test_a_world_that_diverges_ends_alone_and_shows_no_nan(make_physical, mode):
+    make = make_physical
     envs, calm = make.many(3, autoreset_mode=mode), make.many(3, autoreset_mode=mode)
     before = envs.reset(seed=0)[0]
     calm.reset(seed=0)
@@ -331,9 +342,9 @@ def test_a_world_that_diverges_ends_alone_and_shows_no_nan(make, mode):
     assert same(envs.step(action)[:4], expected[:4])
 
 
-def test_each_world_can_have_its_own_model(make):
-    env, envs = make(), make.many(3)
-    parameter = list(env.unwrapped.task.model_parameters)[0]
+def test_each_world_can_have_its_own_model(make_physical):
+    env, envs = make_physical(), make_physical.many(3)
+    parameter = next(iter(env.unwrapped.task.model_parameters))
     values = np.multiply.outer([0.9, 1.0, 1.1], parameter.start)
     envs.reset(seed=[4, 4, 4], options={"parameters": {parameter.name: values}})
     action = actions_for(env)[0]
@@ -344,8 +355,8 @@ def test_each_world_can_have_its_own_model(make):
         assert np.array_equal(env.step(action)[0], observation)
 
 
-def test_a_bad_reset_names_its_fault_and_changes_nothing(make):
-    envs = make.many(2)
+def test_a_bad_reset_names_its_fault_and_changes_nothing(make_physical):
+    envs = make_physical.many(2)
     envs.reset(seed=0)
     before, name = envs.unwrapped.snapshot(), next(iter(envs.unwrapped.task.model_parameters)).name
     for cause, arguments in {
@@ -377,6 +388,18 @@ def test_a_bad_reset_names_its_fault_and_changes_nothing(make):
         ({"threads": 0}, "threads"),
     ],
 )
-def test_a_bad_config_is_refused_with_what_is_valid(make, changes, message):
+def test_a_bad_config_is_refused_with_what_is_valid(make_physical, changes, message):
     with pytest.raises(ValueError, match=message):
-        make(**changes)
+        make_physical(**changes)
+
+
+def test_renders_a_changing_picture_with_no_display(make_physical, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    env, envs = make_physical(render_mode="rgb_array"), make_physical.many(2, render_mode="rgb_array")
+    env.reset(seed=1)
+    envs.reset(seed=0)
+    first = env.render()
+    assert np.array_equal(envs.render()[1], first)
+    play(env, actions_for(env, steps=5))
+    assert (first.dtype, first.shape) == (np.uint8, (480, 640, 3))
+    assert np.any(env.render() != first, axis=2).sum() > 100

@@ -1,0 +1,37 @@
+"""What tasks need to know of a robot, whichever engine simulates it."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from simlab.arrays import Floats
+from simlab.physics.robots.loading import load_robot
+from simlab.physics.robots.shapes import Shapes
+from simlab.physics.scene import Scene
+
+
+class Robot:
+    def __init__(self, xml: bytes, joints: Sequence[str] | None = None) -> None:
+        """`xml` is self-contained, and any joint that is not among `joints` is locked."""
+        self._xml, self._chosen = xml, joints
+        self.model = model = self.spec().compile()
+        self.joints = [model.joint(index).name for index in range(model.njnt)]
+        self.low, self.high = np.where(model.jnt_limited[:, None], model.jnt_range, [-np.inf, np.inf]).T
+        self._shapes = Shapes(model)
+
+    def spec(self) -> mujoco.MjSpec:
+        """A new one, for the caller to change."""
+        return load_robot(self._xml, self._chosen)
+
+    def mass_matrix(self, positions: Floats) -> Floats:
+        data, matrix = mujoco.MjData(self.model), np.zeros((self.model.nv, self.model.nv))
+        data.qpos = positions
+        mujoco.mj_fwdPosition(self.model, data)
+        mujoco.mj_fullM(self.model, data, matrix)
+        return matrix
+
+    def scene(self, positions: Floats, reference: Floats) -> Scene:
+        """The robot, and the ghost of where it should be. Both poses are (worlds, joints)."""
+        body: Scene = {("body", kind): shapes for kind, shapes in self._shapes.at(positions).items()}
+        return body | {("reference", kind): shapes for kind, shapes in self._shapes.at(reference).items()}

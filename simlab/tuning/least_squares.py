@@ -1,0 +1,38 @@
+"""Least squares for when every evaluation is dear."""
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from simlab.arrays import Floats
+from simlab.tuning.cube import UnitCube
+from simlab.tuning.search import Search
+
+PROBE = 0.5
+"""Of a parameter's range."""
+
+
+def least_squares(search: Search, rng: np.random.Generator) -> None:
+    """Probe each parameter once for a Jacobian, then take bounded Gauss–Newton steps with Broyden's updates.
+
+    It stops at the first candidate that passes.
+    """
+    cube, size = UnitCube(search.parameters), search.parameters.layout.size
+
+    def residuals_at(candidate: Floats) -> Floats:
+        return np.nan_to_num(search.evaluate(candidate[None]).residuals[0], nan=1.0)
+
+    best, residuals = cube.inward(search.parameters.start), residuals_at(search.parameters.start)
+    jacobian, reach = np.zeros((len(residuals), size)), 1.0
+    while search.left and not search.solved:
+        if (probed := search.tried - 1) < size:
+            step = np.eye(size)[probed] * (PROBE if best[probed] + PROBE <= 1 else -PROBE)
+        else:
+            step = lsq_linear(jacobian, -residuals, (np.maximum(-best, -reach), np.minimum(1 - best, reach)), "bvls").x
+            if np.abs(step).max() < 1e-9:
+                return
+        found = residuals_at(cube.outward(best + step))
+        jacobian += np.outer(found - residuals - jacobian @ step, step / (step @ step))
+        if found @ found < residuals @ residuals:
+            best, residuals, reach = np.clip(best + step, 0, 1), found, 1.0
+        elif probed >= size:
+            reach = np.abs(step).max() / 2
