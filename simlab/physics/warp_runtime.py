@@ -11,12 +11,13 @@ import warp as wp
 
 wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
 
-_loading = Lock()
+warp_lock = Lock()
+"""Held to load kernels, to capture a graph and to replay one. Warp allows no replay while any thread captures."""
 
 
 def load_kernel(kernel: wp.Kernel, what: str) -> None:
     """Make a kernel ready to launch on the CPU."""
-    with _loading:
+    with warp_lock:
         wp.init()
         if not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim=1)).exists():
             _announce(what)
@@ -25,8 +26,8 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
 
 @contextmanager
 def loading_kernels(what: str) -> Iterator[None]:
-    """For a library that loads its many kernels as it goes. One thread at a time is inside, so it may capture a graph."""
-    with _loading, wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
+    """For a library that loads its many kernels as it goes. Holds `warp_lock`."""
+    with warp_lock, wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
         yield
 
 

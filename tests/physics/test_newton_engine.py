@@ -1,4 +1,6 @@
-"""The Newton engine against the MuJoCo one. Each joint count compiles some kernels anew, so there are only two."""
+"""The Newton engine against the MuJoCo one. A new number of joints would compile more kernels."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import mujoco
 import numpy as np
@@ -20,7 +22,8 @@ ODD_ROBOT = """
   <default><joint damping="0.3" armature="0.02"/><geom size="0.04" pos="0.1 0.02 0" contype="0"/></default>
   <worldbody>
     <body pos="0 0 1" euler="10 20 30">
-      <joint name="a" pos="0.02 0 0.03" axis="0 1 1" ref="20" range="10 30" margin="0.01" solreflimit="0.03 0.9"/><geom/>
+      <joint name="a" pos="0.02 0 0.03" axis="0 1 1" ref="20" range="10 30" margin="0.01" solreflimit="0.03 0.9"/>
+      <geom/>
       <body pos="0.2 0 0" gravcomp="0.5">
         <joint name="b" type="slide" axis="1 0 0" ref="0.1" springref="0.15" stiffness="30"/><geom/>
         <body pos="0.1 0 0">
@@ -128,3 +131,12 @@ def test_a_world_diverges_alone_and_in_silence_and_can_be_revived(newton, fault,
 def test_what_newton_would_get_wrong_is_refused(old, new, cause):
     with pytest.raises(BadInput, match=f'{cause}.*engine="mujoco"'):
         make_driven_robot("newton", mujoco.MjSpec.from_string(ODD_ROBOT.replace(old, new)), TIMESTEP, FIRST, 1, 1)
+
+
+def test_an_engine_runs_on_while_another_thread_makes_one(newton):
+    expected = newton.advance(ALL, begin(newton), 230, SIGNALS).signals["position"]
+    with ThreadPoolExecutor(1) as pool:
+        making = pool.submit(make, "newton")
+        while not making.done():
+            assert np.array_equal(newton.advance(ALL, begin(newton), 230, SIGNALS).signals["position"], expected)
+        making.result()

@@ -15,7 +15,7 @@ from newton.solvers import SolverMuJoCo
 from simlab.arrays import Floats
 from simlab.physics.robots.drives import PAYLOAD
 from simlab.physics.robots.newton_model import newton_model
-from simlab.physics.warp_runtime import loading_kernels
+from simlab.physics.warp_runtime import loading_kernels, warp_lock
 
 wp.set_module_options({"enable_backward": False})
 
@@ -86,7 +86,7 @@ class Lanes:
             steps = min(targets.shape[1] - start, RECORDED_STEPS)
             self._targets[:, :steps] = targets[:, start : start + steps]
             self._clock[:] = steps, 0
-            wp.capture_launch(self._rollout)
+            _replay(self._rollout)
             tape[:, :, start : start + steps] = self._tape[:, :, :steps]
         for part, array in enumerate(self._motion):
             motion[:, part] = array
@@ -103,9 +103,9 @@ class Lanes:
             self._fields[name][:] = parameters[name]
         if PAYLOAD in changed:
             self._inertia[:] = np.multiply.outer(self._fields[PAYLOAD] / self._first_mass, self._first_inertia)
-            wp.capture_launch(self._masses_changed)
+            _replay(self._masses_changed)
         if changed:
-            wp.capture_launch(self._joints_changed)
+            _replay(self._joints_changed)
 
     def _capture(self, timestep: float) -> None:
         model, solver, control = self._model, self._solver, self._model.control()
@@ -129,3 +129,8 @@ class Lanes:
         with wp.ScopedCapture() as masses:
             solver.notify_model_changed(newton.ModelFlags.BODY_INERTIAL_PROPERTIES)
         self._rollout, self._joints_changed, self._masses_changed = rollout.graph, joints.graph, masses.graph
+
+
+def _replay(graph: wp.Graph) -> None:
+    with warp_lock:
+        wp.capture_launch(graph)
