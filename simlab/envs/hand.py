@@ -1,0 +1,213 @@
+"""HugTracking: a simulated hand follows recorded human hand motion, beside a ball."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints
+from simlab.envs.assets import Assets, FileField
+from simlab.envs.hand_config import GAINS, HandConfig
+from simlab.envs.hand_stretches import find_stretches
+from simlab.envs.layout import Layout
+from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.plots import Plot
+from simlab.envs.pooling import PooledError
+from simlab.envs.task import Gate, Score, Start
+from simlab.envs.tracking import VELOCITY_WEIGHT, Tracking
+from simlab.envs.worlds import Worlds
+from simlab.physics import scene
+from simlab.physics.engine import Engine
+from simlab.physics.hand.ik import fit_hand
+from simlab.physics.hand.model import BONES, TABLE, hand_model, overlap, table_centre
+from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, displace, landmarks_of
+from simlab.physics.mujoco_engine import MujocoEngine
+from simlab.recordings.hand import read_hand
+from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
+from simlab.recordings.hand.synthetic import reach_and_grasp
+from simlab.recordings.tables import naming
+
+FINGER_JOINTS = tuple(f"{finger} {joint}" for finger in FINGERS for joint in (1, 2, 3))
+MAX_START_OVERLAP = 0.002
+"""m: an episode that began with the hand deeper than this in the ball or the table would begin with a kick."""
+
+
+class HugTracking(Tracking[HandConfig]):
+    """Tune a hand's drives to follow recorded human hand motion."""
+
+    Config = HandConfig
+    files = {"recording": FileField(".npz")}
+    training_config, held_out_config = {"split": "training"}, {"split": "held_out"}
+    training_seeds, budget = 4, 160
+    action_size = VELOCITY
+    signals = ("position", "velocity")
+
+    def __init__(self, name: str, config: HandConfig, assets: Assets) -> None:
+        super().__init__(name, config, assets)
+        c, fitted = config, self.asset("recording")
+        self.motion = motion = _synthetic() if fitted is None else HandMotion.from_bytes(fitted)
+        clear = np.ones(len(motion.time), bool)
+        if motion.ball:
+            clear = overlap(landmarks_of(motion.skeleton, motion.poses), motion.ball, c.ball_radius) < MAX_START_OVERLAP
+        duration = -(-self.horizon_steps // self.action_steps) * c.control_period
+        self.stretches = find_stretches(motion.time, duration, clear)
+        self.labels = self._labels()
+
+        ball = {"object_position": 3, "object_velocity": 3} if motion.ball else {}
+        self.observation = Layout(position=POSE, velocity=VELOCITY, reference=POSE, reference_velocity=VELOCITY, **ball)
+        self.tuned = self.model_parameters = Parameters(*(_gain(c, gain) for gain in GAINS))
+        self._speeds = {"max_wrist_speed": "m/s", "max_joint_speed": "rad/s"} | (
+            {"max_object_speed": "m/s"} if ball else {}
+        )
+        gated = {"wrist_rmse": "m", "wrist_p95": "m", "finger_rmse": "rad", **self._speeds}
+        self.gates = [Gate(metric, getattr(c, metric), unit) for metric, unit in gated.items()]
+        self._wrist = PooledError("wrist", 1, self.action_steps, self.horizon_steps)
+        self.memory = Layout(start=(), squares=4, speeds=len(self._speeds), final_error=(), **self._wrist.memory)
+        self._reach = np.repeat([c.max_shift, c.max_offset], [3, VELOCITY - 3])
+        self.plots = (
+            Plot(signal="wrist_error", title="The wrist's error", unit="m", limit=c.wrist_p95),
+            Plot(signal="error", title="Each joint's error", unit="rad", series=("wrist", *FINGER_JOINTS)),
+        )
+
+    @classmethod
+    def read_file(cls, field: str, path: Path, config: HandConfig, assets: Assets) -> bytes:
+        landmarks = read_hand(path, config.fps)
+        with naming(path):
+            return fit_hand(landmarks).to_bytes()
+
+    def make_engine(self, size: int, threads: int) -> Engine:
+        c, gains = self.config, {gain.name: gain.start for gain in self.model_parameters}
+        model = hand_model(self.motion.skeleton, self.motion.ball, c.ball_radius, c.timestep, gains)
+        return MujocoEngine(model, size, threads)
+
+    def begin(self, worlds: Worlds, start: Start) -> None:
+        starts = getattr(self.stretches, self.config.split)
+        worlds["start"] = [rng.choice(starts) for rng in start.rngs]
+        worlds.set_model(start.parameters)
+        worlds.place(self.motion.pose(worlds["start"]))
+
+    def act(self, worlds: Worlds, actions: Floats) -> Floats:
+        targets = self.motion.pose(self._times(worlds, np.arange(self.action_steps) + 1))
+        displace(targets, np.clip(actions, -1, 1) * self._reach)
+        return targets
+
+    def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
+        c, position, velocity = self.config, signals["position"], signals["velocity"]
+        ago = np.arange(1 - position.shape[1], 1)
+        times = self._times(worlds, ago)
+        wrist, angles = _errors(position, self.motion.pose(times))
+        slips = velocity[..., :VELOCITY] - self.motion.velocity(times - c.timestep / 2)
+        squares = np.column_stack(
+            [_squares(part) for part in (angles[..., :1], angles[..., 1:], slips[..., :3], slips[..., 6:])]
+        )
+        squares[:, 1::2] /= len(FINGER_JOINTS)
+        worlds["squares"] += squares
+
+        triples = velocity.reshape(*wrist.shape, -1, 3)  # the wrist's, each joint's, the ball's, and the ball's spin
+        fastest = np.sqrt(np.einsum("...i,...i", triples, triples).max(axis=1))
+        speeds = np.maximum.reduceat(
+            fastest[:, : VELOCITY // 3 + 1], [0, 1, VELOCITY // 3][: len(self._speeds)], axis=1
+        )
+        worlds["speeds"] = np.maximum(worlds["speeds"], speeds)
+        in_dwell = worlds["steps"][:, None] + ago > self.horizon_steps - self.dwell_steps
+        worlds["final_error"] = np.maximum(worlds["final_error"], (wrist * in_dwell).max(axis=1))
+
+        fingers = np.sqrt(squares[:, 1] / len(ago)) * (c.wrist_rmse / c.finger_rmse)
+        return Score({"wrist": -self._wrist.add(worlds, wrist[..., None]), "fingers": -fingers}, wrist <= c.wrist_p95)
+
+    def observe(self, worlds: Worlds) -> Sequence[Floats]:
+        position, velocity, now = worlds.read("position"), worlds.read("velocity"), self._now(worlds)
+        hand = position[:, :POSE], velocity[:, :VELOCITY], self.motion.pose(now), self.motion.velocity(now)
+        return *hand, position[:, POSE : POSE + 3], velocity[:, VELOCITY : VELOCITY + 3]
+
+    def metrics(self, worlds: Worlds) -> dict[str, Floats]:
+        pooled = np.sqrt(worlds["squares"].T / np.maximum(worlds["steps"], 1))
+        return {
+            "wrist_rmse": self._wrist.rmse(worlds),
+            "wrist_p95": self._wrist.p95(worlds),
+            "finger_rmse": pooled[1],
+            **dict(zip(self._speeds, worlds["speeds"].T, strict=True)),
+            "wrist_angle_rmse": pooled[0],
+            "wrist_velocity_rmse": pooled[2],
+            "finger_velocity_rmse": pooled[3],
+            "final_error": worlds["final_error"],
+            "start_time": worlds["start"],
+        }
+
+    def gate_shares(self, metrics: dict[str, Floats]) -> list[Floats]:
+        return [*super().gate_shares(metrics), metrics["final_error"] / self.config.wrist_p95]
+
+    def stiffness(self, worlds: Worlds) -> Floats:
+        gains = worlds.get_model()
+        drives = [gains[f"{part}_kp"] + gains[f"{part}_kd"] / VELOCITY_WEIGHT for part in ("wrist", "finger")]
+        return np.log(drives).mean(axis=0)
+
+    def inaccuracy(self, metrics: dict[str, Floats]) -> Floats:
+        """The wrist's and the fingers', each as a share of its gate."""
+        wrist, fingers = (
+            (metrics[f"{part}_rmse"] + VELOCITY_WEIGHT * metrics[f"{part}_velocity_rmse"])
+            for part in ("wrist", "finger")
+        )
+        return wrist / self.config.wrist_rmse + fingers / self.config.finger_rmse
+
+    def scene(self, worlds: Worlds) -> scene.Scene:
+        position, ball, radius = worlds.read("position"), self.motion.ball, self.config.ball_radius
+        shapes: scene.Scene = {
+            ("body", "capsules"): self._capsules(position),
+            ("reference", "capsules"): self._capsules(self.motion.pose(self._now(worlds))),
+        }
+        if ball:
+            shapes["object", "spheres"] = scene.spheres(position[:, None, POSE : POSE + 3], radius)
+            table = np.broadcast_to(table_centre(ball, radius), (len(worlds), 1, 3))
+            shapes["fixture", "boxes"] = scene.boxes(table, np.diag(TABLE))
+        return shapes
+
+    def plotted(self, worlds: Worlds) -> dict[str, Floats]:
+        wrist, angles = _errors(worlds.read("position"), self.motion.pose(self._now(worlds)))
+        return {"wrist_error": wrist[:, None], "error": angles}
+
+    def limits(self) -> dict[str, Any]:
+        return {name: value for name, value in super().limits().items() if name not in ("objective", "spare", "split")}
+
+    def _labels(self) -> list[str]:
+        typical, most = self.motion.miss * 1000
+        labels = [
+            f"The hand fitted to the recording misses its landmarks by {typical:.1f} mm RMS, {most:.0f} mm at most"
+        ]
+        if self.config.recording is None:
+            labels = ["Synthetic motion: no recording was given"]
+        if self.stretches.cut is None:
+            labels.append("Not held out: the recording is too short to cut, so every episode comes from all of it")
+        return labels
+
+    def _now(self, worlds: Worlds) -> Floats:
+        return worlds["start"] + worlds["steps"] * self.config.timestep
+
+    def _times(self, worlds: Worlds, steps_ahead: Ints) -> Floats:
+        return self._now(worlds)[:, None] + steps_ahead * self.config.timestep
+
+    def _capsules(self, poses: Floats) -> Floats:
+        points = landmarks_of(self.motion.skeleton, poses)
+        return scene.capsules(points[:, BONES[:, 0]], points[:, BONES[:, 1]], BONE_RADIUS)
+
+
+@cache
+def _synthetic() -> HandMotion:
+    return fit_hand(reach_and_grasp())
+
+
+def _gain(config: HandConfig, name: str) -> Parameter:
+    low, high = config.bounds(name).values()
+    return Parameter(name, getattr(config, name), low, high, GAINS[name], logarithmic=True)
+
+
+def _errors(poses: Floats, wanted: Floats) -> tuple[Floats, Floats]:
+    """The wrist's distance (...,) and each joint's angle (..., 16) from where they should be."""
+    return np.linalg.norm(poses[..., :3] - wanted[..., :3], axis=-1), angles_between(poses, wanted)
+
+
+def _squares(values: Floats) -> Floats:
+    flat = values.reshape(len(values), -1)
+    return np.vecdot(flat, flat)

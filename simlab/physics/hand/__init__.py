@@ -1,0 +1,1 @@
+"""A human hand: its fit to recorded landmarks, and its model."""

@@ -1,0 +1,21 @@
+"""Recorded hand motion, of any kind, as timed landmarks."""
+
+from pathlib import Path
+
+from simlab.errors import BadInput
+from simlab.files import PathLike
+from simlab.recordings.hand.hug import MOTION, read_hug
+from simlab.recordings.hand.landmarks import Landmarks, tidy
+from simlab.recordings.hand.tabular import read_landmark_arrays, read_point_table
+from simlab.recordings.tables import naming
+
+READERS = {".pkl": read_hug, ".npz": read_landmark_arrays}
+
+
+def read_hand(path: PathLike, fps: float | None = None) -> Landmarks:
+    """A HUG folder, a table of markers, or a table or NPZ of 21 landmarks. `fps` is for a file with no clock."""
+    file = Path(path)
+    if file.is_dir() and not (file := file / MOTION).exists():
+        raise BadInput(f"{path} is a folder with no {MOTION}; give a HUG folder, or the recording's own file")
+    with naming(file):
+        return tidy(READERS.get(file.suffix.lower(), read_point_table)(file, fps))

@@ -1,0 +1,126 @@
+"""Timed landmarks: what every kind of hand recording becomes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simlab.arrays import Bools, Floats
+from simlab.errors import BadInput
+from simlab.recordings.hand.anatomy import CHAINS, LANDMARKS, PALM, RELAXED_LANDMARKS, palm_axes
+
+MAX_FRAMES = 150_000
+MAX_GAP = 0.25
+"""The longest loss of the whole hand that playback bridges, s."""
+MAX_FINGER_GAP = 1.0
+"""The longest loss of a finger's landmark that is bridged, s. The palm carries it meanwhile."""
+RATES = (5, 2000)
+"""Frames a second."""
+UNITS = {"metres": 1.0, "inches": 0.0254, "centimetres": 0.01, "millimetres": 0.001}
+SIZES = (0.6, 1.5)
+"""A hand's size over the default hand's. No two units fit the same hand."""
+MAX_DISTANCE = 1e4
+"""From the origin, m."""
+MAX_REACH = 10.0
+"""From the object to where the hand comes nearest, m."""
+BALL_MASS, BALL_MASSES = 0.2022, (0.001, 100.0)
+
+
+class Ball(NamedTuple):
+    position: Floats
+    mass: float = BALL_MASS
+
+
+class Landmarks(NamedTuple):
+    time: Floats
+    """(frames,), s"""
+    points: Floats
+    """(frames, 21, 3), NaN where unknown."""
+    ball: Ball | None = None
+    inferred: tuple[int, ...] = ()
+    """The landmarks that a reader placed, as opposed to those that were measured."""
+
+
+def clock(frames: Floats, fps: float | None) -> Floats:
+    """The times of numbered frames."""
+    if fps is None:
+        raise BadInput("it has no clock; add a `time` column in seconds, or set the config field `fps`")
+    if not fps > 0:
+        raise BadInput(f"its frame rate must be above 0, not {fps:g}")
+    return frames / fps
+
+
+def tidy(raw: Landmarks) -> Landmarks:
+    """The same in metres and from time 0, with short gaps in the fingers filled, and frames in other gaps left out.
+
+    Each landmark is then known in every frame or in none.
+    """
+    _check_clock(raw.time)
+    points = np.where(np.abs(raw.points).max(axis=-1, keepdims=True) < 1e12, raw.points, np.nan)
+    axes = palm_axes(points)
+    tracked = np.isfinite(axes).all(axis=(1, 2)) & np.isfinite(points[:, PALM]).all(axis=(1, 2))
+    if np.count_nonzero(tracked) < 2:
+        raise BadInput("the hand's wrist and knuckles are tracked in fewer than 2 frames")
+    time, points, axes = raw.time[tracked] - raw.time[0], points[tracked], axes[tracked]
+    local = (points - points[:, :1]) @ axes
+    whole = _bridge(time, local)
+    if np.count_nonzero(whole) < 2:
+        raise BadInput(f"in nearly every frame, some finger is in a gap longer than {MAX_FINGER_GAP:g} s")
+    unit = _unit(local[whole])
+    points = (local @ axes.mT + points[:, :1])[whole] * unit
+    if np.nanmax(np.abs(points)) > MAX_DISTANCE:
+        raise BadInput(f"the hand is more than {MAX_DISTANCE:g} m from the origin; move the origin nearer")
+    ball = raw.ball and raw.ball._replace(position=raw.ball.position * unit)
+    if ball and not np.abs(points[:, 0] - ball.position).max(axis=1).min() <= MAX_REACH:
+        raise BadInput(f"the hand never comes within {MAX_REACH:g} m of the object; give both in one unit and frame")
+    return Landmarks(time[whole], points, ball, raw.inferred)
+
+
+def _check_clock(time: Floats) -> None:
+    if not 2 <= len(time) <= MAX_FRAMES:
+        raise BadInput(f"a recording needs from 2 to {MAX_FRAMES:,} frames, and this has {len(time):,}")
+    if not np.isfinite(time).all():
+        raise BadInput(f"frame {np.isfinite(time).argmin() + 1} has no time")
+    if not (rising := np.diff(time) > 0).all():
+        raise BadInput(f"time must rise from frame to frame, but does not at frame {rising.argmin() + 2}")
+    rate = 1 / np.median(np.diff(time))
+    if not RATES[0] * 0.999 <= rate <= RATES[1] * 1.001:
+        raise BadInput(
+            f"its clock gives {rate:.3g} frames a second, outside {RATES[0]} to {RATES[1]}; "
+            "give times in seconds, or name their unit in the header, as in `time_ms`"
+        )
+
+
+def _bridge(time: Floats, local: Floats) -> Bools:
+    """Fill gaps in place, and say which frames lie in no long one. A landmark that is mostly lost is dropped."""
+    whole = np.ones(len(time), bool)
+    for landmark in range(LANDMARKS):
+        seen = np.isfinite(local[:, landmark]).all(axis=1)
+        if seen.mean() < 0.5:
+            local[:, landmark] = np.nan
+        elif not seen.all():
+            edges, last = np.concatenate([[-np.inf], time[seen], [np.inf]]), seen.cumsum()
+            whole &= seen | (edges[last + 1] - edges[last] <= MAX_FINGER_GAP)
+            local[:, landmark] = np.transpose(
+                [np.interp(time, time[seen], axis[seen]) for axis in local[:, landmark].T]
+            )
+    return whole
+
+
+def _unit(local: Floats) -> float:
+    """Metres for each unit of the recording, going by the size of the hand."""
+    known, size, default = np.isfinite(local[0, :, 0]), np.zeros(len(local)), 0.0
+    if not known[CHAINS[:, 1:]].any():
+        raise BadInput("no finger is tracked in half of the frames")
+    for finger in CHAINS:
+        path = [0, *finger[known[finger]]]
+        size += np.linalg.norm(np.diff(local[:, path], axis=1), axis=-1).sum(axis=1)
+        default += np.linalg.norm(np.diff(RELAXED_LANDMARKS[path], axis=0), axis=-1).sum()
+    ratio = np.median(size) / default
+    for unit in UNITS.values():
+        if SIZES[0] <= ratio * unit <= SIZES[1]:
+            return unit
+    length = ratio * np.linalg.norm(RELAXED_LANDMARKS[CHAINS[2, -1]])
+    raise BadInput(
+        f"the hand is about {length:.3g} units long, which fits none of {', '.join(UNITS)}; "
+        "give positions in space in one of those units, not in pixels or image coordinates"
+    )
