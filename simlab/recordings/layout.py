@@ -25,6 +25,7 @@ class Layout:
     preamble: list[list[str]]
     names: list[str]
     """One a column; all empty if there is no header."""
+    first_row: list[str]
     start: int
     """The index of the first line under the header."""
     words: frozenset[int]
@@ -51,10 +52,12 @@ def find_layout(lines: list[str]) -> Layout:
                 break
             cells = []
         rows.append(cells)
-    width = max(len(_trimmed(cells)) for cells in [cells, *sample])
+    first_row = cells
+    width = max(len(_trimmed(cells)) for cells in [first_row, *sample])
     header, start, names = _find_header(lines, rows, numbers, width)
     preamble = [_trimmed(cells) for cells in rows[:header] if any(cells)]
-    return Layout(separator, _marks(sample, separator), preamble, names, start, words, _columns_of(is_date, sample))
+    marks, dates = _marks(sample, separator), _columns_of(is_date, sample)
+    return Layout(separator, marks, preamble, names, first_row, start, words, dates)
 
 
 def _find_header(lines: list[str], above: list[list[str]], numbers: int, width: int) -> tuple[int, int, list[str]]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.recordings.layout import find_layout
+from simlab.recordings.layout import Layout, find_layout
 from simlab.recordings.rows import read_rows
 
 Progress: TypeAlias = Callable[[float], None]
@@ -42,16 +42,16 @@ class Table:
 
 
 def read_table(
-    path: PathLike, progress: Progress | None = None, pick: Callable[[list[str]], Sequence[int]] | None = None
+    path: PathLike, progress: Progress | None = None, pick: Callable[[Layout], Sequence[int]] | None = None
 ) -> Table:
     """A table separated by commas, semicolons, tabs or spaces. Rows with no value are left out.
 
-    `pick` gets the header before any row is read, and gives the columns to keep, in order. The rest may hold anything.
+    `pick` gets the layout before the rows are read, and gives the columns to keep, in order. The rest are not read.
     """
     with naming(path), Path(path).open(encoding="utf-8-sig") as file:
         lines = _read_block(file).split("\n")
         layout = find_layout(lines)
-        kept = list(pick(layout.names) if pick else range(len(layout.names)))
+        kept = list(pick(layout) if pick else range(len(layout.names)))
         slots = [slot for slot, column in enumerate(kept) if pick or column not in layout.words]
         size = os.fstat(file.fileno()).st_size
         values = array("d")  # grows in place, where joining blocks would hold the table twice

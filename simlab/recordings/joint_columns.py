@@ -1,0 +1,195 @@
+"""Which of a log's named columns hold the clock, and each joint's position, velocity and torque."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from simlab.errors import BadInput
+from simlab.recordings.headings import QUANTITIES, UNITS, Heading, Quantity, read_heading, words_of
+
+MAX_NAME_LENGTH = 200
+
+_FILLER = frozenset({"joint", "joints", "j", "jnt", "axis", "field", "data", "header", "state", "states"})
+_MEASURED = frozenset({"actual", "act", "measured", "meas", "feedback"})
+_COMMANDED = frozenset({"target", "desired", "des", "d", "command", "commanded", "cmd", "ref", "reference", "setpoint"})
+_OTHER_SIGNALS = frozenset(
+    {"acc", "accel", "acceleration", "accelerations", "ddq", "qdd", "ddot", "qddot", "qacc", "jerk", "dtau"}
+    | {"current", "voltage", "temp", "temperature", "mode", "name", "force", "kp", "kd"}
+    | {"err", "error", "ext", "external", "gravity", "min", "max", "limit", "tcp", "ee", "cartesian"}
+)
+
+
+class Column(NamedTuple):
+    place: int
+    scale: float | None
+    """What one of the column's unit is in SI, if its name states one."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    clock: list[Column]
+    """One column, or whole seconds and nanoseconds."""
+    signals: dict[Quantity, list[Column]]
+    """One column a joint, in the model's order. Position is always there."""
+
+    @property
+    def places(self) -> list[int]:
+        return [column.place for columns in (self.clock, *self.signals.values()) for column in columns]
+
+
+class _Family(NamedTuple):
+    """Columns whose names differ only in the joint."""
+
+    quantity: Quantity
+    qualifiers: frozenset[str]
+    numbered: bool
+    bare: bool
+    """No word names the quantity."""
+
+    @property
+    def commanded(self) -> bool:
+        return bool(self.qualifiers & _COMMANDED)
+
+    @property
+    def doubt(self) -> tuple[bool, ...]:
+        return self.commanded, bool(self.qualifiers - _MEASURED), self.numbered, self.bare
+
+
+class _Member(NamedTuple):
+    key: int
+    """The joint's index in the model, or the number in the name."""
+    place: int
+    heading: Heading
+
+
+def match_columns(names: Sequence[str], joints: Sequence[str]) -> Columns:
+    headings = [read_heading(name[:MAX_NAME_LENGTH]) for name in names]
+    families = _find_families(headings, joints)
+    signals: dict[Quantity, list[Column]] = {}
+    for quantity in ("position", "velocity", "torque"):
+        offered = {family: members for family, members in families.items() if family.quantity == quantity}
+        if family := _choose(offered, joints):
+            signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in sorted(offered[family])]
+            if quantity == "position" and not family.commanded:  # a command says nothing of measured motion
+                families = {other: members for other, members in families.items() if not other.commanded}
+        elif quantity == "position":
+            raise BadInput(
+                f"no columns hold the positions of the model's joints ({_listed(joints)}); it has {_listed(names)}. "
+                f"Name them after the joints, or q1 to q{len(joints)}"
+            )
+    return Columns(_find_clock(headings), signals)
+
+
+def _find_families(headings: list[Heading], joints: Sequence[str]) -> dict[_Family, list[_Member]]:
+    spellings = _spell_joints(joints)
+    families = defaultdict(list)
+    for place, heading in enumerate(headings):
+        for family, key, meant in _readings(heading, spellings):
+            families[family].append(_Member(key, place, meant))
+    return families
+
+
+def _spell_joints(joints: Sequence[str]) -> dict[str, int]:
+    """Each joint's index by its whole name, and by its name without the prefix that all share."""
+    names = [words_of(joint) for joint in joints]
+    spellings = {_joined(words): index for index, words in enumerate(names)}
+    while all(len(words) > 1 and words[0] == names[0][0] and not words[1].isdecimal() for words in names):
+        names = [words[1:] for words in names]
+    return {_joined(words): index for index, words in enumerate(names)} | spellings
+
+
+def _joined(words: list[str]) -> str:
+    return "".join(f"{word}_" if word.isdecimal() else word for word in words)
+
+
+def _readings(heading: Heading, spellings: dict[str, int]) -> Iterator[tuple[_Family, int, Heading]]:
+    """The column as that of a named joint, and as that of a numbered one."""
+    if _joined(words_of(heading.text)) in spellings:  # a joint's name may end like a unit
+        heading = Heading(heading.text, heading.text, None)
+    words = words_of(heading.stem)
+    spans = ((start, start + size) for size in range(len(words), 0, -1) for start in range(len(words) - size + 1))
+    for start, end in spans:
+        if (joint := spellings.get(_joined(words[start:end]))) is not None:
+            if family := _family(words[:start], words[end:], numbered=False):
+                yield family, joint, heading
+            break
+    if numbers := [index for index, word in enumerate(words) if word.isdecimal()]:
+        before, after = words[: numbers[-1]], words[numbers[-1] + 1 :]
+        family = _family(before, after, numbered=True)
+        if family and (not family.bare or (before and before[-1] in ("joint", "j", "axis"))):
+            yield family, int(words[numbers[-1]]), heading
+
+
+def _family(before: list[str], after: list[str], numbered: bool) -> _Family | None:
+    """From the words on either side of the joint. None if they name another signal."""
+    words = {*before, *after} - _FILLER
+    quantities = {QUANTITIES[word] for word in words if word in QUANTITIES}
+    if "dot" in words and quantities <= {"position"}:
+        words, quantities = words - {"dot"}, {"velocity"}
+    if len(quantities) > 1 or "time" in quantities or "dot" in words or words & _OTHER_SIGNALS:
+        return None
+    if quantities:
+        return _Family(quantities.pop(), frozenset(words - QUANTITIES.keys()), numbered, bare=False)
+    if set(after) - _MEASURED - _COMMANDED - _FILLER:
+        return None
+    return _Family("position", frozenset(words), numbered, bare=True)
+
+
+def _choose(families: dict[_Family, list[_Member]], joints: Sequence[str]) -> _Family | None:
+    """The least doubtful family that has every joint once, unless a less doubtful one has only most of them."""
+    for doubt in sorted({family.doubt for family in families}):
+        faults = {family: _fault(family, families[family], joints) for family in families if family.doubt == doubt}
+        whole = [family for family, fault in faults.items() if fault is None]
+        if len(whole) > 1:
+            examples = _listed([families[family][0].heading.text for family in whole])
+            raise BadInput(f"several sets of columns could be the {whole[0].quantity} ({examples}); keep only one")
+        if whole:
+            return whole[0]
+        for family, fault in faults.items():
+            numbered = family._replace(numbered=True)
+            saved = numbered in families and _fault(numbered, families[numbered], joints) is None
+            if 2 * len(families[family]) > len(joints) and not saved:
+                raise BadInput(fault)
+    return None
+
+
+def _fault(family: _Family, members: list[_Member], joints: Sequence[str]) -> str | None:
+    keys = sorted(member.key for member in members)
+    if repeated := [member.heading.text for member in members if keys.count(member.key) > 1]:
+        return f"a joint has more than one {family.quantity} column ({_listed(repeated)}); keep one for each"
+    if not family.numbered:
+        missing = [joint for index, joint in enumerate(joints) if index not in keys]
+        remedy = "add the columns, or give the model of the robot that was logged"
+        return f"it has no {family.quantity} for the model's {_listed(missing)}; {remedy}" if missing else None
+    if keys[0] in (0, 1) and keys == list(range(keys[0], keys[0] + len(joints))):
+        return None
+    return (
+        f"it has {len(keys)} {family.quantity} columns ({_listed([one.heading.text for one in sorted(members)])}), "
+        f"and the model has {len(joints)} joints ({_listed(joints)}); number one column for each joint from 0 or 1, "
+        "or name them after the joints (in an NPZ file, with an array joint_names)"
+    )
+
+
+def _find_clock(headings: list[Heading]) -> list[Column]:
+    ranked = []
+    for place, heading in enumerate(headings):
+        words = set(words_of(heading.stem)) - _FILLER
+        timing = {word for word in words if QUANTITIES.get(word) == "time"}
+        if heading.unit is None and len(words) == 1 and words <= UNITS["time"].keys():
+            ranked.append((1, place, Heading(heading.text, "", words.pop())))
+        elif timing and not words & {"step", "delta", "cycle"} and not any(word.isdecimal() for word in words):
+            ranked.append((0 if words == timing else 2, place, heading))
+    if not ranked:
+        raise BadInput("it has no time column; add one named time, in seconds")
+    _, place, heading = min(ranked)
+    clock = [Column(place, heading.scale("time"))]
+    if heading.unit and heading.unit.lower() in ("sec", "secs"):  # a ROS stamp in two parts
+        parts = (one for one in ranked if one[2].stem == heading.stem and one[2].unit in ("nanosec", "nsec", "nsecs"))
+        clock += [Column(place, 1e-9) for _, place, _ in parts][:1]
+    return clock
+
+
+def _listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(f"{name:.40}" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
