@@ -10,6 +10,7 @@ import numpy as np
 from simlab.errors import BadInput
 from simlab.physics.robots.actuators import actuation
 from simlab.physics.robots.primitives import body_primitives
+from simlab.physics.robots.whitelist import MAX_BODIES
 
 FLAGS = ("constraint", "equality", "frictionloss", "limit", "spring", "damper", "gravity")
 _SOLVER = {"solref": [0.02, 1], "solimp": [0.9, 0.95, 0.001, 0.5, 2]}
@@ -23,26 +24,29 @@ DEFAULTS: dict[str, Any] = {
 
 
 def flatten(model: mujoco.MjModel, name: str) -> bytes:
+    if model.nbody - 1 > MAX_BODIES:
+        raise BadInput(f"it has more bodies than the limit of {MAX_BODIES:,}")
     if model.nflex:
         raise BadInput("it has a flex, and simlab's robots are rigid; remove it")
     root, option = Element("mujoco", model=name), model.opt
     _add(root, "compiler", angle="radian", inertiafromgeom="false")
     air = {"wind": option.wind, "density": option.density, "viscosity": option.viscosity}
     off = [flag for flag in FLAGS if option.disableflags & getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag.upper()}")]
-    _add(_add(root, "option", gravity=option.gravity, **air), "flag", **dict.fromkeys(off, "disable"))
+    options = _add(root, "option", gravity=option.gravity, **air)
+    if off:
+        _add(options, "flag", **dict.fromkeys(off, "disable"))
     _add(_add(root, "default"), "geom", contype="0", conaffinity="0")
     writer = _Writer(model)
     writer.bodies(_add(root, "worldbody"))
     writer.tendons(_add(root, "tendon"))
     writer.equalities(_add(root, "equality"))
-    if max(writer.depths) < 30:
-        indent(root, " ")
+    indent(root, " ")
     return tostring(root, encoding="unicode").encode() + b"\n"
 
 
 class _Writer:
     def __init__(self, model: mujoco.MjModel) -> None:
-        self.model, self.actuation, self.depths = model, actuation(model), [0]
+        self.model, self.actuation = model, actuation(model)
         counts = {"body": model.nbody, "joint": model.njnt, "site": model.nsite, "tendon": model.ntendon}
         self.names = {kind: _names(model, kind, number) for kind, number in counts.items()}
 
@@ -52,7 +56,6 @@ class _Writer:
             body = model.body(index)
             frame = {"pos": body.pos, "quat": body.quat, "gravcomp": model.body_gravcomp[index]}
             elements.append(_add(elements[body.parentid[0]], "body", name=self.names["body"][index], **frame))
-            self.depths.append(self.depths[body.parentid[0]] + 1)
             if body.mass[0] > 0:
                 _add(elements[-1], "inertial", pos=body.ipos, quat=body.iquat, mass=body.mass, diaginertia=body.inertia)
             for joint in range(body.jntadr[0], body.jntadr[0] + body.jntnum[0]):

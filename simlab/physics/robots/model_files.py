@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers.expat import ExpatError
 
 import mujoco
 import numpy as np
 
+import simlab.physics.mujoco_engine  # noqa: F401  (which keeps MuJoCo from leaving a log in the working folder)
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
 from simlab.physics.robots.whitelist import xml_parser
@@ -34,7 +36,7 @@ def read_spec(path: PathLike) -> mujoco.MjSpec:
             raise BadInput("it is a xacro file; run xacro on it, and give the URDF that results")
         spec = _parse(Path(path).absolute(), text)
         if spec.plugins:
-            raise BadInput(f"it uses the plugin {spec.plugins[0].plugin_name}, and simlab loads none; remove it")
+            raise BadInput("it uses a plugin, and simlab loads none; remove its <extension> and <plugin> elements")
         if tree.tag == "robot":
             spec.compiler.fusestatic = False
             _couple_mimics(spec, tree)
@@ -82,6 +84,12 @@ def _couple_mimics(spec: mujoco.MjSpec, urdf: Element) -> None:
             equality.data[:5] = float(mimic.get("offset", 0)), float(mimic.get("multiplier", 1)), 0, 0, 0
 
 
+def _own(spec: mujoco.MjSpec, assets: list[Any]) -> list[Any]:
+    """Not the assets of attached models, whose folders only MuJoCo knows."""
+    compiler = spec.compiler
+    return [asset for asset in assets if asset.compiler is compiler]
+
+
 def _is_there(spec: mujoco.MjSpec, folder: str, file: str) -> bool:
     file = file.replace("\\", "/")
     return Path(spec.modelfiledir, folder, Path(file).name if spec.strippath else file).is_file()
@@ -89,9 +97,9 @@ def _is_there(spec: mujoco.MjSpec, folder: str, file: str) -> bool:
 
 def _drop_missing_meshes(spec: mujoco.MjSpec) -> None:
     missing = {}
-    for mesh in spec.meshes:
+    for mesh in _own(spec, spec.meshes):
         is_readable = mesh.content_type or Path(mesh.file).suffix.lower() in MESH_FORMATS
-        if mesh.file and not (is_readable and _is_there(spec, mesh.compiler.meshdir, mesh.file)):
+        if mesh.file and not (is_readable and _is_there(spec, spec.meshdir, mesh.file)):
             missing[mesh.name or Path(mesh.file).stem] = mesh.file
             spec.delete(mesh)
     for geom in spec.geoms:
@@ -106,7 +114,7 @@ def _drop_missing_meshes(spec: mujoco.MjSpec) -> None:
 
 def _drop_missing_textures(spec: mujoco.MjSpec) -> None:
     missing = set()
-    for texture in spec.textures:
+    for texture in _own(spec, spec.textures):
         if not all(_is_there(spec, spec.texturedir, file) for file in (texture.file, *texture.cubefiles) if file):
             missing.add(texture.name or Path(texture.file).stem)
             spec.delete(texture)
@@ -132,11 +140,18 @@ def _has_mass(body: mujoco.MjsBody) -> bool:
     return body.mass > 0 or any(_gives_inertia(geom) for geom in body.geoms)
 
 
+def _is_massive(body: mujoco.MjsBody) -> bool:
+    """Whether the body, or one that is fixed to it, has a mass."""
+    fixed = [body]
+    for part in fixed:
+        fixed += [child for child in part.bodies if not child.joints]
+    return any(map(_has_mass, fixed))
+
+
 def _mend_inertia(body: mujoco.MjsBody) -> None:
     """MuJoCo wants a mass and an inertia on each moving body. A joint that moves no mass at all stays an error."""
-    if body.joints and not _has_mass(body) and any(_has_mass(below) for below in body.find_all("body")):
-        if not any(_has_mass(child) and not child.joints for child in body.bodies):
-            body.explicitinertial, body.mass, body.ipos = True, TOKEN_MASS, np.nan_to_num(body.ipos)
+    if body.joints and not _is_massive(body) and any(map(_has_mass, body.find_all("body"))):
+        body.explicitinertial, body.mass, body.ipos = True, TOKEN_MASS, np.nan_to_num(body.ipos)
     if body.mass > 0 and body.explicitinertial:
         is_full = not np.isnan(body.fullinertia[0])
         moments = np.linalg.eigvalsh(body.fullinertia[[[0, 3, 4], [3, 1, 5], [4, 5, 2]]]) if is_full else body.inertia

@@ -13,7 +13,7 @@ SIZES = {"sphere": 1, "capsule": 2, "cylinder": 2, "ellipsoid": 3, "box": 3}
 """How many numbers give each primitive's size."""
 ROUND = 0.6
 """A mesh becomes a capsule if it is at least this thick for its width, and a box if not."""
-SLIMNESS = 0.05
+SLIMNESS = 0.038
 """A skeleton's radius at the base, over the robot's length."""
 DECIMALS = 6
 
@@ -41,7 +41,7 @@ def _primitive(model: mujoco.MjModel, geom: int) -> Primitive:
     thin, wide, long = np.sort(half)
     if thin < ROUND * wide:
         return _rounded("box", pos=centre, quat=turn, size=half)
-    radius = 0.9 * min(thin * 1.1, (thin + wide) / 2)  # a mesh seldom fills its bounding box
+    radius = 0.48 * (thin + wide)  # which leaves the capsule some length
     along = axes[:, half.argmax()] * (long - radius)
     return _rounded("capsule", fromto=np.r_[centre - along, centre + along], size=radius)
 

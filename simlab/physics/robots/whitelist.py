@@ -7,6 +7,7 @@ from xml.parsers import expat
 from simlab.errors import BadInput
 
 MAX_BYTES = 4 * 2**20
+MAX_BODIES = 1000
 MAX_DEPTH = 200
 MAX_NUMBER = 1e100
 
@@ -28,8 +29,8 @@ ELEMENTS = {
     ("default", "joint"): (1, "damping armature actuatorfrcrange"),
     ("default", "geom"): (1, _GEOM),
     ("mujoco", "worldbody"): (1, ""),
-    ("body", "body"): (1000, "name pos quat gravcomp"),
-    ("body", "inertial"): (1000, "pos quat mass diaginertia fullinertia"),
+    ("body", "body"): (MAX_BODIES, "name pos quat gravcomp"),
+    ("body", "inertial"): (MAX_BODIES, "pos quat mass diaginertia fullinertia"),
     ("body", "joint"): (256, _JOINT),
     ("body", "geom"): (5000, _GEOM),
     ("body", "site"): (5000, "name pos quat"),

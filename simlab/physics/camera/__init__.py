@@ -1,0 +1,6 @@
+"""Pictures of a scene, from a small ray caster that needs no display and no OpenGL."""
+
+from simlab.physics.camera.picture import render
+from simlab.physics.camera.view import Camera, framing
+
+__all__ = ["Camera", "framing", "render"]

@@ -1,0 +1,187 @@
+# mypy: disable-error-code="valid-type, untyped-decorator, index, attr-defined, call-arg"
+"""Rays against solids: distance, normal and the shape's index. It knows nothing of roles, light or cameras."""
+
+from typing import NamedTuple
+
+import numpy as np
+import warp as wp
+from numpy.typing import ArrayLike, NDArray
+
+from simlab.arrays import Floats
+from simlab.physics.camera.solids import BOX, CAPSULE, Solids
+from simlab.physics.warp_runtime import load_kernel
+
+wp.set_module_options({"enable_backward": False})
+
+MISS = -1
+FAR = 1e30
+THINNEST = 1e-6
+
+
+@wp.struct
+class Geometry:
+    tree: wp.uint64
+    low: wp.vec3  # the corners of a box around everything
+    high: wp.vec3
+    kinds: wp.array[int]
+    centres: wp.array[wp.vec3]
+    axes: wp.array[wp.mat33]  # unit vectors, a row each
+    sizes: wp.array[wp.vec3]  # a box's half-lengths, or else half the length along the first axis and the radius
+
+
+@wp.struct
+class Hit:
+    distance: float
+    normal: wp.vec3
+    shape: int
+
+
+class Hits(NamedTuple):
+    distance: NDArray[np.float32]
+    """Along each ray; infinite on a miss."""
+    normal: NDArray[np.float32]
+    shape: NDArray[np.int32]
+    """The index among the solids, or MISS."""
+
+
+class Caster:
+    """Solids made ready for rays. A kernel can `trace` its `geometry` for as long as it lives."""
+
+    def __init__(self, solids: Solids) -> None:
+        load_kernel(_cast, "the ray caster")
+        self.geometry = geometry = Geometry()
+        if not solids.size:
+            return
+        low, high = solids.bounds()
+        margin = 1e-5 * (1 + np.abs(solids.centres))
+        self._tree = wp.Bvh(upload(low - margin, wp.vec3), upload(high + margin, wp.vec3), leaf_size=1)
+        geometry.tree = self._tree.id
+        geometry.low, geometry.high = wp.vec3((low - margin).min(axis=0)), wp.vec3((high + margin).max(axis=0))
+        sizes = np.linalg.norm(solids.half_edges, axis=2)
+        geometry.axes = upload(_unit_axes(solids.half_edges, sizes), wp.mat33)
+        sizes[:, 1] += solids.radii
+        geometry.sizes = upload(np.maximum(sizes, THINNEST), wp.vec3)
+        geometry.kinds, geometry.centres = upload(solids.kinds, wp.int32), upload(solids.centres, wp.vec3)
+
+    def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
+        """Origins and directions broadcast to (..., 3). A shape is not seen from inside."""
+        starts, ways = np.broadcast_arrays(np.asarray(origins, np.float32), np.asarray(directions, np.float32))
+        shape = starts.shape[:-1]
+        count = starts.size // 3
+        found = [wp.empty(count, dtype=dtype, device="cpu") for dtype in (float, wp.vec3, int)]
+        rays = [upload(part.reshape(-1, 3), wp.vec3) for part in (starts, ways)]
+        wp.launch(_cast, count, [self.geometry, *rays, *found], device="cpu")
+        distance, normal, index = (part.numpy().reshape(shape + part.numpy().shape[1:]) for part in found)
+        return Hits(np.where(index == MISS, np.inf, distance), normal, index)
+
+
+def upload(values: ArrayLike, dtype: type) -> wp.array:
+    return wp.array(np.ascontiguousarray(values), dtype=dtype, device="cpu")
+
+
+def _unit_axes(half_edges: Floats, lengths: Floats) -> Floats:
+    """The nearest frame to each shape's edges, which also fills in those that have no length."""
+    left, _, right = np.linalg.svd(half_edges / np.maximum(lengths, 1e-30)[..., None])
+    return left @ right
+
+
+@wp.func
+def _slabs(origin: wp.vec3, direction: wp.vec3, half: wp.vec3) -> wp.vec4:
+    """Where a ray enters a box about the origin: the normal, then the distance, which is FAR on a miss."""
+    enters, leaves, normal = -FAR, FAR, wp.vec3()
+    for axis in range(3):
+        side = wp.where(direction[axis] < 0.0, 1.0, -1.0)
+        rate = 1.0 / wp.max(wp.abs(direction[axis]), 1e-20)
+        near = (side * origin[axis] - half[axis]) * rate
+        leaves = wp.min(leaves, (side * origin[axis] + half[axis]) * rate)
+        if near > enters:
+            enters, normal = near, wp.vec3()
+            normal[axis] = side
+    return wp.vec4(normal[0], normal[1], normal[2], wp.where(enters <= leaves, enters, FAR))
+
+
+@wp.func
+def _capsule(origin: wp.vec3, direction: wp.vec3, half: float, radius: float) -> wp.vec4:
+    """The same for a capsule along x."""
+    a = direction[1] * direction[1] + direction[2] * direction[2]
+    b = origin[1] * direction[1] + origin[2] * direction[2]
+    c = origin[1] * origin[1] + origin[2] * origin[2] - radius * radius
+    if b * b < a * c:
+        return wp.vec4(0.0, 0.0, 0.0, FAR)
+    along = -direction[0] * FAR
+    if a > 1e-12:
+        along = origin[0] - direction[0] * (b + wp.sqrt(b * b - a * c)) / a
+    # The ray enters through the ball whose centre is nearest to where it enters the endless cylinder.
+    offset = origin - wp.vec3(wp.clamp(along, -half, half), 0.0, 0.0)
+    middle = -wp.dot(offset, direction)
+    depth = radius * radius - wp.length_sq(offset + middle * direction)
+    if depth < 0.0:
+        return wp.vec4(0.0, 0.0, 0.0, FAR)
+    distance = middle - wp.sqrt(depth)
+    normal = (offset + distance * direction) / radius
+    return wp.vec4(normal[0], normal[1], normal[2], distance)
+
+
+@wp.func
+def _cone(origin: wp.vec3, direction: wp.vec3, half: float, radius: float) -> wp.vec4:
+    """The same for a cone that points along x."""
+    if direction[0] > 0.0:
+        to_base = -(half + origin[0]) / direction[0]
+        if wp.length(origin + to_base * direction + wp.vec3(half, 0.0, 0.0)) <= radius:
+            return wp.vec4(-1.0, 0.0, 0.0, to_base)
+    slope = radius / (2.0 * half)
+    form, offset = wp.vec3(-slope * slope, 1.0, 1.0), origin - wp.vec3(half, 0.0, 0.0)
+    a, b = wp.dot(direction, wp.cw_mul(form, direction)), wp.dot(offset, wp.cw_mul(form, direction))
+    square = b * b - a * wp.dot(offset, wp.cw_mul(form, offset))
+    if square >= 0.0 and a != 0.0:
+        distance = -(b + wp.sqrt(square)) / a
+        point = offset + distance * direction
+        if point[0] <= 0.0 and point[0] >= -2.0 * half:
+            normal = wp.normalize(wp.cw_mul(form, point))
+            return wp.vec4(normal[0], normal[1], normal[2], distance)
+    return wp.vec4(0.0, 0.0, 0.0, FAR)
+
+
+@wp.func
+def _search(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
+    hit, shape = Hit(FAR, wp.vec3(), MISS), wp.int32(0)
+    query = wp.bvh_query_ray(geometry.tree, origin, direction)
+    while wp.bvh_query_next(query, shape, hit.distance):
+        axes, size, offset = geometry.axes[shape], geometry.sizes[shape], origin - geometry.centres[shape]
+        ahead = -wp.dot(offset, direction)  # single precision needs the ray to start beside a small, far shape
+        start, way = axes * (offset + ahead * direction), axes * direction
+        if geometry.kinds[shape] == CAPSULE:
+            entry = _capsule(start, way, size[0], size[1])
+        elif geometry.kinds[shape] == BOX:
+            entry = _slabs(start, way, size)
+        else:
+            entry = _cone(start, way, size[0], size[1])
+        distance = ahead + entry[3]
+        if distance > 0.0 and distance < hit.distance:
+            hit = Hit(distance, wp.vec3(entry[0], entry[1], entry[2]) * axes, shape)
+    return hit
+
+
+@wp.func
+def trace(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
+    """The first shape along a ray of unit direction."""
+    centre, half = 0.5 * (geometry.low + geometry.high), 0.5 * (geometry.high - geometry.low)
+    if geometry.tree != wp.uint64(0) and _slabs(origin - centre, direction, half)[3] < FAR:
+        return _search(geometry, origin, direction)
+    return Hit(FAR, wp.vec3(), MISS)
+
+
+@wp.kernel
+def _cast(
+    geometry: Geometry,
+    origins: wp.array[wp.vec3],
+    directions: wp.array[wp.vec3],
+    distances: wp.array[float],
+    normals: wp.array[wp.vec3],
+    shapes: wp.array[int],
+) -> None:
+    ray = wp.tid()
+    hit = trace(geometry, origins[ray], wp.normalize(directions[ray]))
+    distances[ray] = hit.distance
+    normals[ray] = hit.normal
+    shapes[ray] = hit.shape

@@ -1,0 +1,108 @@
+"""A camera, and where to put one."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput
+from simlab.physics.camera.solids import FARTHEST, Solids
+from simlab.physics.scene import Role, Scene
+from simlab.validation import Checked
+
+YAW = -1.05
+PITCHES = (0.65, 0.35)
+"""In radians above the horizon: for a flat subject, and for a tall one."""
+FOV_Y = 30.0
+ROOM = 1.35
+"""How much larger than its subject a framed view is."""
+NUMBERS = {"capsules": 7, "spheres": 4, "boxes": 12, "lines": 6}
+
+
+class Camera(Checked):
+    """A pinhole camera. Lengths are in metres, and `fov_y` is in degrees."""
+
+    eye: tuple[float, float, float]
+    target: tuple[float, float, float]
+    up: tuple[float, float, float] = (0.0, 0.0, 1.0)
+    fov_y: float = Field(60.0, ge=1, le=175)
+    width: int = Field(640, ge=1, le=2048)
+    height: int = Field(480, ge=1, le=2048)
+    ground: float = 0.0
+    """The height at which the ground is drawn. It is not part of the scene, and hides nothing."""
+
+    @model_validator(mode="after")
+    def _has_a_view(self) -> Self:
+        if np.abs([*self.eye, *self.target, *self.up, self.ground]).max() > 10 * FARTHEST:
+            raise ValueError(f"eye, target, up and ground must lie within ±{10 * FARTHEST:g}")
+        if self.distance < 1e-6:
+            raise ValueError("eye and target must differ")
+        forward = np.subtract(self.target, self.eye) / self.distance
+        if np.linalg.norm(np.cross(forward, self.up)) <= 1e-6 * np.linalg.norm(self.up):
+            raise ValueError("up must point across the line from eye to target")
+        return self
+
+    @property
+    def distance(self) -> float:
+        return float(np.linalg.norm(np.subtract(self.target, self.eye)))
+
+    @property
+    def pixel_size(self) -> float:
+        """What a pixel spans at a depth of one metre."""
+        return float(2 * np.tan(np.radians(self.fov_y) / 2) / self.height)
+
+    def rays(self) -> Floats:
+        """The matrix that takes (x, y, 1), in pixels from the picture's top left corner, to a ray's direction."""
+        forward = np.subtract(self.target, self.eye) / self.distance
+        right = np.cross(forward, self.up)
+        right *= self.pixel_size / np.linalg.norm(right)
+        down = np.cross(forward, right)
+        return np.column_stack([right, down, forward - (right * self.width + down * self.height) / 2])
+
+
+def framing(scene: Scene) -> Camera:
+    """A three-quarter view of one world, with room to move. Large fixtures, such as a table, need not fit in it."""
+    parts = [(role, Solids.of(kind, numbers)) for role, kind, numbers in entries(scene)]
+    fixtures = Solids.join(solids for role, solids in parts if role == "fixture")
+    subject = Solids.join(solids for role, solids in parts if role not in ("fixture", "force"))
+    if not subject.size:
+        subject = fixtures if fixtures.size else Solids.of("spheres", np.array([[0, 0, 0.5, 0.5]]))
+    centre, radius = _sphere_around(subject)
+    is_small = fixtures.reach() < radius / 2
+    subject = Solids.join([subject, fixtures.where(is_small & (_extents(fixtures, centre) < 1.5 * radius))])
+    centre, radius = _sphere_around(subject)
+
+    low, high = subject.bounds()
+    lowest = low[:, 2].min()
+    pitch = np.interp(high[:, 2].max() - lowest, [0.6 * radius, 1.4 * radius], PITCHES)
+    rest = min(lowest, 0) if abs(lowest) < 0.2 * radius else lowest - 0.4 * radius
+    if not is_small.all():
+        rest = min(lowest, fixtures.bounds()[0][:, 2].min())
+    back = np.array([np.cos(pitch) * np.cos(YAW), np.cos(pitch) * np.sin(YAW), np.sin(pitch)])
+    target = centre - [0, 0, 0.08 * radius]  # which leaves room for the shadow
+    eye = target + back * ROOM * radius / np.tan(np.radians(FOV_Y) / 2)
+    return Camera.check({"eye": eye, "target": target, "fov_y": FOV_Y, "ground": rest}, "the scene's camera")
+
+
+def entries(scene: Scene) -> Iterator[tuple[Role, str, Floats]]:
+    """The role, kind and numbers of each array of one world's scene."""
+    for (role, kind), numbers in scene.items():
+        if np.ndim(numbers) != 2 or np.shape(numbers)[1] != NUMBERS.get(kind):
+            shapes = ", ".join(f"{name} (shapes, {count})" for name, count in NUMBERS.items())
+            raise BadInput(f"one world's scene holds {shapes}; not {kind} of shape {np.shape(numbers)}")
+        yield role, kind, np.asarray(numbers, dtype=float)
+
+
+def _sphere_around(solids: Solids) -> tuple[Floats, float]:
+    low, high = solids.bounds()
+    centre = (low.min(axis=0) + high.max(axis=0)) / 2
+    return centre, max(float(_extents(solids, centre).max()), 1e-3)
+
+
+def _extents(solids: Solids, point: Floats) -> Floats:
+    """How far from a point the farthest part of each shape lies."""
+    offsets = solids.centres - point
+    signs = np.where(np.vecdot(solids.half_edges, offsets[:, None]) < 0, -1, 1)
+    return np.linalg.norm(offsets + (signs[..., None] * solids.half_edges).sum(axis=1), axis=1) + solids.radii
