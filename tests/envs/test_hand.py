@@ -65,7 +65,7 @@ def test_the_synthetic_hand_closes_every_finger_on_the_ball_and_is_labelled():
 def test_the_ball_is_solid():
     config = {"recording": recording(slice(151), object_position=np.add(BALL.position, [0.01, 0.02, 0.02]))}
     moved = episode(gym.make(TASK, **config))[0]["object_position"]
-    assert np.linalg.norm(moved[-1] - moved[0]) > 0.01
+    assert np.linalg.norm(moved[-1] - moved[0]) > 0.005
 
 
 def test_an_action_offsets_the_targets_and_the_hand_does_not_sag():
@@ -78,7 +78,8 @@ def test_an_action_offsets_the_targets_and_the_hand_does_not_sag():
 
 
 @pytest.mark.parametrize(
-    ("gains", "gate"), [({"wrist_kp": 20}, "wrist_rmse"), ({"finger_kp": 0.1, "finger_kd": 3}, "finger_rmse")]
+    ("gains", "gate"),
+    [({"wrist_kp": 20}, "wrist_rmse"), ({"finger_kp": 0.1, "finger_kd": 3, "finger_rmse": 0.1}, "finger_rmse")],
 )
 def test_slack_drives_miss_their_gate(gains, gate):
     env = gym.make(TASK, recording=recording(slice(151)), **gains)

@@ -172,7 +172,7 @@ def test_a_pickle_that_asks_for_code_is_refused_unrun():
     [
         (pickle.dumps(np.array([None])), "only arrays of numbers"),
         (b"\x80\x04Nr\xff\xff\xff\x7f.", "more objects than it holds"),
-        (b"\x80\x04N" + b"\x85" * 1000 + b".", "nested too deeply"),
+        (b"\x80\x04N" + b"N\x86" * 1000 + b".", "nested too deeply"),
     ],
     ids=["objects", "memo", "nesting"],
 )

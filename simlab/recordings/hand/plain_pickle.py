@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from simlab.errors import BadInput
 
-MAX_TUPLES_IN_A_ROW = 32
-"""Hashing a deeply nested tuple would overflow the interpreter's stack."""
+MAX_TUPLE_WEIGHT = 10**6
+"""A tuple weighs twice its items. Hashing a deeply nested one would never end, or overflow the interpreter's stack."""
 
 
 class _Dtype:
@@ -89,13 +89,28 @@ def load_plain(content: bytes) -> object:
 
 
 def _check_sizes(content: bytes) -> None:
-    """Unlike the unpickler, `genops` allocates no more than the file holds, whatever the file claims."""
-    tuples = 0
+    """Follow the unpickler's stack, with a weight for each object. `genops` allocates no more than the file holds."""
+    stack: list[int] = []
+    marks: list[int] = []
+    memo: dict[Any, int] = {}
     for count, (code, argument, _) in enumerate(pickletools.genops(content)):
-        if code.name.endswith("PUT"):
-            if argument > count:  # type: ignore[operator]
+        name, taken = code.name, code.stack_before
+        if name == "MARK":
+            marks.append(len(stack))
+        elif name.endswith(("PUT", "MEMOIZE")):
+            if not isinstance(key := len(memo) if argument is None else argument, int) or key > count:
                 raise ValueError("it numbers more objects than it holds")
-        elif code.name != "MEMOIZE":
-            tuples = tuples + 1 if code.name.startswith("TUPLE") else 0
-            if tuples > MAX_TUPLES_IN_A_ROW:
+            memo[key] = stack[-1]
+        elif name.endswith("GET"):
+            stack.append(memo[argument])
+        elif name in ("POP", "DUP"):
+            raise ValueError("it holds a tuple that holds itself, or was not written by Python")
+        else:
+            marked = pickletools.markobject in taken
+            first = marks.pop() - taken.index(pickletools.markobject) if marked else len(stack) - len(taken)
+            weight = (
+                1 + 2 * sum(stack[first:]) if name.startswith("TUPLE") else max(stack[first : first + 1], default=1)
+            )
+            if weight > MAX_TUPLE_WEIGHT:
                 raise ValueError("its tuples are nested too deeply")
+            stack[first:] = [weight] * len(code.stack_after)

@@ -13,6 +13,8 @@ HELD = np.array([0.078, 0.002, -BALL_RADIUS - BONE_RADIUS - 0.002])
 """The ball's centre in the axes of the palm that holds it, m."""
 OPEN = np.array([[-0.45, 0.0, 0.0], *[[-0.1, 0.15, 0.1]] * 4])
 """Each joint's flexion just before the grasp, rad."""
+FACING = Rotation.from_euler("z", -140, degrees=True).as_matrix()
+"""Turns the whole motion about the ball, so that a replay shows the thumb."""
 GRASPS, PERIOD, RATE = 6, 4.0, 50
 
 
@@ -27,11 +29,11 @@ def reach_and_grasp() -> Landmarks:
     # The place of rest and the side of approach drift, so that no two grasps are alike.
     heading, pitch = 0.5 * np.sin(1.9 * grasp + 0.5) * near, -0.1 - 0.2 * near
     palm = Rotation.from_euler("ZY", np.column_stack([heading, pitch]))
-    rest = BALL + np.column_stack([-0.27 + 0.03 * np.sin(0.5 * time), 0.1 * np.sin(0.9 * time), 0 * time + 0.13])
-    wrist = rest + near[:, None] * (BALL - palm.apply(HELD) - rest)
-    wrist[:, 2] += 0.16 * near * (1 - near)  # an arc, which brings the hand down on the ball from above
+    rest = np.column_stack([-0.27 + 0.03 * np.sin(0.5 * time), 0.1 * np.sin(0.9 * time), np.full_like(time, 0.08)])
+    wrist = rest + near[:, None] * (-palm.apply(HELD) - rest)
+    wrist[:, 2] += 0.2 * near * (1 - near)  # an arc, which brings the hand down on the ball from above
     points = DEFAULT_HAND.landmarks(flexed(flexion)) @ palm.as_matrix().mT + wrist[:, None]
-    return Landmarks(time, points, Ball(BALL))
+    return Landmarks(time, BALL + points @ FACING.T, Ball(BALL))
 
 
 def _ramp(time: Floats, start: float, end: float) -> Floats:
