@@ -24,7 +24,8 @@ class _Dtype:
     def __init__(self, code: str, *_: object) -> None:
         if not isinstance(code, str) or np.dtype(code).kind not in "fiubSU":
             raise BadInput(f"it holds an array of type {code!r:.20}, and only arrays of numbers or text are read")
-        self.code, self.order = code, "="
+        self.code = code
+        self.order: Any = "="
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.order = state[1]
@@ -45,7 +46,7 @@ class PickledArray:
 
 
 def _array(content: bytes, dtype: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> NDArray[Any]:
-    flat = np.frombuffer(bytes(memoryview(content)), np.dtype(dtype.code).newbyteorder(dtype.order))  # type: ignore[call-overload]
+    flat = np.frombuffer(bytes(memoryview(content)), np.dtype(dtype.code).newbyteorder(dtype.order))
     return flat.reshape(shape, order=order) if axes is None else flat.reshape(shape).transpose(axes)
 
 
