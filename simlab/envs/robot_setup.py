@@ -20,6 +20,8 @@ from simlab.validation import finite_array
 VARIANT_REACH, VARIANT_KP, VARIANT_KD = 1.08, 0.75, 1.25
 START_FREQUENCY = 30.0
 """rad/s: how fast each joint would ring under the start gains that follow from its inertia."""
+LONGEST_GAP = 0.5
+"""s: a dropout that interpolation may bridge. Evenly spaced waypoints may lie farther apart."""
 DEFAULT_AMPLITUDE = 0.1
 """Of a joint's range, or of two radians if that is less."""
 
@@ -37,6 +39,10 @@ def per_joint(value: float | tuple[float, ...] | None, robot: Robot, name: str) 
 def read_reference(path: Path, robot: Robot) -> bytes:
     log = read_joint_log(path, robot.joints)
     check_positions(log, robot.joints, robot.low, robot.high)
+    gaps = np.diff(log.times)
+    if gaps.max() > max(LONGEST_GAP, 10 * np.median(gaps)):
+        at = log.times[gaps.argmax()]
+        raise BadInput(f"{path} has no samples for {gaps.max():.3g} s from {at:.4g} s on; use the part on one side")
     return write_npz({"times": log.times, "positions": log.positions})
 
 

@@ -13,6 +13,9 @@ from simlab.errors import BadInput, unknown
 from simlab.validation import Checked
 
 
+LARGEST_NUMBER = 1e30
+
+
 class SavedWorld(Checked):
     seed: int = Field(ge=0, le=MAX_SEED)
     episode: int = Field(ge=0, le=MAX_SEED)
@@ -95,10 +98,10 @@ def _unpack(batch: Batch, snapshot: Snapshot) -> Saved:
         for name, columns in layout.slices.items():
             row[columns] = getattr(world, name) if name in COUNTERS else world.arrays[name]
 
+    _require(np.abs(rows).max(axis=1) < LARGEST_NUMBER, "a number is too large for any state")
     parts = layout.split(rows)
     batch.task.check_model({name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")})
-    with np.errstate(over="ignore"):
-        norms = np.linalg.norm(parts["state"][:, batch.store.engine.quaternions], axis=2)
+    norms = np.linalg.norm(parts["state"][:, batch.store.engine.quaternions], axis=2)
     _require(np.all(np.abs(norms - 1) < 1e-6, axis=1), "a joint's quaternion is not of unit length")
     keys = [EpisodeKey(world.seed, world.episode) for world in snapshot.worlds]
     return Saved(keys, np.array([reasons.index(world.reason) for world in snapshot.worlds]), rows)
@@ -116,9 +119,9 @@ def _check_agreement(batch: Batch) -> None:
     stop_now = engine.advance(worlds.rows, np.zeros((batch.size, 1, 1)), steps=0).stop
     _require((stop_now == worlds["stop"]) | ((steps == 0) & ~stopped), "the stop flag disagrees with the state")
     implied = batch.judge(worlds)
-    _require(batch.reason == (RUNNING if implied is None else implied), "the end flags disagree with the state")
     holding = task.score(worlds, {name: worlds.read(name)[:, None] for name in task.signals}).holding[:, 0]
     _require(((dwell > 0) == holding) | (steps == 0), "the dwell disagrees with the state")
+    _require(batch.reason == (RUNNING if implied is None else implied), "the end flags disagree with the state")
 
 
 def _require(fine: Bools, fault: str) -> None:

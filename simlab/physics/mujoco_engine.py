@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion
+from simlab.physics.mujoco_log import silence_mujoco
 
 State = mujoco.mjtState
 MOTION_STATE = State.mjSTATE_TIME | State.mjSTATE_QPOS | State.mjSTATE_QVEL
@@ -18,11 +19,6 @@ WHOLE_STATE = MOTION_STATE | State.mjSTATE_ACT | State.mjSTATE_HISTORY | State.m
 
 RECORDED_STEPS = 50
 """Every step of a rollout is recorded, so a longer advance goes in pieces of this size."""
-
-# MuJoCo would print its warnings on stdout and leave a log in the working folder. We read its counters instead.
-_log = mujoco.MjLogConfig.get()
-_log.logto_console = _log.logto_file = False
-_log.set()
 
 
 class Signal(NamedTuple):
@@ -46,6 +42,7 @@ class MujocoEngine:
     width = 1
 
     def __init__(self, description: MujocoModel, size: int, threads: int = 1) -> None:
+        silence_mujoco()
         model = description.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
         self._description = description

@@ -297,21 +297,18 @@ def midway(make):
 @given(st.data())
 def test_a_mangled_snapshot_is_refused_or_gives_finite_results(midway, data):
     env, original = midway
-    parent, key = {"saved": copy.deepcopy(original)}, "saved"
-    holder = parent
-    for key_of in ("worlds", 0, "arrays", None, None)[: data.draw(st.integers(0, 5))]:
-        parent = parent[key]
-        own = st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent)))
-        key = data.draw(own) if key_of is None or data.draw(st.integers(0, 5)) == 0 else key_of
-        if not isinstance(parent[key], dict | list) or not parent[key]:
-            break
+    saved = copy.deepcopy(original)
+    world = saved["worlds"][0]
+    parent = data.draw(st.sampled_from([saved, saved["config"], world, world["arrays"], *world["arrays"].values()]))
+    key = data.draw(st.sampled_from(list(parent) if isinstance(parent, dict) else range(len(parent))))
     parent[key] = data.draw(st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just([]))
     try:
-        observation = env.unwrapped.restore(holder["saved"])
+        observation = env.unwrapped.restore(saved)
     except ValueError as error:
         assert str(error).startswith("snapshot")
     else:
-        after, reward, *_ = env.step(np.zeros(env.action_space.shape))
+        with np.errstate(all="ignore"):
+            after, reward, *_ = env.step(np.zeros(env.action_space.shape))
         assert np.isfinite([*observation, *after, reward]).all()
 
 

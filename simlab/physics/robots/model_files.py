@@ -11,9 +11,9 @@ from xml.parsers.expat import ExpatError
 import mujoco
 import numpy as np
 
-import simlab.physics.mujoco_engine  # noqa: F401  (which keeps MuJoCo from leaving a log in the working folder)
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
+from simlab.physics.mujoco_log import silence_mujoco
 from simlab.physics.robots.whitelist import xml_parser
 
 MESH_FORMATS = {".stl", ".obj", ".msh"}
@@ -51,6 +51,7 @@ def read_spec(path: PathLike) -> mujoco.MjSpec:
 @contextmanager
 def explained(what: str) -> Iterator[None]:
     """Turns whatever is wrong with a model into one line that starts with `what`."""
+    silence_mujoco()
     try:
         yield
     except BadInput as error:
