@@ -11,13 +11,13 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Bools, Floats, Ints
 
 TENSOR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 """Where each entry of an inertia tensor lies among xx, yy, zz, xy, xz, yz."""
 ENTRIES = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
 
-BIAS_STIFFNESS = 1e-6
+BIAS_STIFFNESS = 1e-9
 """N·m/rad. A spring this weak, with its rest angle far away, pulls with a constant torque."""
 
 
@@ -56,30 +56,77 @@ def link_bodies(model: mujoco.MjModel) -> Ints:
 
 
 def set_dynamics(spec: mujoco.MjSpec, joints: list[str], dynamics: Dynamics, coupling: Floats) -> None:
-    """Write the coefficients of these joints and their links into a model, in place.
+    """Write the coefficients of these joints and their links into a model, in place, and remove their other forces.
 
     A link's whole mass goes to its own body, so bodies that are fixed to it become massless. Those that hang from it
-    by other joints, such as fingers, must have been dealt with by the caller.
+    by other joints, such as fingers, must have been dealt with by the caller. Limits and equalities stay.
     """
-    bodies = list({id(body): body for body in (spec.joint(name).parent for name in joints)}.values())
+    bodies = dict.fromkeys(spec.joint(name).parent for name in joints)
     for body, mass, com, inertia in zip(bodies, dynamics.mass, dynamics.com, dynamics.inertia, strict=True):
-        _set_inertial(body, mass, com, inertia)
+        set_inertial(body, mass, com, inertia)
         fixed = [child for child in body.bodies if not child.joints]
         for part in fixed:
-            _set_inertial(part, 0, np.zeros(3), np.zeros(6))
+            set_inertial(part, 0, np.zeros(3), np.zeros(6))
             fixed += [child for child in part.bodies if not child.joints]
 
-    for index, name in enumerate(joints):
-        joint = carrier = spec.joint(name)
-        angle = np.degrees if spec.compiler.degree and joint.type == mujoco.mjtJoint.mjJNT_HINGE else float
-        joint.stiffness[:], joint.damping[:], joint.frictionloss, joint.armature = 0, 0, 0, 0
+    _remove_forces(spec, joints)
+    for index, (name, row) in enumerate(zip(joints, coupling, strict=True)):
+        joint = motor = spec.joint(name)
+        angle = np.degrees if joint.compiler.degree and joint.type == mujoco.mjtJoint.mjJNT_HINGE else float
         joint.stiffness[0], joint.springref = BIAS_STIFFNESS, angle(-dynamics.bias[index] / BIAS_STIFFNESS)
-        if np.count_nonzero(coupling[index]) > 1:
-            carrier = spec.add_tendon(name=f"{name}_motor")
-            for other in np.flatnonzero(coupling[index]):
-                carrier.wrap_joint(joints[other], coupling[index, other])
-        carrier.damping[0] = dynamics.viscous[index]
-        carrier.frictionloss, carrier.armature = dynamics.coulomb[index], dynamics.armature[index]
+        if is_coupled(coupling)[index]:
+            motor = _motor_tendon(spec, f"{name}_motor", {joints[other]: row[other] for other in np.flatnonzero(row)})
+        motor.damping[0] = dynamics.viscous[index]
+        motor.frictionloss, motor.armature = dynamics.coulomb[index], dynamics.armature[index]
+        # As hard as MuJoCo's dry friction can stably be. By default it is viscous on a light joint.
+        motor.solref_friction = 2 * spec.option.timestep, 1
+        motor.solimp_friction[:2] = mujoco.mjMAXIMP
+
+
+def is_coupled(coupling: Floats) -> Bools:
+    """For each motor, whether its speed is anything but its own joint's."""
+    return np.not_equal(coupling, np.eye(len(coupling))).any(axis=1)
+
+
+def _remove_forces(spec: mujoco.MjSpec, joints: list[str]) -> None:
+    """From these joints, the tendons that they move and the actuators on either, and from the air."""
+    spec.option.density = spec.option.viscosity = 0
+    bits = mujoco.mjtDisableBit
+    for bit in (bits.mjDSBL_CONSTRAINT, bits.mjDSBL_FRICTIONLOSS, bits.mjDSBL_SPRING, bits.mjDSBL_DAMPER):
+        spec.option.disableflags &= ~int(bit)
+    tendons = [tendon for tendon in spec.tendons if _is_moved(tendon, joints)]
+    for part in (*map(spec.joint, joints), *tendons):
+        part.stiffness[:] = part.damping[:] = part.springyield = part.frictionloss = part.armature = 0
+    for name in joints:
+        spec.joint(name).springdamper[:] = 0
+    for actuator in spec.actuators:
+        on_tendon = actuator.trntype == mujoco.mjtTrn.mjTRN_TENDON
+        if actuator.target in ([tendon.name for tendon in tendons] if on_tendon else joints):
+            actuator.damping[:] = actuator.armature = 0
+
+
+def _is_moved(tendon: mujoco.MjsTendon, joints: list[str]) -> bool:
+    """Whether one of these joints changes the tendon's length."""
+    movers = set()
+    for part in (wrap.target for wrap in tendon.path if wrap.target is not None):
+        if isinstance(part, mujoco.MjsJoint):
+            movers |= {frozenset(), frozenset({part.name}.intersection(joints))}
+            continue
+        above = set()
+        while (part := part.parent) is not None:
+            above |= {joint.name for joint in part.joints}
+        movers.add(frozenset(above.intersection(joints)))
+    return len(movers) > 1
+
+
+def _motor_tendon(spec: mujoco.MjSpec, name: str, terms: dict[str, float]) -> mujoco.MjsTendon:
+    while spec.tendon(name) is not None:
+        name += "_"
+    tendon = spec.add_tendon(name=name, limited=mujoco.mjtLimited.mjLIMITED_FALSE)
+    tendon.stiffness[:] = tendon.damping[:] = tendon.springyield = 0  # the model's defaults may say otherwise
+    for joint, coefficient in terms.items():
+        tendon.wrap_joint(joint, coefficient)
+    return tendon
 
 
 def principal_axes(inertia: Floats) -> tuple[Floats, Floats]:
@@ -90,7 +137,7 @@ def principal_axes(inertia: Floats) -> tuple[Floats, Floats]:
     return moments, quaternion
 
 
-def _set_inertial(body: mujoco.MjsBody, mass: float, com: Floats, inertia: Floats) -> None:
+def set_inertial(body: mujoco.MjsBody, mass: float, com: Floats, inertia: Floats) -> None:
     body.explicitinertial, body.mass, body.ipos, body.gravcomp = True, mass, com, 0
     body.fullinertia[0], body.ialt.type = np.nan, mujoco.mjtOrientation.mjORIENTATION_QUAT
     body.inertia, body.iquat = principal_axes(inertia)
