@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parents[1]
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+DESKTOP = {"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -62,3 +65,41 @@ def cli():
         return json.loads(done.stdout) if "--json" in arguments and done.stdout else done
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    missing = pytest.fail if "CI" in os.environ else pytest.skip
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        missing("needs playwright")
+    if not (chromium := shutil.which("chromium")):
+        missing("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens `run.page()` in a real Chromium. A page that logs an error or makes a request fails its test.
+
+    With reduced motion, the default here, a replay starts paused.
+    """
+    pages, faults = [], []
+
+    def open_replay(run, **device):
+        file = tmp_path / f"replay-{len(pages)}.html"
+        file.write_text(run.page(), encoding="utf-8")
+        page = browser.new_page(**DESKTOP | device)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("request", lambda request: request.url != file.as_uri() and faults.append(request.url))
+        page.goto(file.as_uri())
+        pages.append(page)
+        return page
+
+    yield open_replay
+    for page in pages:
+        page.close()
+    assert faults == []

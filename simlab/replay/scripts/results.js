@@ -1,4 +1,4 @@
-// The figures of the whole run: summary, gates, parameters and training.
+// The figures of the whole run: summary, parameters and training.
 
 const MOST_INLINE_VALUES = 4;
 
@@ -17,25 +17,6 @@ function showSummary(summary) {
     { title: "Mean cost", numeric: true, cell: (row) => formatNumber(row.mean_cost) },
   ];
   byId("summary").append(table(columns, summary));
-}
-
-function gateMargin({ value, limit, unit, passed }) {
-  if (value === null) return "undefined";
-  const gap = Math.abs(limit - value);
-  if (passed && gap === 0) return "met";
-  const margin = limit ? formatPercent(gap / Math.abs(limit)) : `${formatNumber(gap)} ${unit}`.trim();
-  return passed ? `${margin} margin` : `missed by ${margin}`;
-}
-
-function showGates(gates) {
-  for (const gate of gates) {
-    const { metric, value, limit, unit, passed } = gate;
-    const amount = (number) => (number === null ? "no value" : `${formatNumber(number, 4)} ${unit}`.trim());
-    const figures = element("small", {}, `${amount(value)}, limit ${amount(limit)}`);
-    const used = passed ? value / (limit || 1) : 1;
-    const parts = [element("span", {}, metric, figures), badge(passed, gateMargin(gate)), bar(used)];
-    byId("gates").append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
-  }
 }
 
 function parameterRow({ name, shape, values }) {

@@ -1,0 +1,20 @@
+// Each gate with its margin.
+
+function gateMargin({ value, limit, unit, passed }) {
+  if (value === null) return "undefined";
+  const gap = Math.abs(limit - value);
+  if (passed && gap === 0) return "met";
+  const margin = limit ? formatPercent(gap / Math.abs(limit)) : `${formatNumber(gap)} ${unit}`.trim();
+  return passed ? `${margin} margin` : `missed by ${margin}`;
+}
+
+function showGates(gates) {
+  for (const gate of gates) {
+    const { metric, value, limit, unit, passed } = gate;
+    const amount = (number) => (number === null ? "no value" : `${formatNumber(number, 4)} ${unit}`.trim());
+    const figures = element("small", {}, `${amount(value)}, limit ${amount(limit)}`);
+    const used = passed ? value / (limit || 1) : 1;
+    const parts = [element("span", {}, metric, figures), badge(passed, gateMargin(gate)), bar(used)];
+    byId("gates").append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
+  }
+}
