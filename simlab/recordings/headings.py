@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 from simlab.errors import BadInput, unknown
 
 Quantity: TypeAlias = Literal["time", "position", "velocity", "torque"]
+SIGNALS: tuple[Quantity, ...] = ("position", "velocity", "torque")
 
 
 def _each(spellings: str, scale: float) -> dict[str, float]:
@@ -63,10 +64,17 @@ class Heading:
         """What one of the stated unit is in SI."""
         if self.unit is None:
             return None
-        if (scale := UNITS[quantity].get(re.sub(r"[\s·*.-]", "", self.unit.casefold()))) is None:
-            error = unknown(f"unit of {quantity}", self.unit, _USUAL_UNITS[quantity].split())
-            raise BadInput(f"column {self.text!r:.60} has an {error}")
-        return scale
+        try:
+            return scale_of(self.unit, quantity)
+        except BadInput as error:
+            raise BadInput(f"column {self.text!r:.60} has an {error}") from None
+
+
+def scale_of(unit: str, quantity: Quantity) -> float:
+    """What one of this unit is in SI."""
+    if (scale := UNITS[quantity].get(re.sub(r"[\s·*.-]", "", unit.casefold()))) is None:
+        raise unknown(f"unit of {quantity}", unit, _USUAL_UNITS[quantity].split())
+    return scale
 
 
 def read_heading(text: str) -> Heading:

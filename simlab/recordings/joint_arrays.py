@@ -23,7 +23,9 @@ def named_columns(arrays: Mapping[str, NDArray[Any]]) -> list[tuple[str, NDArray
     columns = []
     for name, array in numbers.items():
         heading = read_heading(name)
-        if not _quantities(name) - {"time"} or (array.ndim == 1 and any(map(str.isdigit, name))):
+        is_signal = bool(_quantities(name) - {"time"})
+        is_block = array.ndim == 2 and min(array.shape) > 1 and array.shape[1] <= MAX_JOINTS
+        if not (is_signal or is_block) or (array.ndim == 1 and any(map(str.isdigit, name))):
             columns.append((name, array.ravel()))
             continue
         by_joint = array[None] if array.ndim == 1 else array.T
@@ -32,7 +34,7 @@ def named_columns(arrays: Mapping[str, NDArray[Any]]) -> list[tuple[str, NDArray
         if len(by_joint) > MAX_JOINTS:
             raise BadInput(f"{name!r:.60} has the shape {array.shape}; give it one row for each entry of times")
         labels = joints if joints and len(joints) == len(by_joint) else range(1, len(by_joint) + 1)
-        if joints and labels is not joints and array.ndim == 2 and len(words_of(heading.stem)) == 1:
+        if is_signal and joints and labels is not joints and array.ndim == 2 and len(words_of(heading.stem)) == 1:
             raise BadInput(f"{name!r:.60} has {len(by_joint)} columns for {len(joints)} joint names; name each column")
         unit = f" [{heading.unit}]" if heading.unit else ""
         columns += [(f"{heading.stem} {label}{unit}", one) for label, one in zip(labels, by_joint, strict=True)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,10 +10,15 @@ from simlab.errors import BadInput
 from simlab.recordings.headings import QUANTITIES, UNITS, Heading, Quantity, read_heading, words_of
 
 MAX_NAME_LENGTH = 200
+DESCRIBE = "in a TOML description (see docs/logs.md)"
 
 _FILLER = frozenset({"joint", "joints", "j", "jnt", "axis", "field", "data", "header", "state", "states"})
 _MEASURED = frozenset({"actual", "act", "measured", "meas", "feedback"})
-_COMMANDED = frozenset({"target", "desired", "des", "d", "command", "commanded", "cmd", "ref", "reference", "setpoint"})
+_COMMANDED = frozenset(
+    {"target", "desired", "des", "d", "command", "commanded", "commands", "cmd", "c", "ref", "reference", "setpoint"}
+    | {"sp", "set", "goal", "demand", "planned", "plan", "ff", "feedforward", "ctrl", "request", "requested"}
+    | {"model", "pred", "predicted", "nominal", "expected"}
+)
 _OTHER_SIGNALS = frozenset(
     {"acc", "accel", "acceleration", "accelerations", "ddq", "qdd", "ddot", "qddot", "qacc", "jerk", "dtau"}
     | {"current", "voltage", "temp", "temperature", "mode", "name", "force", "kp", "kd"}
@@ -29,9 +35,9 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class Columns:
     clock: list[Column]
-    """One column, or whole seconds and nanoseconds."""
+    """One column, whole seconds and nanoseconds, or none."""
     signals: dict[Quantity, list[Column]]
-    """One column a joint, in the model's order. Position is always there."""
+    """One column a joint, in the model's order."""
 
     @property
     def places(self) -> list[int]:
@@ -63,30 +69,53 @@ class _Member(NamedTuple):
     heading: Heading
 
 
-def match_columns(names: Sequence[str], joints: Sequence[str]) -> Columns:
-    headings = [read_heading(name[:MAX_NAME_LENGTH]) for name in names]
-    families = _find_families(headings, joints)
+def find_signals(
+    names: Sequence[str], joints: Sequence[str], wanted: Sequence[Quantity], unnamed: Quantity = "position"
+) -> dict[Quantity, list[Column]]:
+    """Those of the `wanted` quantities that are there. Columns that name only their joint hold `unnamed`."""
+    families = _find_families([read_heading(name) for name in names], joints, unnamed)
     signals: dict[Quantity, list[Column]] = {}
-    for quantity in ("position", "velocity", "torque"):
-        offered = {family: members for family, members in families.items() if family.quantity == quantity}
-        if family := _choose(offered, joints):
-            signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in sorted(offered[family])]
-            if quantity == "position" and not family.commanded:  # a command says nothing of measured motion
-                families = {other: members for other, members in families.items() if not other.commanded}
-        elif quantity == "position":
+    commanded: list[str] = []
+    for quantity in wanted:
+        # Commands pass only as a planned motion, never beside or in place of a measurement.
+        planned = quantity == "position" or (quantity == "velocity" and commanded)
+        offered = {
+            family: members
+            for family, members in families.items()
+            if family.quantity == quantity and (planned or not family.commanded)
+        }
+        if not (family := _choose(offered, joints)):
+            continue
+        example = offered[family][0].heading.text
+        if commanded and not family.commanded:
             raise BadInput(
-                f"no columns hold the positions of the model's joints ({_listed(joints)}); it has {_listed(names)}. "
-                f"Name them after the joints, or q1 to q{len(joints)}"
+                f"its positions ({commanded[0]:.40}) are commands, but its {quantity} ({example:.40}) is measured; "
+                f"log the measured positions, or list the position_columns {DESCRIBE}"
             )
-    return Columns(_find_clock(headings), signals)
+        commanded += [example] * family.commanded
+        signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in sorted(offered[family])]
+    return signals
 
 
-def _find_families(headings: list[Heading], joints: Sequence[str]) -> dict[_Family, list[_Member]]:
+def match_joints(names: Sequence[str], joints: Sequence[str]) -> list[int]:
+    """The place of each of the model's joints among a log's joint names."""
+    if set(joints) <= set(names):
+        return [names.index(joint) for joint in joints]
+    with suppress(BadInput):
+        if found := find_signals([name[:MAX_NAME_LENGTH] for name in names], joints, ["position"]):
+            return [column.place for column in found["position"]]
+    raise BadInput(
+        f"the log's joints ({listed(names, 20) or 'unnamed'}) do not match the model's ({listed(joints)}) one to one; "
+        f"give the model of the robot that was logged, or list the log's names as joints {DESCRIBE}"
+    )
+
+
+def _find_families(headings: list[Heading], joints: Sequence[str], unnamed: Quantity) -> dict[_Family, list[_Member]]:
     spellings = _spell_joints(joints)
     families = defaultdict(list)
     for place, heading in enumerate(headings):
         for family, key, meant in _readings(heading, spellings):
-            families[family].append(_Member(key, place, meant))
+            families[family._replace(quantity=unnamed) if family.bare else family].append(_Member(key, place, meant))
     return families
 
 
@@ -142,8 +171,11 @@ def _choose(families: dict[_Family, list[_Member]], joints: Sequence[str]) -> _F
         faults = {family: _fault(family, families[family], joints) for family in families if family.doubt == doubt}
         whole = [family for family, fault in faults.items() if fault is None]
         if len(whole) > 1:
-            examples = _listed([families[family][0].heading.text for family in whole])
-            raise BadInput(f"several sets of columns could be the {whole[0].quantity} ({examples}); keep only one")
+            examples = listed([families[family][0].heading.text for family in whole])
+            raise BadInput(
+                f"several sets of columns could be the {whole[0].quantity} ({examples}); "
+                f"keep only one, or choose the {whole[0].quantity}_columns {DESCRIBE}"
+            )
         if whole:
             return whole[0]
         for family, fault in faults.items():
@@ -157,23 +189,23 @@ def _choose(families: dict[_Family, list[_Member]], joints: Sequence[str]) -> _F
 def _fault(family: _Family, members: list[_Member], joints: Sequence[str]) -> str | None:
     keys = sorted(member.key for member in members)
     if repeated := [member.heading.text for member in members if keys.count(member.key) > 1]:
-        return f"a joint has more than one {family.quantity} column ({_listed(repeated)}); keep one for each"
+        return f"a joint has more than one {family.quantity} column ({listed(repeated)}); keep one for each"
     if not family.numbered:
         missing = [joint for index, joint in enumerate(joints) if index not in keys]
         remedy = "add the columns, or give the model of the robot that was logged"
-        return f"it has no {family.quantity} for the model's {_listed(missing)}; {remedy}" if missing else None
+        return f"it has no {family.quantity} for the model's {listed(missing)}; {remedy}" if missing else None
     if keys[0] in (0, 1) and keys == list(range(keys[0], keys[0] + len(joints))):
         return None
     return (
-        f"it has {len(keys)} {family.quantity} columns ({_listed([one.heading.text for one in sorted(members)])}), "
-        f"and the model has {len(joints)} joints ({_listed(joints)}); number one column for each joint from 0 or 1, "
+        f"it has {len(keys)} {family.quantity} columns ({listed([one.heading.text for one in sorted(members)])}), "
+        f"and the model has {len(joints)} joints ({listed(joints)}); number one column for each joint from 0 or 1, "
         "or name them after the joints (in an NPZ file, with an array joint_names)"
     )
 
 
-def _find_clock(headings: list[Heading]) -> list[Column]:
+def find_clock(names: Sequence[str]) -> list[Column]:
     ranked = []
-    for place, heading in enumerate(headings):
+    for place, heading in enumerate(map(read_heading, names)):
         words = set(words_of(heading.stem)) - _FILLER
         timing = {word for word in words if QUANTITIES.get(word) == "time"}
         if heading.unit is None and len(words) == 1 and words <= UNITS["time"].keys():
@@ -181,7 +213,7 @@ def _find_clock(headings: list[Heading]) -> list[Column]:
         elif timing and not words & {"step", "delta", "cycle"} and not any(word.isdecimal() for word in words):
             ranked.append((0 if words == timing else 2, place, heading))
     if not ranked:
-        raise BadInput("it has no time column; add one named time, in seconds")
+        return []
     _, place, heading = min(ranked)
     clock = [Column(place, heading.scale("time"))]
     if heading.unit and heading.unit.lower() in ("sec", "secs"):  # a ROS stamp in two parts
@@ -190,6 +222,6 @@ def _find_clock(headings: list[Heading]) -> list[Column]:
     return clock
 
 
-def _listed(names: Sequence[str], most: int = 12) -> str:
+def listed(names: Sequence[str], most: int = 12) -> str:
     shown = ", ".join(f"{name:.40}" for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

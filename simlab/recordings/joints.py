@@ -1,8 +1,10 @@
-"""A robot's joint log, from a text table or an NPZ file, in its model's order and in SI units."""
+"""A robot's joint log, from a table, an NPZ file, a bag or a description, in its model's order and in SI units."""
 
+import hashlib
 import math
+import stat
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +12,22 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.recordings.headings import Quantity, words_of
-from simlab.recordings.joint_arrays import named_columns
+from simlab.recordings.bags import bag_files, is_bag
+from simlab.recordings.description import Description, read_description
+from simlab.recordings.headings import Quantity
 from simlab.recordings.joint_clock import in_order, to_seconds
-from simlab.recordings.joint_columns import Columns, match_columns
-from simlab.recordings.layout import Layout
-from simlab.recordings.tables import Progress, naming, read_arrays, read_table
+from simlab.recordings.joint_columns import DESCRIBE
+from simlab.recordings.joint_sources import read_samples
+from simlab.recordings.samples import Samples
+from simlab.recordings.tables import Progress, naming
 
 RANGE_MARGIN = 0.1  # of a joint's range, on either side
 MOST_UNSTATED = 2 * math.tau  # rad, for a joint with no range
 
-_RELABEL = "convert them to radians and metres, or state the unit in their names, as in q1 [deg] or positions_mm"
+_RELABEL = (
+    f"convert them to radians and metres, give the position_unit {DESCRIBE}, "
+    "or state the unit in their names, as in q1 [deg] or positions_mm"
+)
 
 
 @dataclass(frozen=True)
@@ -35,39 +42,31 @@ class JointLog:
     """(n, joints), N·m or N."""
     units_stated: bool = False
     """Whether the file gave the unit of every position."""
+    gear: Floats | None = None
+    """(joints, joints): G, where motor angle = G @ (q - offset). The fields above are already on the joints' side."""
+    name: str = ""
+    """The file's name, without its folder."""
+    sha256: str = ""
+    """Of the data file's bytes. For several files, of their digests in hexadecimal, joined in `files_of`'s order."""
 
 
 def read_joint_log(path: PathLike, joints: Sequence[str], progress: Progress | None = None) -> JointLog:
     """`joints` are the model's joint names, whose order the columns take."""
     if not joints:
         raise BadInput(f"the model has no joints to look for in {path}")
+    with naming(path), np.errstate(all="ignore"):  # rows that overflow are dropped as incomplete
+        description, folder = _describe(Path(path))
+        description.check_sizes(len(joints))
+        gear, files = description.gear_matrix(), [_regular(file) for file in _data_files(description, folder)]
+        samples = read_samples(description, folder, description.joints or joints, progress)
+        _to_joint_side(samples.signals, gear, description.offsets)
+        return replace(_assemble(samples), gear=gear, name=Path(path).absolute().name, sha256=_digest(files))
+
+
+def files_of(path: PathLike) -> list[Path]:
+    """Every file that reading this log opens. To find them, only a description and a bag's metadata.yaml are read."""
     with naming(path):
-        is_npz = Path(path).suffix.lower() == ".npz"
-        return assemble(*(_from_arrays(path, joints) if is_npz else _from_table(path, joints, progress)))
-
-
-def assemble(columns: Columns, values: Floats) -> JointLog:
-    """The log in `values` (rows, columns.places), which it takes over, so that a long log is held once."""
-    clock, first = columns.clock, len(columns.clock)
-    stamps = values[:, 0] if first == 1 else values[:, :first] @ [part.scale for part in clock]
-    signals: dict[Quantity, Floats] = {}
-    for (quantity, parts), block in zip(
-        columns.signals.items(), np.hsplit(values[:, first:], len(columns.signals)), strict=True
-    ):
-        if quantity == "position" or np.isfinite(block).any():
-            block *= [part.scale or 1 for part in parts]
-            signals[quantity] = block
-
-    rows = in_order(stamps, signals["position"], _whole_rows(stamps, signals))
-    if len(rows) < len(values) or (np.diff(rows) < 0).any():
-        for column in values.T:
-            column[: len(rows)] = column[rows]
-        stamps = stamps[: len(rows)] if first == 1 else stamps[rows]
-        signals = {quantity: block[: len(rows)] for quantity, block in signals.items()}
-    positions, velocities = signals["position"], signals.get("velocity")
-    times = to_seconds(stamps, clock[0].scale, positions, velocities)
-    stated = all(part.scale for part in columns.signals["position"])
-    return JointLog(times, positions, velocities, signals.get("torque"), stated)
+        return [Path(path)] * _is_description(Path(path)) + _data_files(*_describe(Path(path)))
 
 
 def check_positions(log: JointLog, joints: Sequence[str], low: Floats, high: Floats) -> None:
@@ -99,45 +98,67 @@ def check_positions(log: JointLog, joints: Sequence[str], low: Floats, high: Flo
         )
 
 
-def _from_table(path: PathLike, joints: Sequence[str], progress: Progress | None) -> tuple[Columns, Floats]:
-    matched: list[Columns] = []
-
-    def pick(layout: Layout) -> list[int]:
-        matched.append(match_columns(_column_names(layout, joints), joints))
-        return matched[0].places
-
-    table = read_table(path, progress, pick)
-    if not any(table.names) and (np.diff(table.values[:, 0]) < 0).any():
-        raise BadInput("it has no header, and its first column is not a rising clock; add a header such as time,q1,q2")
-    return matched[0], table.values
+def _is_description(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
 
 
-def _column_names(layout: Layout, joints: Sequence[str]) -> list[str]:
-    if not any(layout.names):
-        if len(layout.names) != 1 + len(joints):
-            raise BadInput(
-                f"it has no header, and its {len(layout.names)} columns are not a time and {len(joints)} positions; "
-                "add a header such as time,q1,q2"
-            )
-        return ["time", *joints]
-    # `rostopic echo -p` numbers its columns, and puts the joints' names in every row, under name0, name1 and so on.
-    headings = [words_of(name) for name in layout.names]
-    cells = zip(headings, layout.first_row, strict=False)
-    named = {words[-1]: cell for words, cell in cells if words[-2:-1] == ["name"] and words[-1].isdecimal()}
-    return [
-        " ".join([*words[:-1], named[words[-1]]]) if words and words[-1] in named else name
-        for name, words in zip(layout.names, headings, strict=True)
-    ]
+def _describe(path: Path) -> tuple[Description, Path]:
+    """With the folder that its paths start from. A plain log is described by its path alone."""
+    if _is_description(path):
+        return read_description(_regular(path)), path.parent
+    return Description.model_construct(file=str(path)), Path()
 
 
-def _from_arrays(path: PathLike, joints: Sequence[str]) -> tuple[Columns, Floats]:
-    offered = named_columns(read_arrays(path))
-    columns = match_columns([name for name, _ in offered], joints)
-    (clock, stamps), *others = picked = [offered[place] for place in columns.places]
-    for name, column in others:
-        if len(column) != len(stamps):
-            raise BadInput(f"{name} has {len(column)} samples and {clock} has {len(stamps)}; give one row a sample")
-    return columns, np.stack([column for _, column in picked], axis=1, dtype=np.float64)
+def _data_files(description: Description, folder: Path) -> list[Path]:
+    files = []
+    for name in description.sources():
+        with naming(path := folder / name):
+            if _is_description(path):
+                raise BadInput("it is a description too; name the data's own file")
+            files += bag_files(path) if is_bag(path) else [path]
+    return files
+
+
+def _regular(path: Path) -> Path:
+    with naming(path):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise BadInput("it is not a regular file; save the log to a file first")
+    return path
+
+
+def _digest(files: list[Path]) -> str:
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _to_joint_side(signals: dict[Quantity, Floats], gear: Floats | None, offsets: list[float] | None) -> None:
+    if gear is not None:
+        for quantity, block in signals.items():
+            block[:] = block @ (gear if quantity == "torque" else np.linalg.inv(gear).T)
+    if offsets:
+        signals["position"] += offsets
+
+
+def _assemble(samples: Samples) -> JointLog:
+    """Takes over the arrays of `samples`, so that a long log is held once."""
+    assert samples.stamps is not None
+    signals = {  # a driver that lacks a signal leaves it empty, or fills it with zeros
+        quantity: block
+        for quantity, block in samples.signals.items()
+        if quantity == "position" or block.any(where=np.isfinite(block))
+    }
+    rows = in_order(samples.stamps, signals["position"], _whole_rows(samples.stamps, signals))
+    if len(rows) < len(samples.stamps) or (np.diff(rows) < 0).any():
+        for block in signals.values():
+            for column in block.T:
+                column[: len(rows)] = column[rows]
+        signals = {quantity: block[: len(rows)] for quantity, block in signals.items()}
+    positions, velocities = signals["position"], signals.get("velocity")
+    times = to_seconds(samples.stamps[rows], samples.tick, positions, velocities)
+    return JointLog(times, positions, velocities, signals.get("torque"), all(samples.scales["position"]))
 
 
 def _whole_rows(stamps: Floats, signals: dict[Quantity, Floats]) -> Ints:
@@ -147,7 +168,10 @@ def _whole_rows(stamps: Floats, signals: dict[Quantity, Floats]) -> Ints:
     for quantity, block in signals.items():
         whole &= np.isfinite(block).all(axis=1)
         if 2 * whole.sum() < started:
-            raise BadInput(f"most rows lack their time or a joint's {quantity}; fill them in, or remove unused columns")
+            raise BadInput(
+                f"most rows lack their time or a joint's {quantity}; fill them in, remove unused columns, "
+                f"or choose the {quantity}_columns {DESCRIBE}"
+            )
     if whole.sum() < 2:
         raise BadInput("it is too short, with fewer than 2 whole rows; record a longer motion")
     return np.flatnonzero(whole)

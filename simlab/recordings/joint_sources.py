@@ -1,0 +1,83 @@
+"""The samples of a joint log's files, side by side and in SI units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from simlab.errors import BadInput
+from simlab.recordings.bags import is_bag
+from simlab.recordings.description import Description, Unit
+from simlab.recordings.headings import Quantity, scale_of
+from simlab.recordings.joint_tables import read_columns
+from simlab.recordings.joint_topics import read_topic
+from simlab.recordings.samples import Samples
+from simlab.recordings.tables import Progress, naming
+
+
+def read_samples(description: Description, folder: Path, joints: Sequence[str], progress: Progress | None) -> Samples:
+    """Always with stamps and positions."""
+    sources = description.sources()
+    parts: list[Samples] = []
+
+    def report(fraction: float) -> None:
+        if progress:
+            progress((len(parts) + fraction) / len(sources))
+
+    for name, wanted in sources.items():
+        with naming(folder / name):
+            part = _read(folder / name, joints, description, wanted, report)
+            if parts:
+                _check_aligned(part, parts[0])
+        report(1)
+        parts.append(part)
+
+    signals = {quantity: block for part in parts for quantity, block in part.signals.items()}
+    scales = {
+        quantity: _scales(stated, description.unit(quantity), quantity)
+        for part in parts
+        for quantity, stated in part.scales.items()
+    }
+    for quantity, block in signals.items():
+        block *= [scale or 1 for scale in scales[quantity]]
+    if description.time_step:
+        return Samples(np.arange(len(signals["position"]), dtype=float), description.time_step, signals, scales)
+    return Samples(parts[0].stamps, _scales([parts[0].tick], description.time_unit, "time")[0], signals, scales)
+
+
+def _read(
+    path: Path, joints: Sequence[str], description: Description, wanted: list[Quantity], progress: Progress
+) -> Samples:
+    if not is_bag(path):
+        if description.topic is not None and not any(is_bag(Path(name)) for name in description.sources()):
+            raise BadInput("it is not a ROS bag, so it has no topics; remove topic from the description")
+        return read_columns(path, joints, description, wanted, progress)
+    if description.time_column is not None or any(map(description.columns, wanted)):
+        raise BadInput("a bag has no columns; choose with topic and joints in the description")
+    samples = read_topic(path, joints, description.topic, progress)
+    kept = [quantity for quantity in wanted if description.columns(quantity) is None]
+    signals = {quantity: samples.signals[quantity] for quantity in kept}
+    return replace(samples, signals=signals, scales={quantity: samples.scales[quantity] for quantity in kept})
+
+
+def _check_aligned(part: Samples, first: Samples) -> None:
+    """Refuse a file whose rows are not those of the positions."""
+    rows, expected = len(next(iter(part.signals.values()))), len(first.signals["position"])
+    if rows != expected:
+        raise BadInput(f"it has {rows} rows, and the positions have {expected}; give every file one row a sample")
+    if part.stamps is not None and first.stamps is not None and rows > 1:
+        half_step = np.nan_to_num(np.median(np.abs(np.nan_to_num(np.diff(first.stamps))))) / 2
+        if (np.abs(part.stamps - first.stamps) > half_step).any():
+            raise BadInput("its clock differs from that of the positions; resample the files to one clock")
+
+
+def _scales(stated: list[float | None], unit: Unit | None, quantity: Quantity) -> list[float | None]:
+    """What one logged unit is in SI, for each column, from what the log states and what its description does."""
+    if unit is None:
+        return stated
+    given = np.broadcast_to(scale_of(unit, quantity) if isinstance(unit, str) else unit, len(stated)).tolist()
+    if any(one and not math.isclose(one, abs(other), rel_tol=1e-3) for one, other in zip(stated, given, strict=True)):
+        raise BadInput(f"{quantity}_unit is {unit!r:.60}, but the log states another unit; correct one of them")
+    return list(given)

@@ -1,0 +1,109 @@
+"""A joint log from the one topic of a bag that has the model's joints."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints
+from simlab.errors import BadInput
+from simlab.recordings.bags import joint_states
+from simlab.recordings.headings import SIGNALS
+from simlab.recordings.joint_clock import LONGEST_GAP
+from simlab.recordings.joint_columns import listed, match_joints
+from simlab.recordings.samples import Samples
+from simlab.recordings.tables import MAX_VALUE_BYTES, Progress
+
+SECOND = 10**9  # ns
+MAX_NAMES = 1024
+
+
+class _Topic:
+    """One topic's messages, grouped by the names that they list."""
+
+    def __init__(self) -> None:
+        self.clocks: dict[tuple[str, ...], array[int]] = defaultdict(lambda: array("q"))
+        """(messages, 2): the header's stamp and the time of recording, ns."""
+        self.values: dict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
+        """(messages, signals, names). NaN for an array that is empty or does not fit the names."""
+
+    def add(self, message: Any, recorded: int) -> None:
+        names, stamp = tuple(message.name), message.header.stamp
+        self.clocks[names].extend((stamp.sec * SECOND + stamp.nanosec, recorded % 2**63))
+        values = self.values[names]
+        for signal in (message.position, message.velocity, message.effort):
+            whole = signal if len(signal) == len(names) else np.full(len(names), np.nan)
+            values.frombytes(whole.astype(np.float64, copy=False).tobytes())
+
+    def find(self, joints: Sequence[str]) -> list[str]:
+        """This topic's names for the model's joints."""
+        names = list(dict.fromkeys(name for group in self.values for name in group))
+        if len(names) > MAX_NAMES:
+            raise BadInput(f"it names {len(names)} joints, over the limit of {MAX_NAMES}")
+        found = [names[place] for place in match_joints(names, joints)]
+        if not any(set(found) <= set(group) for group in self.values):
+            groups = "; ".join(listed(group) for group in list(self.values)[:3])
+            raise BadInput(
+                f"no one message has all of the model's joints ({groups}); "
+                "give a model of the joints that are published together"
+            )
+        return found
+
+    def take(self, names: list[str]) -> Samples:
+        """The messages that have all of these joints, in the order of their recording."""
+        groups = [group for group in self.values if set(names) <= set(group)]
+        clocks = np.concatenate([np.frombuffer(self.clocks[group], np.int64) for group in groups]).reshape(-1, 2)
+        order = np.argsort(clocks[:, 1], kind="stable")
+        rows, values, start = np.argsort(order), np.empty((len(order), len(SIGNALS), len(names))), 0
+        for group in groups:
+            block = np.frombuffer(self.values.pop(group)).reshape(-1, len(SIGNALS), len(group))
+            for joint, name in enumerate(names):
+                values[rows[start : start + len(block)], :, joint] = block[:, :, group.index(name)]
+            start += len(block)
+        signals = dict(zip(SIGNALS, values.swapaxes(0, 1), strict=True))
+        stamps = _stamps(clocks[order, 0], clocks[order, 1], signals["position"])
+        return Samples(stamps, 1, signals, {quantity: [None] * len(names) for quantity in SIGNALS})
+
+
+def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: Progress | None) -> Samples:
+    topics: dict[str, _Topic] = defaultdict(_Topic)
+    size = 0
+    for name, recorded, message in joint_states(path, topic, progress):
+        topics[name].add(message, recorded)
+        size += 8 * (2 + len(SIGNALS) * len(message.name))
+        if size > MAX_VALUE_BYTES:
+            raise BadInput(f"its joint states take over {MAX_VALUE_BYTES / 2**30:g} GiB; split the recording")
+    if not topics:
+        raise BadInput("it holds no JointState messages; record while the robot publishes them")
+
+    fitting, faults = {}, []
+    for name, messages in topics.items():
+        try:
+            fitting[name] = messages.find(joints)
+        except BadInput as fault:
+            faults.append(f"on {name:.80}, {fault}")
+    if not fitting:
+        raise BadInput(". And ".join(faults[:3]))
+    if len(fitting) > 1:
+        raise BadInput(
+            f"several topics have the model's joints ({', '.join(sorted(fitting))}); choose the measured one in a "
+            f'TOML description beside the bag, and give that as the log: file = "{path.name}" and, on the next line, '
+            f'topic = "{min(fitting, key=len)}"'
+        )
+    [(name, names)] = fitting.items()
+    return topics[name].take(names)
+
+
+def _stamps(stamped: Ints, recorded: Ints, positions: Floats) -> Floats:
+    """Seconds from the first message: by the headers, or by the recorder if those are unset or plainly broken."""
+    is_set = (stamped != 0) | (np.abs(stamped[stamped != 0]).min(initial=SECOND) < SECOND)  # a simulation starts at 0
+    steps = np.diff(stamped[is_set])
+    moved = (positions[1:] != positions[:-1]).any(axis=1)[np.flatnonzero(is_set)[:-1]]
+    stalls = 3 * (steps[moved] <= 0).sum() > moved.sum()
+    leaps = (np.abs(steps - np.diff(recorded[is_set])) > LONGEST_GAP * SECOND).any()
+    if 2 * is_set.sum() <= len(stamped) or stalls or leaps:
+        return (recorded - recorded[0]) / SECOND
+    return np.where(is_set, (stamped - stamped[is_set][0]) / SECOND, np.nan)
