@@ -39,25 +39,32 @@ def bag_files(path: Path) -> list[Path]:
 
 def joint_states(path: Path, topic: str | None, progress: Progress | None) -> Iterator[tuple[str, int, Any]]:
     """Each message with its topic and the time of its recording in ns. With no `topic`, those of every topic."""
+    parts = _parts(path)
+    offered: dict[str, str] = {}
+    for number, part in enumerate(parts):
+        for done, (total, name, recorded, message) in enumerate(_messages(part, topic, offered)):
+            if progress and not done % PROGRESS_EVERY:
+                progress((number + done / max(total, done + 1)) / len(parts))
+            yield name, recorded, message
+    with _as_damage():
+        _check_topics(offered, topic)
+
+
+def _messages(part: Path, topic: str | None, offered: dict[str, str]) -> Iterator[tuple[int, str, int, Any]]:
+    """Each with the count of them all. Adds every topic's type to `offered`."""
     from rosbags import rosbag1, rosbag2
     from rosbags.typesys import Stores, get_typestore
 
-    parts, offered = _parts(path), {}
-    for number, part in enumerate(parts):
-        # The bag's own message definitions are left unread, since rosbags would generate code from them.
-        ros1 = part.suffix.lower() == ".bag" and not part.is_dir()
-        types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-        decode = types.deserialize_ros1 if ros1 else types.deserialize_cdr
-        with _as_damage(), rosbag1.Reader(part) if ros1 else rosbag2.Reader(_UriPath(part)) as bag:
-            offered |= {one.topic: one.msgtype for one in bag.connections}
-            wanted = [one for one in bag.connections if one.msgtype == JOINT_STATE and _is_chosen(one.topic, topic)]
-            total = max(1, sum(one.msgcount for one in wanted))
-            for done, (connection, recorded, raw) in enumerate(bag.messages(wanted) if wanted else ()):
-                if progress and not done % PROGRESS_EVERY:
-                    progress((number + min(1, done / total)) / len(parts))
-                yield connection.topic, int(recorded), decode(raw, JOINT_STATE)
-    with _as_damage():
-        _check_topics(offered, topic)
+    # The bag's own message definitions are left unread, since rosbags would generate code from them.
+    ros1 = part.suffix.lower() == ".bag" and not part.is_dir()
+    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    decode = types.deserialize_ros1 if ros1 else types.deserialize_cdr
+    with _as_damage(), rosbag1.Reader(part) if ros1 else rosbag2.Reader(_UriPath(part)) as bag:
+        offered |= {one.topic: one.msgtype for one in bag.connections}
+        wanted = [one for one in bag.connections if one.msgtype == JOINT_STATE and _is_chosen(one.topic, topic)]
+        total = sum(int(one.msgcount) for one in wanted)
+        for connection, recorded, raw in bag.messages(wanted) if wanted else ():
+            yield total, connection.topic, int(recorded), decode(raw, JOINT_STATE)
 
 
 def _is_chosen(name: str, topic: str | None) -> bool:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 COMMENT = "#"
-
-_MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
+MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none"})
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_ERROR = re.compile(r"#(?:(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|NAME\?|N/A\b)")  # of a spreadsheet's formula
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 _SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [\[(][^\s\])]+[\])])?')  # a unit in brackets stays with its name
 
@@ -21,8 +21,16 @@ def split(line: str, separator: str | None) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(COMMENT) and not is_error(line.lstrip())
+
+
+def is_error(cell: str) -> bool:
+    return _ERROR.match(cell) is not None
+
+
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in MISSING
 
 
 def is_number(cell: str) -> bool:
@@ -35,7 +43,7 @@ def is_date(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    return not (is_missing(cell) or is_number(cell) or is_date(cell))
+    return not (is_missing(cell) or is_number(cell) or is_date(cell) or is_error(cell))
 
 
 def to_number(cell: str) -> float:

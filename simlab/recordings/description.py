@@ -13,7 +13,7 @@ from simlab.files import read_text
 from simlab.recordings.headings import SIGNALS, Quantity, scale_of
 from simlab.validation import Checked
 
-MAX_BYTES = 2**18
+MAX_BYTES = 2**14  # tomllib takes quadratic time and memory for a key of many parts
 WORST_CONDITION = 1e8
 
 FileName: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=1024)]

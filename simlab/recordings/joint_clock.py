@@ -35,6 +35,11 @@ def in_order(stamps: Floats, positions: Floats, rows: Ints) -> Ints:
 
 def to_seconds(stamps: Floats, tick: float | None, positions: Floats, velocities: Floats | None) -> Floats:
     """Seconds from zero, for rising stamps. `tick` is their unit in seconds, if the log states it."""
+    if velocities is not None and _repeats(positions, velocities):
+        raise BadInput(
+            "its velocities repeat its positions, as when qd means desired q; "
+            "rename those columns, or set velocity_columns = [] in a TOML description"
+        )
     implied = None if velocities is None else _implied_tick(stamps, positions, velocities)
     tick = tick or _find_tick(stamps, implied)
     if implied and not 0.2 < implied / tick < 5:
@@ -75,6 +80,11 @@ def _implied_tick(stamps: Floats, positions: Floats, velocities: Floats) -> floa
     if abs(agreement) <= 0.9 * np.linalg.norm(moved) * np.linalg.norm(expected):
         return None
     return float(agreement / (expected @ expected))
+
+
+def _repeats(positions: Floats, velocities: Floats) -> bool:
+    rows = slice(None, None, 1 + len(positions) // COMPARED_STEPS)
+    return bool(np.linalg.norm(velocities[rows] - positions[rows]) < 0.2 * np.linalg.norm(positions[rows]))
 
 
 def _path_length(positions: Floats, rows: Ints) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from simlab.errors import BadInput
-from simlab.recordings.cells import COMMENT, is_date, is_missing, is_number, is_word, split
+from simlab.recordings.cells import COMMENT, is_comment, is_date, is_error, is_missing, is_number, is_word, split
 
 SEPARATORS = ("\t", ";", ",", None)  # the earlier wins a tie
 JUDGED_ROWS = 40
@@ -34,10 +34,10 @@ class Layout:
 
 
 def find_layout(lines: list[str]) -> Layout:
-    filled = [line for line in lines if re.search(r"\d", line) and not _is_comment(line)]
+    filled = [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
     tail = filled[len(filled) // 2 :][-JUDGED_ROWS:]
     separator = max(SEPARATORS, key=lambda one: sum(_count(is_number, split(line, one)) for line in tail))
-    sample = [cells for line in tail if _is_data(cells := split(line, separator), at_least=1)]
+    sample = [cells for line in tail if _count(is_number, cells := split(line, separator))]
     if not sample:
         raise BadInput("it has no rows of numbers; give a table with a header and one row a sample")
     numbers = median_high(_count(is_number, cells) for cells in sample)
@@ -45,10 +45,11 @@ def find_layout(lines: list[str]) -> Layout:
 
     rows: list[list[str]] = []
     for line in lines:
-        cells = split(line.lstrip().lstrip(COMMENT) if _is_comment(line) else line, separator)
+        cells = split(line.lstrip().lstrip(COMMENT) if is_comment(line) else line, separator)
         outside_text = [cell for column, cell in enumerate(cells) if column not in words]
-        if _is_data(outside_text, numbers / 2) and _count(is_word, outside_text) < _count(is_number, cells):
-            if not _is_comment(line):
+        filled_cells = _count(is_number, outside_text) + _count(is_error, outside_text)
+        if filled_cells >= numbers / 2 and _count(is_word, outside_text) < filled_cells:
+            if not is_comment(line):
                 break
             cells = []
         rows.append(cells)
@@ -65,7 +66,7 @@ def _find_header(lines: list[str], above: list[list[str]], numbers: int, width: 
     wordy = [
         index
         for index, cells in enumerate(above)
-        if _count(is_word, cells) > numbers / 2 and (len(_trimmed(cells)) == width or not _is_comment(lines[index]))
+        if _count(is_word, cells) > numbers / 2 and (len(_trimmed(cells)) == width or not is_comment(lines[index]))
     ]
     if not wordy:
         return len(above), len(above), [""] * width
@@ -93,16 +94,8 @@ def _columns_of(kind: Callable[[str], bool], sample: list[list[str]]) -> frozens
     return frozenset(index for index, cells in enumerate(columns) if _count(kind, cells) > _count(is_number, cells))
 
 
-def _is_data(cells: list[str], at_least: float) -> bool:
-    return _count(is_number, cells) >= at_least
-
-
 def _is_units(cells: list[str]) -> bool:
     return 2 * sum(_UNIT.fullmatch(cell.lower()) is not None for cell in cells) > _count(is_word, cells)
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENT)
 
 
 def _count(kind: Callable[[str], bool], cells: list[str]) -> int:

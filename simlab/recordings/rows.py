@@ -1,5 +1,6 @@
 """The numbers in a block of a text table's lines."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,8 +9,10 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.recordings.cells import COMMENT, split, to_number
+from simlab.recordings.cells import COMMENT, MISSING, is_comment, split, to_number
 from simlab.recordings.layout import Layout
+
+_GAPS = sorted({case(gap) for gap in MISSING - {"", "nan", "-nan"} for case in (str.lower, str.upper, str.title)})
 
 
 def read_rows(text: str, first_line: int, layout: Layout, columns: Sequence[int], *, last: bool) -> Floats:
@@ -28,7 +31,7 @@ def _read_regular(text: str, layout: Layout, columns: Sequence[int]) -> Floats:
         raise ValueError("only quotes tell a decimal comma from a separator")
     lines = (text.translate(layout.marks) if layout.marks else text).split("\n")
     if COMMENT in text:
-        lines = [line for line in lines if not line.lstrip().startswith(COMMENT)]
+        lines = [line for line in lines if not is_comment(line)]
     cells = max(width, len(split(text.partition("\n")[0], separator)))
     fields = [(str(column), "f8" if column in columns or column >= width else "U1") for column in range(cells)]
     dates = dict.fromkeys(layout.dates.intersection(columns), to_number)
@@ -40,6 +43,10 @@ def _read_regular(text: str, layout: Layout, columns: Sequence[int]) -> Floats:
 
 
 def _with_gaps_spelled(text: str, separator: str | None) -> str:
+    """With nan, the one spelling that NumPy knows, for each missing value."""
+    inside = rf"[^\s{separator or ''}]"
+    for word in map(re.escape, filter(text.__contains__, _GAPS)):
+        text = re.sub(rf"{word}(?!{inside})(?<!{inside}{word})", "nan", text)  # a leading literal is searched fast
     if separator is None:
         return text
     gap, spelled = 2 * separator, f"{separator}nan{separator}"
@@ -52,7 +59,7 @@ def _read_each(text: str, first_line: int, layout: Layout, columns: Sequence[int
     final_line = first_line + len(lines) - 1 if last else None
     for number, line in enumerate(lines, first_line):
         cells = split(line, layout.separator)
-        if not any(cells) or line.lstrip().startswith(COMMENT) or cells[: len(layout.names)] == layout.names:
+        if not any(cells) or is_comment(line) or cells[: len(layout.names)] == layout.names:
             continue
         if number == final_line and _is_cut_off(cells, layout, ended=text.endswith("\n")):
             continue

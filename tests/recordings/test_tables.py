@@ -134,3 +134,21 @@ def test_bad_archives_name_the_cause(tmp_path):
     for name, cause in causes.items():
         with pytest.raises(BadInput, match=cause):
             read_arrays(tmp_path / f"{name}.npz")
+
+
+@pytest.mark.parametrize("header", ["", "t,a,b\n"])
+@pytest.mark.parametrize("row", ["#DIV/0!,1,2", "#VALUE!,#REF!,#NAME?"])
+@pytest.mark.parametrize("above", [0, 2])
+def test_a_formulas_error_is_not_a_comment(tmp_path, header, row, above):
+    (tmp_path / "t.csv").write_text(header + "0,1,2\n" * above + f"{row}\n" + "3,4,5\n" * 4)
+    with pytest.raises(BadInput, match=f"line {bool(header) + above + 1}, column 1.*is not a number"):
+        read_table(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " "])
+@pytest.mark.parametrize("gap", ["NA", "null", "NULL", "None", "#N/A", "n/a", "<NA>", "-", "--"])
+def test_missing_values_in_any_spelling_and_place(tmp_path, separator, gap):
+    rows = [["t", "a", "b"], [gap, "-1", "2e-1"], ["1", gap, gap], *[["2", "-3", "4"]] * 4]
+    (tmp_path / "t.csv").write_text("\n".join(map(separator.join, rows)))
+    expected = [[np.nan, -1, 0.2], [1, np.nan, np.nan], *[[2, -3, 4]] * 4]
+    np.testing.assert_array_equal(read_table(tmp_path / "t.csv").values, expected)
