@@ -28,7 +28,7 @@ def findings(fits=None, passed=True, labels=("The logs are synthetic.",), **chan
     values = np.arange(1, count + 1)
     parameters = {"mass": values, "com": np.outer(values, [0.01, 0.02, 0.03]), "viscous": values / 10}
     parameters |= {"inertia": np.outer(values, np.arange(1, 7)) / 1000, "coulomb": values / 4}
-    parameters |= {"bias": -values / 5, "armature": values / 100}
+    parameters |= {"bias": np.where(values > 1, -values / 5, -1e-14), "armature": values / 100}
     evidence = Evidence(
         task="Synthetic arm",
         engine="formula",
@@ -74,12 +74,16 @@ def cells(page, table, row):
     return page.locator(f"{table} tbody tr").nth(row).locator("td").all_inner_texts()
 
 
+def numbers(texts):
+    return [float(text.replace("−", "-")) for text in texts]
+
+
 def readings(page, joint, share):
     """The legend's values with the pointer that far along a joint's plot."""
     chart = page.locator("#joints .chart").nth(joint)
     area = chart.locator(".area")
     area.hover(position={"x": share * area.bounding_box()["width"], "y": 40})
-    return [float(text.replace("−", "-")) for text in chart.locator(".legend b").all_inner_texts()]
+    return numbers(chart.locator(".legend b").all_inner_texts())
 
 
 def test_the_page_shows_the_findings(report):
@@ -102,8 +106,11 @@ def test_the_page_shows_the_findings(report):
     assert "link7 com y" not in page.inner_text("#combined")
     page.click("#combined summary")
     assert "link7 com y" in page.inner_text("#combined")
-    assert " ".join(cells(page, "#links", 1)) == "link2 2 0.02 0.04 0.06 0.002 0.004 0.006 0.008 0.01 0.012"
-    assert " ".join(cells(page, "#joint-coefficients", 1)) == "joint2 0.2 0.5 −0.4 0.02 0.1 0.25"
+    link, joint = cells(page, "#links", 1), cells(page, "#joint-coefficients", 1)
+    assert (link[0], numbers(link[1:])) == ("link2", [2, 0.02, 0.04, 0.06, 0.002, 0.004, 0.006, 0.008, 0.01, 0.012])
+    assert (joint[0], numbers(joint[1:])) == ("joint2", [0.2, 0.5, -0.4, 0.02, 0.1, 0.25])
+    assert cells(page, "#joint-coefficients", 0)[3] == "0.0000"
+    assert page.inner_text("#split").endswith("0.29 N·m.")
     assert page.locator("#hashes code").all_inner_texts() == ["ab" * 32, "cd" * 32]
     assert page.is_hidden("#recording")
 

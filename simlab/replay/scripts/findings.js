@@ -18,7 +18,10 @@ function comparison(error, before) {
   return badge(error <= before, change);
 }
 
-function showErrors(error, before) {
+function showErrors({ held_out, as_it_came, pooled_placements: pooled }) {
+  const [error = null, before = null] = [held_out.torque_rmse, as_it_came.torque_rmse];
+  const overall = ` Pooled over all placements of the split, the error is ${formatTorque(pooled)}.`;
+  if (pooled !== null) byId("split").append(element("b", {}, overall));
   const figure = (id, title, value, remark) =>
     element(
       "div",
@@ -57,12 +60,19 @@ function showMetrics({ training, held_out, gates }) {
   byId("metrics").append(table(columns, [...names]));
 }
 
+/** Numbers with the same decimals, enough for five digits of the largest. A solver's 1e-14 then reads as zero. */
+function aligned(values) {
+  const largest = Math.max(...values.map(Math.abs)) || 1;
+  const decimals = clamp(4 - Math.floor(Math.log10(largest)), 0, 8);
+  return values.map((value) => Number(value.toFixed(decimals)).toFixed(decimals).replace("-", "−"));
+}
+
 function showCoefficients({ links, joints, parameters, joint_rmse, as_it_came_joint_rmse }) {
   const { mass, com, inertia, viscous, coulomb, bias, armature } = parameters;
   const column = (title, unit, values) => ({
     title: [title, element("small", {}, unit)],
     numeric: true,
-    cell: (at) => formatNumber(values[at], 4),
+    cell: (at) => aligned(values)[at],
   });
   const entry = (rows, index) => rows.map((row) => row[index]);
   const tableOf = (title, names, columns) => table([{ title, cell: (at) => names[at] }, ...columns], [...names.keys()]);

@@ -1,6 +1,6 @@
 // Puts the identification report together.
 
-showErrors(data.held_out.torque_rmse ?? null, data.as_it_came.torque_rmse ?? null);
+showErrors(data);
 showGates(data.gates);
 if (data.placements.length) showPlacements(data);
 showMetrics(data);
