@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -21,7 +21,8 @@ RUNS = Path("runs")
 def read_bytes(path: PathLike, most: int) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(most + 1)
+            size = Path(path).stat().st_size if Path(path).is_file() else most  # a pipe has no size
+            content = file.read(min(size, most) + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(content) > most:
@@ -38,31 +39,38 @@ def read_text(path: PathLike, most: int = MAX_TEXT_BYTES) -> str:
 
 def check_writable(paths: Iterable[Path]) -> None:
     """Say now, before any work is done, if one of these files could not be written later."""
+    places = set()
     for path in paths:
         if os.path.lexists(path):
             raise BadInput(f"{path} already exists, and simlab never overwrites; choose another place or remove it")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise BadInput(f"cannot write {path}: {folder} is not a folder that you may write to")
+        check_folder(path.parent)
+        if (place := path.resolve()) in places:
+            raise BadInput(f"two files would be written to {path}; choose another place for one")
+        places.add(place)
+
+
+def check_folder(folder: Path) -> None:
+    """Say now if this folder can neither be written to nor made."""
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise BadInput(f"cannot write in {folder}: {nearest} is not a folder that you may write to")
 
 
 def new_run_folder(label: str) -> Path:
     """A folder under runs/ that no other run has."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
-    for attempt in count(1):
-        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            folder.mkdir(parents=True)
-        except FileExistsError:
-            if not folder.exists():
-                raise
-        else:
+    RUNS.mkdir(exist_ok=True)
+    folder, attempts = RUNS / stem, count(2)
+    while True:
+        with suppress(FileExistsError):
+            folder.mkdir()
             return folder
-    raise AssertionError
+        folder = RUNS / f"{stem}-{next(attempts)}"
 
 
 def write_new(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
     """Write all of the files or none. Each appears whole, and only where there was none."""
+    check_writable(files)
     published: list[Path] = []
     try:
         with _staged(files, mode) as staged:

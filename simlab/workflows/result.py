@@ -3,7 +3,7 @@
 import json
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -47,6 +47,8 @@ class Result:
     pack: Pack | None = field(default=None, repr=False)
     folder: Path | None = None
     """Where it was last saved."""
+    traces_file: Path | None = None
+    """Where every frame of every episode went, if that was asked for."""
 
     @property
     def passed(self) -> bool:
@@ -69,22 +71,23 @@ class Result:
     def report(self, folder: Path | None = None) -> dict[str, Any]:
         """What `--json` prints and run.json holds. Times, paths and the machine are here, and never in a pack."""
         folder = folder or self.folder
+        files = {name: str(folder / name) for name in [*self.files, RUN_FILE]} if folder else {}
         return {
             "format": "simlab run",
             "version": 1,
             "command": self.command,
             **self.evidence.model_dump(mode="json", exclude={"plots"}),
             **self.facts,
-            "files": {name: str(folder / name) for name in [*self.files, RUN_FILE]} if folder else {},
+            "files": files | ({"traces": str(self.traces_file)} if self.traces_file else {}),
             "started": self.stopwatch.started,
             "seconds": self.stopwatch.seconds,
             "machine": {"platform": platform.platform(), "cores": all_cores(), **installed_versions().versions},
         }
 
-    def save(self, folder: PathLike | None = None) -> Path:
-        """Write every file, by default into a new folder under runs/. Nothing is ever overwritten."""
+    def save(self, folder: PathLike | None = None, *, along_with: Mapping[Path, bytes] | None = None) -> Path:
+        """Write every file or none, by default into a new folder under runs/. Nothing is ever overwritten."""
         place = new_run_folder(self.command) if folder is None else Path(folder)
         files = self.files | {RUN_FILE: json.dumps(self.report(place), indent=1, allow_nan=False).encode() + b"\n"}
-        write_new({place / name: content for name, content in files.items()})
+        write_new({**{place / name: content for name, content in files.items()}, **(along_with or {})})
         self.folder = place
         return place
