@@ -1,16 +1,18 @@
 """A pack's members under their manifest: sealing them, and opening only what is whole."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict
 
-from simlab.errors import BadInput, BadPack
+from simlab.errors import BadPack
 from simlab.files import PathLike, read_bytes
 from simlab.packs.archive import (
+    MAX_MEMBERS,
     MAX_PACK_BYTES,
     MAX_UNPACKED_BYTES,
     check_name,
@@ -18,6 +20,7 @@ from simlab.packs.archive import (
     unzip_members,
     zip_members,
 )
+from simlab.packs.documents import CheckedT, read_document
 from simlab.validation import Checked
 
 VERSION = 1
@@ -26,9 +29,7 @@ PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json"
 TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
 README, LOCK, SOURCE = "README.md", "requirements.lock.txt", "simlab/"
 REQUIRED = (PROBLEM, POLICY, LIMITS, EVIDENCE, TRAINING, TRACES, REPLAY, VERSIONS, README, LOCK, f"{SOURCE}__init__.py")
-MAX_JSON_BYTES = 32 * 2**20
-
-CheckedT = TypeVar("CheckedT", bound=Checked)
+MAX_MANIFEST_VALUES = 4 * MAX_MEMBERS
 
 
 class Header(Checked):
@@ -54,12 +55,7 @@ class Pack(NamedTuple):
         return sha256(self.members[MANIFEST])
 
     def read(self, name: str, kind: type[CheckedT]) -> CheckedT:
-        if len(self.members[name]) > MAX_JSON_BYTES:
-            raise BadPack(f"{name} is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB")
-        try:
-            return kind.parse(self.members[name], name)
-        except BadInput as error:
-            raise BadPack(str(error)) from None
+        return read_document(self.members[name], name, kind)
 
     def zipped(self) -> bytes:
         return zip_members(self.members)
@@ -100,7 +96,8 @@ def _from_zip(path: Path) -> dict[str, bytes]:
     if path.exists() and path.stat().st_size > MAX_PACK_BYTES:
         raise BadPack(f"it is larger than the limit of {MAX_PACK_BYTES // 2**20} MiB")
     members = unzip_members(read_bytes(path, MAX_PACK_BYTES))
-    if len({name.partition("/")[0] for name in members}) == 1:  # zipped again together with its folder
+    zipped_with_its_folder = MANIFEST not in members and len({name.partition("/")[0] for name in members}) == 1
+    if zipped_with_its_folder:
         return {name.partition("/")[2]: content for name, content in members.items()}
     return members
 
@@ -109,7 +106,8 @@ def _from_folder(folder: Path) -> dict[str, bytes]:
     """Only what the manifest lists: the folder may also hold an environment in which to run it."""
 
     def read(names: Iterable[str]) -> dict[str, bytes]:
-        paths = {name: folder.resolve() / name for name in names if (folder / name).is_file()}
+        present = [name for name in names if os.path.isfile(folder / name)]  # noqa: PTH113 (Path's raises on long names)
+        paths = {name: folder.resolve() / name for name in present}
         if linked := [name for name, path in paths.items() if path.resolve() != path]:
             raise BadPack(f"members are links: {_some(linked)}")
         check_size(len(paths), sum(path.stat().st_size for path in paths.values()))
@@ -121,10 +119,10 @@ def _from_folder(folder: Path) -> dict[str, bytes]:
 def _listed(members: dict[str, bytes]) -> dict[str, str]:
     if MANIFEST not in members:
         raise BadPack(f"{MANIFEST} is missing, so this is not a skill pack")
-    if (version := Pack(members).read(MANIFEST, Header).version) != VERSION:
+    if (version := read_document(members[MANIFEST], MANIFEST, Header, MAX_MANIFEST_VALUES).version) != VERSION:
         advice = "is newer than this simlab reads; upgrade simlab" if version > VERSION else "has never existed"
         raise BadPack(f"its format, version {version}, {advice}")
-    listed = Pack(members).read(MANIFEST, Manifest).sha256
+    listed = read_document(members[MANIFEST], MANIFEST, Manifest).sha256
     check_size(len(listed), 0)
     for name in listed:
         check_name(name)

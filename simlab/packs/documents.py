@@ -1,0 +1,47 @@
+"""Reads a pack's JSON members, which may come from anyone."""
+
+import json
+from contextlib import suppress
+from typing import TypeVar
+
+from simlab.errors import BadInput, BadPack
+from simlab.validation import Checked
+
+MAX_JSON_BYTES = 32 * 2**20
+MAX_JSON_VALUES = 1_000_000
+MAX_JSON_KEYS = 10_000
+
+CheckedT = TypeVar("CheckedT", bound=Checked)
+
+
+def read_document(content: bytes, name: str, kind: type[CheckedT], most_values: int = MAX_JSON_VALUES) -> CheckedT:
+    if len(content) > MAX_JSON_BYTES:
+        raise BadPack(f"{name} is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB")
+    # A value takes far more memory than text, so count the marks that can precede one before parsing any.
+    if sum(map(content.count, b"[{,")) > most_values:
+        raise BadPack(f"{name} holds more than the limit of {most_values:,} values")
+    _check_keys(content, name)
+    try:
+        document = kind.parse(content, name)
+        json.dumps(document.plain(), allow_nan=False)  # free-form fields let NaN through
+    except BadInput as error:
+        raise BadPack(str(error)) from None
+    except ValueError:
+        raise BadPack(f"{name} holds NaN or infinity") from None
+    return document
+
+
+def _check_keys(content: bytes, name: str) -> None:
+    """A repeated key could show a reader one value and the verifier another."""
+    faults = set()
+
+    def check(pairs: list[tuple[str, object]]) -> None:
+        if len(pairs) > MAX_JSON_KEYS:
+            faults.add(f"more than the limit of {MAX_JSON_KEYS:,} keys")
+        elif len(dict(pairs)) < len(pairs):
+            faults.add("a repeated key")
+
+    with suppress(ValueError, RecursionError):  # the parser proper explains these
+        json.loads(content, object_pairs_hook=check)
+    if faults:
+        raise BadPack(f"{name} has an object with {min(faults)}")
