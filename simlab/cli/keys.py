@@ -1,12 +1,9 @@
 """`simlab make-key` and `simlab sign-pack`."""
 
-from pathlib import Path
-
 import click
 
 from simlab.cli.display import show_files
 from simlab.cli.shell import Reply, command
-from simlab.files import write_new
 
 
 @command("make-key")
@@ -24,10 +21,6 @@ def make_key(path: str) -> Reply:
 @click.option("--output", metavar="FILE.zip", help="The signed copy.  [default: PACK's name with -signed]")
 def sign_pack(path: str, key: str, output: str | None) -> Reply:
     """Write a signed copy of a pack."""
-    from simlab.packs.manifest import blaming, open_pack
-    from simlab.packs.signing import read_private_key, signed
+    from simlab.packs import signing
 
-    copy = Path(output or f"{Path(path).absolute().with_suffix('')}-signed.zip")
-    with blaming(path):
-        write_new({copy: signed(open_pack(path), read_private_key(key)).zipped()})
-    return Reply({"files": {"pack": str(copy)}}, show_files)
+    return Reply({"files": {"pack": str(signing.sign_pack(path, key, output))}}, show_files)

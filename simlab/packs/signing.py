@@ -10,7 +10,7 @@ from pydantic import Field
 
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike, check_writable, read_bytes, write_new
-from simlab.packs.manifest import MANIFEST, SIGNATURE, Pack
+from simlab.packs.manifest import MANIFEST, SIGNATURE, Pack, blaming, open_pack
 from simlab.validation import Checked
 
 MAX_KEY_BYTES = 2**20
@@ -53,6 +53,16 @@ def read_public_key(path: PathLike) -> str:
     if not isinstance(key, Ed25519PublicKey):
         raise BadInput(f"{path} is not an Ed25519 public key in PEM, such as the .pub file of `simlab make-key`")
     return key.public_bytes_raw().hex()
+
+
+def sign_pack(path: PathLike, key: PathLike, output: PathLike | None = None) -> Path:
+    """Write a copy of a pack, signed with a private key's file, by default beside it. Returns the copy's path."""
+    private_key = read_private_key(key)
+    with blaming(path):
+        pack = open_pack(path)
+    copy = Path(f"{str(Path(path).resolve()).removesuffix('.zip')}-signed.zip" if output is None else output)
+    write_new({copy: signed(pack, private_key).zipped()})
+    return copy
 
 
 def signed(pack: Pack, key: Ed25519PrivateKey) -> Pack:
