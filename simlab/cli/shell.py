@@ -1,16 +1,16 @@
 """What every command shares: its common options, its output, and its exit status."""
 
 import functools
-import importlib
 import json
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
+from simlab.cli.imports import import_users_module
 from simlab.errors import BadInput, BadPack
 from simlab.offline import go_offline
 
@@ -25,9 +25,9 @@ class Reply(NamedTuple):
     passed: bool = True
 
 
-def command(name: str) -> Callable[[Callable[..., Reply]], click.Command]:
+def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[Callable[..., Reply]], click.Command]:
     def decorate(work: Callable[..., Reply]) -> click.Command:
-        @click.command(name)
+        @click.command(name, cls=kind)
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout, and nothing else.")
         @click.option("--offline", is_flag=True, help="Make any use of the network an error.")
         @click.option(
@@ -37,10 +37,12 @@ def command(name: str) -> Callable[[Callable[..., Reply]], click.Command]:
         def shell(as_json: bool, offline: bool, modules: Sequence[str], **arguments: object) -> None:
             if offline:
                 go_offline()
+            _reserve_stdout()
             try:
+                _refuse_empty_text(arguments)
                 with redirect_stdout(sys.stderr):  # whatever users' code prints
                     for module in modules:
-                        _import(module)
+                        import_users_module(module)
                     reply = work(**arguments)
             except (BadInput, OSError) as error:
                 click.echo(f"Error: {printable(str(error))}", err=True)
@@ -64,10 +66,15 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
-def _import(module: str) -> None:
-    folder, name = (Path(module).parent, Path(module).stem) if module.endswith(".py") else (Path(), module)
-    sys.path.insert(0, str(folder.absolute()))
-    try:
-        importlib.import_module(name)
-    except Exception as error:
-        raise BadInput(f"cannot import {module}: {type(error).__name__}: {error}") from None
+def _reserve_stdout() -> None:
+    """From now on, what C libraries and child processes print goes to stderr."""
+    if (stdout := sys.__stdout__) and sys.stdout is stdout:  # unless a program that runs us has taken charge of it
+        sys.stdout = os.fdopen(os.dup(stdout.fileno()), "w", encoding=stdout.encoding, errors="replace")
+        os.dup2(sys.stderr.fileno(), stdout.fileno())
+
+
+def _refuse_empty_text(arguments: Mapping[str, object]) -> None:
+    """It comes of an unset shell variable, and would pass for the default or for the working folder."""
+    for parameter in click.get_current_context().command.params:
+        if arguments.get(parameter.name or "") == "":
+            raise BadInput(f"{parameter.get_error_hint(None)} is empty")
