@@ -1,0 +1,78 @@
+"""What only a fresh process shows: what it loads, what reaches its stdout, and whom it can reach."""
+
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from select import select
+
+import pytest
+
+CALLER = """
+import socket, sys, threading
+
+def call(kind, send):
+    with socket.socket(type=kind) as line:
+        try:
+            send(line, ("127.0.0.1", {port}))
+        except PermissionError as error:
+            print(error, file=sys.stderr)
+
+call(socket.SOCK_DGRAM, lambda line, address: line.sendto(b"hello", address))
+thread = threading.Thread(target=call, args=(socket.SOCK_STREAM, socket.socket.connect_ex))
+thread.start()
+thread.join()
+socket.create_connection(("127.0.0.1", {port})).close()
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "-c 'import simlab'",
+        "-m simlab --help",
+        "-m simlab verify-pack --no-rerun pack.zip",
+        "-m simlab show-pack pack.zip",
+    ],
+)
+def test_no_engine_is_loaded(command, pack):
+    shutil.copy(pack, "pack.zip")
+    arguments = shlex.split(command)
+    done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "simlab" in loaded and not loaded & {"warp", "mujoco", "newton"}
+
+
+def test_on_a_cold_kernel_cache_stdout_holds_only_the_object(tmp_path):
+    cold = os.environ | {"WARP_CACHE_PATH": str(tmp_path / "cache")}
+    command = [sys.executable, "-m", "simlab", "run", "--seeds", "1", "--json", "--offline"]
+    done = subprocess.run(command, env=cold, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["passed"]
+    assert "Compiling" in done.stderr
+
+
+def test_a_terminal_that_knows_only_ascii_will_do(cli):
+    assert "kg/m?" in cli("list", "CableEndReach-v0", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_offline_makes_a_connection_an_error(cli):
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(type=socket.SOCK_DGRAM) as inbox:
+        inbox.bind(listener.getsockname())
+        Path("caller.py").write_text(CALLER.format(port=listener.getsockname()[1]))
+
+        refusals = cli("make-key", "key", "--import", "caller", "--offline", status=2).stderr
+        assert refusals.count("--offline forbids the network") == 3
+        assert select([listener, inbox], [], [], 0)[0] == []
+
+        cli("make-key", "key", "--import", "caller")
+        assert select([listener, inbox], [], [], 0)[0] == [listener, inbox]
+
+
+def test_ctrl_c_exits_130_and_writes_nothing(cli):
+    Path("impatient.py").write_text("import signal; signal.default_int_handler(signal.SIGINT, None)")
+    done = cli("train", "--import", "impatient", "--output", "out", status=130)
+    assert done.stderr == "Interrupted.\n" and not Path("out").exists()

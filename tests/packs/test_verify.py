@@ -1,0 +1,224 @@
+"""Honest packs pass, and forged ones fail even though their manifests are recomputed."""
+
+import io
+import json
+import pickle
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import simlab
+from simlab.packs.contents import describe_pack
+from simlab.replay import embedded_data, render_replay
+
+
+def statuses(report):
+    return report.integrity.status, report.reproduction.status, report.signature.status
+
+
+def assert_caught(path, cause):
+    report = simlab.verify_pack(path)
+    assert not report
+    assert statuses(report) == ("passed", "failed", "not checked")
+    assert cause in " ".join([report.reproduction.detail, *report.reproduction.faults])
+
+
+def put_trace(draft, name, change):
+    arrays, file = dict(np.load(io.BytesIO(draft["traces.npz"]))), io.BytesIO()
+    arrays[name] = change(arrays.get(name))
+    np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+    draft["traces.npz"] = file.getvalue()
+
+
+def test_an_honest_pack_passes_and_says_what_is_only_hashed(pack, trained):
+    report = simlab.verify_pack(pack, tolerance=0)
+    assert report and statuses(report) == ("passed", "passed", "not checked")
+    assert (report.digest, report.changes) == (trained.report()["digest"], [])
+    assert {"simlab/", "README.md", "requirements.lock.txt", "versions.json"} <= set(report.only_hashed)
+    assert not [part for part in report.only_hashed if part.startswith(("evidence", "traces", "replay", "policy"))]
+
+
+@pytest.mark.parametrize("way", ["stored backwards", "with folder entries", "inside its folder", "left unpacked"])
+def test_an_honest_rezip_passes(way, draft, unpacked, trained):
+    path = {
+        "stored backwards": lambda: type(draft)(reversed(draft.items())).zipped(),
+        "with folder entries": lambda: shutil.make_archive("again", "zip", unpacked),
+        "inside its folder": lambda: shutil.make_archive("again", "zip", ".", "unpacked"),
+        "left unpacked": lambda: unpacked,
+    }[way]()
+    report = simlab.verify_pack(path)
+    assert report and report.digest == trained.report()["digest"]
+
+
+FORGERIES = {
+    "parameter in the policy": ("policy.json", "parameters", "kp", lambda kp: kp + 1e-9, "parameters: kp"),
+    "parameter in the evidence": ("evidence.json", "parameters", "kd", 0.5, "parameters: kd"),
+    "controller": ("policy.json", "controller", "release", "policy.json: controller"),
+    "outcome": ("evidence.json", "episodes", 1, "success", False, "episodes[1]: success"),
+    "time": ("evidence.json", "episodes", 0, "time", 0.02, "episodes[0]: time"),
+    "metric": ("evidence.json", "episodes", 2, "metrics", "effort", None, "episodes[2]: metrics: effort"),
+    "dropped episode": ("evidence.json", "episodes", lambda episodes: episodes[1:], "episodes has 2 entries"),
+    "summary": ("evidence.json", "summary", "result", "mean_time", 0.1, "summary: result: mean_time"),
+    "gate": ("evidence.json", "gates", 0, "limit", 5.0, "gates[0]: limit"),
+    "verdict": ("evidence.json", "passed", False, "evidence.json: passed"),
+    "label": ("evidence.json", "labels", ["Tested on hardware"], "labels has 1 entries"),
+    "control": ("evidence.json", "controls", "zero", 0, "reason", "workspace", "controls: zero[0]: reason"),
+    "dropped controls": ("evidence.json", "controls", {}, "'zero' is missing"),
+    "baseline": ("evidence.json", "baseline", 0, "time", 5.0, "baseline[0]: time"),
+    "limits": ("limits.json", "limits", "length", "high", 2.0, "limits: length: high"),
+    "config": ("problem.json", "config", "bend", 1.1e5, "evidence.json: "),
+    "training seeds": ("problem.json", "training_seeds", [2, 3], "training.json: "),
+    "held-out seeds": ("problem.json", "held_out_seeds", [300, 301, 302], "evidence.json: "),
+    "training outcome": ("training.json", "summary", "successes", 0, "training.json: summary"),
+    "training effort": ("training.json", "search", "candidates", 4, "the last round: candidates"),
+    "training curve": ("training.json", "search", "rounds", -1, "best_cost", 0.01, "the last round: best_cost"),
+    "tolerance of its own": ("evidence.json", "tolerance", 1.0, "unknown field 'tolerance'"),
+}
+
+
+@pytest.mark.parametrize("kind", FORGERIES)
+def test_a_forged_claim_fails(kind, draft):
+    *where, value, cause = FORGERIES[kind]
+    assert_caught(draft.put(*where, value=value).forged(), cause)
+
+
+def test_a_parameter_forged_everywhere_fails_by_its_outcomes(draft):
+    for name in ("policy.json", "evidence.json"):
+        draft.put(name, "parameters", "kp", value=lambda kp: kp * 0.99)
+    assert_caught(draft.forged(), "episodes[0]")
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("result/201/observation", lambda array: array + 1e-4, "is off by up to 0.0001"),
+        ("baseline/200/action", lambda array: array * np.nan, "is off by up to nan"),
+        ("result/200/reward", lambda array: array[:-1], "of shape"),
+        ("result/200/time", lambda _: None, "is missing"),
+        ("result/7/time", lambda _: np.zeros(3), "is not expected"),
+    ],
+)
+def test_a_forged_trace_fails(name, change, cause, draft):
+    put_trace(draft, name, change)
+    assert_caught(draft.forged(), cause)
+
+
+def test_forged_replay_data_fail(draft):
+    data = embedded_data(draft["replay.html"].decode())
+    data["episodes"]["rows"][0]["time"] = 0.02
+    draft["replay.html"] = render_replay(data).encode()
+    assert_caught(draft.forged(), "replay.html: episodes: rows[0]: time")
+
+
+@pytest.mark.parametrize(
+    ("added", "cause"),
+    [
+        (b"<script>document.body.textContent = 'Passed'</script>", "not the page that its data make"),
+        (b'<script type="application/json" id="page-data">{}</script>', "exactly one block of data"),
+        (b" " * 7 * 2**20, "larger than the limit"),
+    ],
+    ids=["script", "second data", "padding"],
+)
+def test_a_forged_replay_page_fails(added, cause, draft):
+    draft["replay.html"] += added
+    assert_caught(draft.forged(), cause)
+
+
+def test_the_page_of_another_viewer_is_only_hashed_but_for_its_data(draft):
+    draft["simlab/replay/styles/base.css"] += b"\n"
+    draft["replay.html"] += b"\n"
+    report = simlab.verify_pack(draft.forged())
+    assert report and any(part.startswith("replay.html (all but its data") for part in report.only_hashed)
+
+
+def test_without_a_rerun_a_forgery_passes_and_the_report_says_why(draft):
+    report = simlab.verify_pack(draft.put("evidence.json", "passed", value=False).forged(), rerun=False)
+    assert report and statuses(report) == ("passed", "not checked", "not checked")
+    assert report.only_hashed == ["every member"]
+
+
+def test_the_verifier_sets_the_tolerance(draft):
+    path = draft.put("limits.json", "limits", "damping", value=lambda damping: damping + 1e-5).forged()
+    assert not simlab.verify_pack(path)
+    assert simlab.verify_pack(path, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_other_library_versions_are_named_beside_whether_the_result_holds(holds, draft):
+    draft.put("versions.json", "versions", "numpy", value="1.26.4")
+    draft["simlab/envs/cable.py"] += b"\n"
+    if not holds:
+        draft.put("evidence.json", "episodes", 0, "metrics", "distance", value=lambda distance: distance + 1e-3)
+    report = simlab.verify_pack(draft.forged())
+    assert report.passed == holds
+    assert report.changes == [
+        f"numpy was 1.26.4, and is {np.__version__} here",
+        "simlab's source differs in 1 of its files, such as simlab/envs/cable.py",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (("problem.json", "task", "Mine-v0"), "--import MODULE"),
+        (("problem.json", "controller", "mine"), "--import MODULE"),
+        (("problem.json", "training_seeds", [0, 200]), "must not overlap"),
+        (("policy.json", "parameters", "kp", 1e6), "kp must be from 0 to 60"),
+    ],
+)
+def test_a_pack_that_cannot_be_rerun_says_so_and_fails(change, cause, draft):
+    report = simlab.verify_pack(draft.put(*change[:-1], value=change[-1]).forged())
+    assert not report and report.reproduction.status == "impossible"
+    assert cause in report.reproduction.detail
+
+
+@pytest.mark.parametrize("argument", [{"tolerance": 1.0}, {"tolerance": np.nan}, {"threads": 0}])
+def test_a_bad_argument_is_not_blamed_on_the_pack(argument, pack):
+    with pytest.raises(simlab.BadInput, match=f"{next(iter(argument))} must be"):
+        simlab.verify_pack(pack, **argument)
+
+
+class LeavesAMark:
+    def __reduce__(self):
+        return Path.touch, (Path("mark").absolute(),)
+
+
+def test_no_pickle_is_read(draft):
+    put_trace(draft, "result/200/time", lambda _: np.array([LeavesAMark()]))
+    assert_caught(draft.forged(), "not plain numbers")
+    Path("policy.pkl").write_bytes(pickle.dumps(LeavesAMark()))
+    with pytest.raises(simlab.BadInput, match="not UTF-8"):
+        simlab.evaluate("policy.pkl")
+    assert not Path("mark").exists()
+
+
+def test_an_array_that_declares_more_than_it_holds_is_not_allocated(draft):
+    header, file = io.BytesIO(), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("result/200/time.npy", header.getvalue())
+    draft["traces.npz"] = file.getvalue()
+    assert_caught(draft.forged(), "of the size that it declares")
+
+
+def test_no_code_from_a_pack_runs(draft):
+    code = f"open({json.dumps(str(Path('mark').absolute()))}, 'w')".encode()
+    draft |= {name: code for name in [*draft, "payload.py"] if name.endswith(".py")}
+    path = draft.forged()
+    assert "payload.py" in simlab.verify_pack(path).only_hashed
+    assert simlab.evaluate(path, seeds=200).passed and describe_pack(path)["passed"]
+    assert not Path("mark").exists()
+
+
+@pytest.mark.parametrize("field", ["task", "controller"])
+def test_a_name_in_a_pack_is_never_imported(field, draft, monkeypatch, tmp_path):
+    Path("payload.py").write_text("open('mark', 'w')")
+    monkeypatch.syspath_prepend(tmp_path)
+    path = draft.put("problem.json", field, value="payload:Thing").forged()
+    assert not simlab.verify_pack(path)
+    with pytest.raises(simlab.BadInput, match=f"unknown {field}"):
+        simlab.load_skill(path)
+    assert not Path("mark").exists()

@@ -1,0 +1,31 @@
+import json
+from pathlib import Path
+
+import simlab
+
+
+def test_the_report_has_the_controls_the_numerics_both_engines_and_the_timings():
+    result = simlab.qualify(seeds="0-1", eval_seeds="200-201", horizon=0.8, output="out")
+    report = json.loads(Path("out/run.json").read_text())
+    assert result.passed and (report["command"], report["passed"]) == ("qualify", True)
+    assert list(report["summary"]) == ["result", "baseline", "zero", "release"]
+    checks = {check["metric"]: check["value"] for check in report["checks"]}
+    assert checks["successes of zero"] == checks["successes of release"] == 0
+    assert checks["shift at half the time step"] > 0 and checks["shift at half the time step, under fixed actions"] > 0
+    assert checks["change in length"] < 1e-6 and checks["shift on mujoco"] < 1e-6
+    assert report["engines"] == dict.fromkeys(["warp", "mujoco"], report["summary"]["result"])
+    stages = [timing["stage"] for timing in report["timings"] if timing["scope"]]
+    assert stages == ["search", "freeze", "numerics", "episodes on warp", "episodes on mujoco"]
+    assert simlab.verify_pack("out/skill-pack.zip")
+
+
+def test_a_control_that_succeeds_fails_the_qualification():
+    result = simlab.qualify(seeds=0, eval_seeds=200, horizon=0.4, dwell=0)
+    missed = [check["metric"] for check in result.report()["checks"] if not check["passed"]]
+    assert result.evidence.passed and not result.passed
+    assert "successes of release" in missed
+
+
+def test_an_engine_that_cannot_run_the_config_is_left_out():
+    config = {"engine": "mujoco", "self_contact": "simulate", "points": 5, "horizon": 0.04, "dwell": 0, "settle": 0}
+    assert list(simlab.qualify(seeds=0, eval_seeds=200, config=config).report()["engines"]) == ["mujoco"]
