@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from simlab.packs.skill import load_skill
     from simlab.packs.verify import verify_pack
     from simlab.workflows.evaluate import evaluate
+    from simlab.workflows.identify import identify
     from simlab.workflows.qualify import qualify
     from simlab.workflows.train import train
 
@@ -20,6 +21,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BadInput",
     "evaluate",
+    "identify",
     "load_skill",
     "qualify",
     "register_controller",
@@ -30,6 +32,7 @@ __all__ = [
 
 _HOMES = {
     "evaluate": "workflows.evaluate",
+    "identify": "workflows.identify",
     "load_skill": "packs.skill",
     "qualify": "workflows.qualify",
     "train": "workflows.train",
@@ -49,6 +52,8 @@ register_task("AllegroTracking-v0", "simlab.envs.robots:AllegroTracking")
 register_task("JointTracking-v0", "simlab.envs.robots:JointTracking")
 register_task("HugTracking-v0", "simlab.envs.hand:HugTracking")
 register_task("PandaCalibration-v0", "simlab.tuning.calibration:PandaCalibration")
+register_task("PandaIdentification-v0", "simlab.identification.task:ArmIdentification")
+register_task("ArmIdentification-v0", "simlab.identification.task:ArmIdentification")
 
 register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
 register_controller("release", "simlab.controllers.reach:Release")

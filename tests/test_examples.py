@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+FILES = sorted((Path(__file__).parents[1] / "envs").glob("*.toml"))
+CONFIGS = [file for file in FILES if "task = " in file.read_text()]
 
-@pytest.mark.parametrize(
-    "config", sorted((Path(__file__).parents[1] / "envs").glob("*.toml")), ids=lambda path: path.name
-)
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.name)
 def test_an_example_config_trains(cli, config):
     assert cli("train", "--config", config, "--budget", 64, "--seeds", "0-1", "--eval-seeds", "200", "--json")["passed"]
 

@@ -3,7 +3,7 @@
 import click
 
 import simlab
-from simlab.cli import keys, listing, qualify, run, show_pack, train, verify_pack
+from simlab.cli import identify, keys, listing, qualify, run, show_pack, train, verify_pack
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -20,6 +20,7 @@ for command in (
     run.run,
     train.train,
     qualify.qualify,
+    identify.identify,
     verify_pack.verify_pack,
     show_pack.show_pack,
     keys.make_key,

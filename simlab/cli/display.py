@@ -81,21 +81,36 @@ def show_run(report: dict[str, Any]) -> None:
 
 
 @contextmanager
-def search_progress() -> Iterator[Callable[["Search"], None]]:
-    """A bar on stderr, which appears with the first round."""
+def stage_progress() -> Iterator[Callable[[str, float], None]]:
+    """A bar on stderr, which appears with the first news of a stage and the share of it that is done."""
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+    from rich.progress import BarColumn, Progress, TextColumn
 
-    columns = ("Training", BarColumn(), MofNCompleteColumn(), "candidates, best cost {task.description}")
-    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)
-    row = bar.add_task("")
+    console = Console(stderr=True)
+    columns = BarColumn(), TextColumn("{task.description}", markup=False)
+    bar = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
+    row = bar.add_task("", total=1)
 
-    def update(search: "Search") -> None:
-        bar.update(row, total=search.budget, completed=search.tried, description=written(search.rounds[-1].best_cost))
+    def update(stage: str, share: float) -> None:
+        bar.update(row, completed=share, description=printable(stage))
         bar.start()
 
     try:
         yield update
+        bar.update(row, completed=1)
+    except BaseException:
+        bar.live.transient = True  # so that the error is the one message
+        bar.update(row, visible=False)
+        raise
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def search_progress() -> Iterator[Callable[["Search"], None]]:
+    with stage_progress() as update:
+        yield lambda search: update(
+            f"Training: {search.tried}/{search.budget} candidates, best cost {written(search.rounds[-1].best_cost)}",
+            search.tried / search.budget,
+        )

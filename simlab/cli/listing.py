@@ -22,14 +22,16 @@ def _show(listing: dict[str, Any]) -> None:
     for name, task in listing["tasks"].items():
         say(f"{name}: {task['summary']}", "cyan")
         table(
-            ["option", "default", "valid", "meaning"],
-            [(name, *field.values()) for name, field in task["config"].items()],
+            ["option", "default", "valid", "meaning"], [(key, *field.values()) for key, field in task["config"].items()]
         )
-        rows = []
-        for controller, about in task["controllers"].items():
-            ranges = {
-                name: f"{p['start']} ({p['low']} to {p['high']} {p['unit']})" for name, p in about["parameters"].items()
-            }
-            rows.append((controller + " (baseline)" * (controller == task["baseline"]), about["summary"], ranges))
-        table(["controller", "", "parameters"], rows)
+        owners = [("the task", task["parameters"])]
+        owners += [(controller, about["parameters"]) for controller, about in task["controllers"].items()]
+        if controllers := task["controllers"]:
+            rows = [
+                (key + " (baseline)" * (key == task["baseline"]), about["summary"])
+                for key, about in controllers.items()
+            ]
+            table(["controller", ""], rows)
+        tuned = [(owner, key, *one.values()) for owner, parameters in owners for key, one in parameters.items()]
+        table(["of", "parameter", "start", "low", "high", "unit"], tuned)
         click.echo()

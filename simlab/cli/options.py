@@ -3,16 +3,37 @@
 import functools
 import tomllib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from simlab.errors import BadInput
-from simlab.files import read_text
+from simlab.files import RUNS, check_folder, read_text
+from simlab.registry import TASKS
 
 T = TypeVar("T")
 
 threads_option = click.option("--threads", type=int, help="How many to use.  [default: all cores]")
+
+
+def config_options(work: Callable[..., T]) -> Callable[..., T]:
+    """Gives `work` its `config`, in which a file may have named the `task`, and its `output`."""
+
+    @click.option("--config", "file", metavar="FILE.toml", help="Config fields, and optionally `task`.")
+    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A config field, its value in TOML.")
+    @click.option("--engine", metavar="NAME", help="The same as --set engine=NAME.")
+    @click.option("--output", metavar="DIR", help="Where to write.  [default: a new folder under runs/]")
+    @functools.wraps(work)
+    def with_config(
+        file: str | None, settings: Sequence[str], engine: str | None, output: str | None, **rest: Any
+    ) -> T:
+        config = _read_config(file, rest.get("task")) if file else {}
+        config |= dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
+        check_folder(Path(output or RUNS))
+        return work(config=config, output=output, **rest)
+
+    return with_config
 
 
 def task_options(work: Callable[..., T]) -> Callable[..., T]:
@@ -20,23 +41,14 @@ def task_options(work: Callable[..., T]) -> Callable[..., T]:
 
     @click.argument("task", required=False)
     @click.option("--controller", metavar="NAME", help="One of those that `simlab list` shows.  [default: baseline]")
-    @click.option("--config", "file", metavar="FILE.toml", help="Config fields, and optionally `task`.")
-    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A config field, its value in TOML.")
-    @click.option("--engine", metavar="NAME", help="The same as --set engine=NAME.")
-    @click.option("--output", metavar="DIR", help="Where to write.  [default: a new folder under runs/]")
+    @config_options
     @threads_option
     @functools.wraps(work)
-    def with_config(
-        task: str | None, file: str | None, settings: Sequence[str], engine: str | None, **rest: object
-    ) -> T:
-        config = _read_config(file) if file else {}
+    def with_task(task: str | None, config: dict[str, Any], **rest: Any) -> T:
         named = config.pop("task", task)
-        if not isinstance(named, str | None) or task not in (None, named):
-            raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
-        config |= dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
-        return work(task=named, config=config, **rest)
+        return work(task=task or (named and str(named)), config=config, **rest)
 
-    return with_config
+    return with_task
 
 
 def seed_options(work: Callable[..., T]) -> Callable[..., T]:
@@ -45,11 +57,20 @@ def seed_options(work: Callable[..., T]) -> Callable[..., T]:
     return training(held_out(work))
 
 
-def _read_config(file: str) -> dict[str, Any]:
+def _read_config(file: str, task: str | None) -> dict[str, Any]:
+    """The files that it names are relative to its own folder."""
+    text = read_text(file)
     try:
-        return tomllib.loads(read_text(file))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        config = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{file} is not valid TOML: {error}") from None
+    named = config.get("task", task)
+    if not isinstance(named, str | None) or task not in (None, named):
+        raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
+    for field, kind in TASKS[named].files.items() if named else ():
+        if kind.is_path(config.get(field)):
+            config[field] = str(Path(file).parent / config[field])
+    return config
 
 
 def _read_setting(setting: str) -> tuple[str, object]:
@@ -58,5 +79,5 @@ def _read_setting(setting: str) -> tuple[str, object]:
         raise BadInput(f"--set takes KEY=VALUE, not {setting!r:.80}")
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         return key, value  # the shell ate the quotes; a field that is not text refuses it

@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 UNBOUNDED = float(np.finfo(np.float32).max)
 
 
+class ActionBox(Box[Any]):
+    """Single precision, as learning libraries expect, but it also contains the float64 actions of our controllers."""
+
+    def contains(self, x: Any) -> bool:
+        return super().contains(x.astype(self.dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x)
+
+
 class BatchAdapter:
     np_random: np.random.Generator
 
@@ -53,7 +60,7 @@ class BatchAdapter:
 
     def _world_spaces(self) -> tuple[Box[Any], Box[Any]]:
         """Observation and action."""
-        return Box(-UNBOUNDED, UNBOUNDED, (self.task.observation.size,), np.float64), Box(
+        return Box(-UNBOUNDED, UNBOUNDED, (self.task.observation.size,), np.float64), ActionBox(
             -1, 1, (self.task.action_size,)
         )
 

@@ -12,7 +12,6 @@ from simlab.envs.store import COUNTERS
 from simlab.errors import BadInput, unknown
 from simlab.validation import Checked
 
-
 LARGEST_NUMBER = 1e30
 
 

@@ -169,17 +169,21 @@ class Task(ABC, Generic[ConfigT]):
 
 
 def make_task(name: str, values: Mapping[str, object] | None = None, assets: Assets | None = None) -> Task[Any]:
-    """Reads each file that the config names into an asset, and names that asset in its place."""
     kind: type[Task[Any]] = TASKS[name]
-    config, own = kind.configure(values or {}, f"config of {name}"), dict[str, bytes]()
+    return kind(name, *read_assets(kind, kind.configure(values or {}, f"config of {name}"), assets))
+
+
+def read_assets(kind: type[Task[ConfigT]], config: ConfigT, at_hand: Assets | None = None) -> tuple[ConfigT, Assets]:
+    """Read each file that the config names into an asset, and name that asset in its place."""
+    assets: dict[str, bytes] = {}
     for field, file in kind.files.items():
         value = getattr(config, field)
         if is_asset(value):
-            own[value] = file.find(field, value, assets or {})
+            assets[value] = file.find(field, value, at_hand or {})
         elif file.is_path(value):
-            content = kind.read_file(field, Path(value), config, own)
+            content = kind.read_file(field, Path(value), config, assets)
             if len(content) > MAX_ASSET_BYTES:
                 raise BadInput(f"{value} takes more than the limit of {MAX_ASSET_BYTES // 2**20} MiB; use part of it")
             config = config.model_copy(update={field: file.name_of(field, content)})
-            own[getattr(config, field)] = content
-    return kind(name, config, own)
+            assets[getattr(config, field)] = content
+    return config, assets

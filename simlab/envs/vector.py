@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.adapter import BatchAdapter, check_action
+from simlab.envs.adapter import ActionBox, BatchAdapter, check_action
 from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
 from simlab.envs.seeds import check_seed
@@ -41,7 +41,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         self.metadata["autoreset_mode"] = mode
         self.single_observation_space, self.single_action_space = self._world_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.action_space = ActionBox(-1, 1, (self.num_envs, self.task.action_size))
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Mapping
 
 from simlab.errors import BadPack
+from simlab.npz import count_zip_entries
 
 MAX_PACK_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 128 * 2**20
@@ -24,8 +25,7 @@ def zip_members(members: Mapping[str, bytes]) -> bytes:
 
 
 def unzip_members(content: bytes) -> dict[str, bytes]:
-    # Counting what could be directory entries spares us from parsing millions of them.
-    if content.count(b"PK\x01\x02") > 2 * MAX_MEMBERS:
+    if count_zip_entries(content) > 2 * MAX_MEMBERS:
         raise BadPack(f"it has more than {MAX_MEMBERS:,} members")
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:

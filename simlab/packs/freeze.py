@@ -3,19 +3,20 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.envs.assets import Assets
+from simlab.npz import write_npz
 from simlab.packs import manifest
 from simlab.packs.manifest import Pack, seal, sha256
-from simlab.packs.npz import flatten, write_npz
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess
 from simlab.tuning.evidence import Episode, Evidence, Record, Summary
 from simlab.tuning.problem import Problem
-from simlab.tuning.traces import Traces
+from simlab.tuning.traces import Traces, flatten
 from simlab.validation import Checked
 
 
@@ -27,7 +28,7 @@ class Training(Checked):
     search: Record
     summary: Summary
     """Of the frozen parameters on the training cases."""
-    episodes: list[Episode]
+    episodes: list[Episode] = Field(fail_fast=True)
 
 
 class Findings(NamedTuple):
@@ -47,7 +48,7 @@ class Frozen(NamedTuple):
 
 def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
     spec, practice = problem.spec, problem.practise(parameters[None])
-    evidence, traces = assess(problem, parameters, spec.held_out_seeds, problem.rivals())
+    evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.rivals())
     training = Training(search=record, summary=practice.summary(), episodes=practice.episodes())
     documents = {
         manifest.PROBLEM: spec,
@@ -62,10 +63,10 @@ def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
 def freeze(problem: Problem, parameters: Floats, record: Record) -> Frozen:
     """Evaluate final parameters on the held-out cases, and seal them with that evidence."""
     findings = find(problem, parameters, record)
-    return Frozen(findings, pack_findings(findings))
+    return Frozen(findings, pack_findings(findings, problem.task.assets))
 
 
-def pack_findings(findings: Findings) -> Pack:
+def pack_findings(findings: Findings, assets: Assets) -> Pack:
     members = {name: document.to_json() for name, document in findings.documents.items()}
     shown = shown_in_replay(findings.evidence, findings.traces, findings.training, members[manifest.EVIDENCE])
     members |= {
@@ -74,7 +75,7 @@ def pack_findings(findings: Findings) -> Pack:
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }
-    return seal(members | installed_source())
+    return seal({**members, **assets, **installed_source()})
 
 
 def shown_in_replay(evidence: Evidence, traces: Traces, training: Training, evidence_file: bytes) -> dict[str, Any]:

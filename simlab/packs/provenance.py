@@ -10,7 +10,7 @@ from simlab.validation import Checked
 
 PACKAGE = Path(simlab.__file__).parent
 SOURCE_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".md", ".xml"}
-LIBRARIES = ("gymnasium", "mujoco", "numpy", "warp-lang")
+LIBRARIES = ("gymnasium", "mujoco", "newton", "numpy", "scipy", "warp-lang")
 
 
 class Versions(Checked):

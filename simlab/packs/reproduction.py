@@ -1,42 +1,49 @@
 """Runs a pack's evaluation again with the installed simlab, and compares all that the pack claims."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from simlab.controllers.file import ControllerFile
+from simlab.errors import BadInput, BadPack
+from simlab.npz import read_npz
 from simlab.packs import manifest
 from simlab.packs.comparison import differences
 from simlab.packs.freeze import Findings, Training, find, shown_in_replay
 from simlab.packs.manifest import Pack
-from simlab.packs.npz import flatten, read_npz
 from simlab.packs.provenance import Versions, installed_source, installed_versions
 from simlab.replay import embedded_data, render_replay
 from simlab.tuning.catalogue import problem_from
 from simlab.tuning.evidence import Evidence
 from simlab.tuning.problem import ProblemSpec
+from simlab.tuning.traces import flatten
 
 REPLAY_SOURCE = f"{manifest.SOURCE}replay/"
+MAX_REPLAY_BYTES = 6 * 2**20
+FAULTS_SHOWN = 10
 
 
-def disagreements(pack: Pack, tolerance: float, threads: int | None) -> Iterator[str]:
-    """Raises `BadInput` if the pack cannot be run."""
-    problem = problem_from(pack.read(manifest.PROBLEM, ProblemSpec), threads)
+def disagreements(pack: Pack, tolerance: float, threads: int | None) -> list[str]:
+    """The first few. Raises `BadInput` if the pack cannot be run."""
+    problem = problem_from(pack.read(manifest.PROBLEM, ProblemSpec), pack.members, threads)
     parameters = problem.parameters.vector(pack.read(manifest.POLICY, ControllerFile).parameters)
     evidence, training = pack.read(manifest.EVIDENCE, Evidence), pack.read(manifest.TRAINING, Training)
     arrays = read_npz(pack.members[manifest.TRACES], manifest.TRACES)
     findings = find(problem, parameters, training.search)
 
-    yield from differences(evidence.parameters, findings.evidence.parameters, 0, f"{manifest.EVIDENCE}: parameters")
-    for name, document in findings.documents.items():
-        yield from differences(pack.read(name, type(document)).plain(), document.plain(), tolerance, name)
-    yield from _record_faults(training, tolerance)
-    trace_faults = list(differences(arrays, flatten(findings.traces), tolerance, manifest.TRACES))
-    yield from trace_faults
-    if not trace_faults:
-        stored = {
-            whose: {seed: {name: arrays[f"{whose}/{seed}/{name}"] for name in trace} for seed, trace in by_seed.items()}
-            for whose, by_seed in findings.traces.items()
-        }
-        yield from _replay_faults(pack, Findings(evidence, stored, training, {}))
+    def result_faults() -> Iterator[str]:
+        yield from differences(evidence.parameters, findings.evidence.parameters, 0, f"{manifest.EVIDENCE}: parameters")
+        for name, document in findings.documents.items():
+            yield from differences(pack.read(name, type(document)).plain(), document.plain(), tolerance, name)
+        yield from _record_faults(training, tolerance)
+        yield from differences(arrays, flatten(findings.traces), tolerance, manifest.TRACES)
+
+    if faults := list(islice(result_faults(), FAULTS_SHOWN)):
+        return faults
+    stored = {  # only results that have held up are fit to make a replay from
+        whose: {seed: {name: arrays[f"{whose}/{seed}/{name}"] for name in trace} for seed, trace in by_seed.items()}
+        for whose, by_seed in findings.traces.items()
+    }
+    return _replay_faults(pack, Findings(evidence, stored, training, {}))
 
 
 def changes(pack: Pack) -> list[str]:
@@ -56,7 +63,7 @@ def only_hashed(pack: Pack) -> list[str]:
     """What a re-run cannot vouch for."""
     known = {*manifest.REQUIRED, manifest.MANIFEST, manifest.SIGNATURE}
     others = [name for name in pack.members if name not in known and not name.startswith(manifest.SOURCE)]
-    parts = [f"{manifest.TRAINING} (the search's earlier rounds)"]
+    parts = [f"{manifest.TRAINING} (the course of the search)"]
     if not _same_viewer(pack):
         parts.append(f"{manifest.REPLAY} (all but its data, since another version of the viewer made it)")
     return [*parts, manifest.VERSIONS, manifest.README, manifest.LOCK, manifest.SOURCE, *others]
@@ -70,13 +77,22 @@ def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
         yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
 
 
-def _replay_faults(pack: Pack, stored: Findings) -> Iterator[str]:
+def _replay_faults(pack: Pack, stored: Findings) -> list[str]:
     page = pack.members[manifest.REPLAY]
     expected = shown_in_replay(stored.evidence, stored.traces, stored.training, pack.members[manifest.EVIDENCE])
-    faults = list(differences(embedded_data(page.decode(errors="replace")), expected, 0, manifest.REPLAY))
-    yield from faults
+    faults = list(islice(differences(_data_in(page), expected, 0, manifest.REPLAY), FAULTS_SHOWN))
     if not faults and _same_viewer(pack) and page != render_replay(expected).encode():
-        yield f"{manifest.REPLAY} is not the page that its data make"
+        return [f"{manifest.REPLAY} is not the page that its data make"]
+    return faults
+
+
+def _data_in(page: bytes) -> object:
+    if len(page) > MAX_REPLAY_BYTES:
+        raise BadPack(f"{manifest.REPLAY} is larger than the limit of {MAX_REPLAY_BYTES // 2**20} MiB")
+    try:
+        return embedded_data(page.decode(errors="replace"))
+    except BadInput as error:
+        raise BadPack(f"{manifest.REPLAY}: {error}") from None
 
 
 def _changed_source(pack: Pack) -> list[str]:

@@ -1,7 +1,7 @@
 """A pack's frozen parameters, ready to drive an environment."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
-from simlab.controllers.controller import Controller
 from simlab.controllers.file import ControllerFile
-from simlab.envs.task import Task
+from simlab.envs.task import Task, make_task
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
 from simlab.packs.manifest import Pack, open_pack
-from simlab.tuning.catalogue import make_problem, problem_from
+from simlab.tuning.catalogue import problem_from, problem_of
 from simlab.tuning.evidence import Evidence
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.validation import finite_array
@@ -30,10 +29,10 @@ class Skill:
         self.spec = pack.read(manifest.PROBLEM, ProblemSpec)
         self.evidence = pack.read(manifest.EVIDENCE, Evidence)
         self.parameters = pack.read(manifest.POLICY, ControllerFile).parameters
-        self._problem = problem_from(self.spec)
+        self._problem = problem_from(self.spec, pack.members)
         self._candidate = self._problem.parameters.vector(self.parameters)
         self.limits = self._problem.limits()
-        self._controller: Controller | None = None
+        self._controller: Callable[[Floats], Floats] | None = None
         self._worlds = 0
 
     @property
@@ -43,12 +42,14 @@ class Skill:
     @property
     def config(self) -> dict[str, Any]:
         """Keywords for `gym.make` or `gym.make_vec`, with the model parameters that the skill sets."""
-        return self._problem.spec.config | {name: self.parameters[name] for name in self.task.tuned}
+        tuned = {name: self.parameters[name] for name in self.task.tuned.layout.shapes}
+        return {**self._problem.spec.config, **tuned, **({"assets": self.task.assets} if self.task.assets else {})}
 
     def make_env(self, **changes: Any) -> gymnasium.Env[Any, Any]:
         """The environment that the skill was tested in, with any changes to its config. The skill then drives it."""
         render_mode = changes.pop("render_mode", None)
-        self._problem = make_problem(self.spec.task, self.spec.config | changes, self.spec.controller)
+        task = make_task(self.spec.task, self.spec.config | changes, self.pack.members)
+        self._problem = problem_of(task, self.spec.controller)
         self.reset()
         for caution in self.cautions(self._problem):
             warnings.warn(caution, stacklevel=2)

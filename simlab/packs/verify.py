@@ -1,21 +1,19 @@
 """Says three things apart about a pack: is it whole, is it true, and who vouches for it."""
 
-from itertools import islice
 from typing import Literal
 
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike
 from simlab.packs.manifest import SIGNATURE, Pack, open_pack
-from simlab.validation import Checked
+from simlab.validation import Checked, whole_number
 
 TOLERANCE = 1e-6
-FAULTS_SHOWN = 10
 
 
 class Check(Checked):
     status: Literal["passed", "failed", "impossible", "not checked"]
     detail: str
-    faults: list[str] = []  # noqa: RUF012
+    faults: list[str] = []
 
 
 class Verification(Checked):
@@ -25,9 +23,9 @@ class Verification(Checked):
     integrity: Check
     reproduction: Check
     signature: Check
-    only_hashed: list[str] = []  # noqa: RUF012
+    only_hashed: list[str] = []
     """What the manifest covers, but no re-run confirmed."""
-    changes: list[str] = []  # noqa: RUF012
+    changes: list[str] = []
     """How this installation differs from the one that made the pack."""
 
     def __bool__(self) -> bool:
@@ -48,6 +46,8 @@ def verify_pack(
     """
     if not 0 <= tolerance <= 0.01:
         raise BadInput(f"tolerance must be from 0 to 0.01, not {tolerance}")
+    if threads is not None:
+        _check_threads(threads)
     trusted = None if key is None else _trusted_key(key)
     try:
         pack = open_pack(path)
@@ -82,7 +82,7 @@ def _check_reproduction(pack: Pack, tolerance: float, threads: int | None) -> tu
     changes: list[str] = []
     try:
         changes = reproduction.changes(pack)
-        faults = list(islice(reproduction.disagreements(pack, tolerance, threads), FAULTS_SHOWN))
+        faults = reproduction.disagreements(pack, tolerance, threads)
     except BadPack as error:
         return Check(status="failed", detail=str(error)), ["every member"], changes
     except BadInput as error:
@@ -92,6 +92,13 @@ def _check_reproduction(pack: Pack, tolerance: float, threads: int | None) -> tu
     else:
         check = Check(status="passed", detail=f"outcomes, traces and replay agree with a re-run within {tolerance:g}")
     return check, reproduction.only_hashed(pack), changes
+
+
+def _check_threads(threads: int) -> None:
+    """Now, lest the re-run blame the pack for it."""
+    from simlab.envs.batch import MAX_THREADS
+
+    whole_number(threads, "threads", MAX_THREADS)
 
 
 def _trusted_key(path: PathLike) -> str:

@@ -1,17 +1,13 @@
 """Tables of numbers from text files as people save them, and named arrays from NPZ files."""
 
 import csv
-import math
 import os
-import zlib
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, TextIO, TypeAlias
-from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +15,7 @@ from numpy.typing import NDArray
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
+from simlab.npz import load_arrays
 from simlab.recordings.layout import Layout, find_layout
 from simlab.recordings.rows import read_rows
 
@@ -27,7 +24,6 @@ Progress: TypeAlias = Callable[[float], None]
 
 MAX_VALUE_BYTES = 4 * 2**30
 MAX_LINE_LENGTH = 2**16
-MAX_ARRAYS = 4096
 BLOCK_LENGTH = 2**20
 
 
@@ -72,18 +68,10 @@ def read_table(
 
 def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
     """The arrays of numbers or text in an NPZ file. Nothing is unpickled, and no header is taken on trust."""
-    with naming(path):
-        try:
-            with ZipFile(path) as archive:
-                members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-                if not 0 < len(members) <= MAX_ARRAYS:
-                    raise BadInput(f"it holds {len(members)} arrays; save 1 to {MAX_ARRAYS} with numpy.savez")
-                _check_size(sum(member.file_size for member in members))
-                return {member.filename.removesuffix(".npy"): _read_array(archive, member) for member in members}
-        except BadInput:
-            raise
-        except (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, TypeError, SyntaxError, TokenError) as why:
-            raise BadInput(f"it is damaged or not an NPZ file ({why!s:.80}); save it with numpy.savez") from None
+    with naming(path), Path(path).open("rb") as file:
+        if not (arrays := load_arrays(file, MAX_VALUE_BYTES)):
+            raise BadInput("it holds 0 arrays; save some with numpy.savez")
+        return arrays
 
 
 @contextmanager
@@ -106,22 +94,6 @@ def _read_block(file: TextIO) -> str:
     if len(rest) == MAX_LINE_LENGTH:
         raise BadInput(f"a line is longer than the limit of {MAX_LINE_LENGTH} characters; write one row a sample")
     return block + rest
-
-
-def _read_array(archive: ZipFile, member: ZipInfo) -> NDArray[Any]:
-    npy = np.lib.format
-    with archive.open(member) as file:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
-        if dtype.kind not in "fiubUS":
-            raise BadInput(
-                f"{member.filename!r:.60} is not plain numbers or text, and simlab never loads a pickle; "
-                "save it with dtype=float or dtype=str"
-            )
-        if not dtype.itemsize or math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
-            raise ValueError("an array is not of the size that it declares")
-        file.seek(0)
-        return npy.read_array(file, allow_pickle=False)
 
 
 def _check_size(size: int) -> None:

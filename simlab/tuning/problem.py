@@ -53,6 +53,10 @@ class Problem(ABC):
     def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
         """What plays these candidates in the task's environment: one episode, in a world for each."""
 
+    def cases(self, seeds: Sequence[int]) -> Sequence[int]:
+        """What `evaluate` takes for these held-out seeds: themselves, unless the cases are fixed, as recordings are."""
+        return seeds
+
     def rivals(self) -> dict[str, Rival]:
         """The "baseline", then any negative controls."""
         return {"baseline": Rival(self, self.parameters.start)}

@@ -25,3 +25,13 @@ Traces: TypeAlias = dict[str, dict[int, Trace]]
 def scene_frames(scene: Scene) -> Trace:
     """A scene's arrays under their names in a trace. Pictures need no more than single precision."""
     return {f"scene/{role}/{kind}": shapes.astype(np.float32) for (role, kind), shapes in scene.items()}
+
+
+def flatten(traces: Traces) -> dict[str, NDArray[Any]]:
+    """Arrays named like "result/200/observation"."""
+    return {
+        f"{whose}/{seed}/{name}": array
+        for whose, by_seed in traces.items()
+        for seed, trace in by_seed.items()
+        for name, array in trace.items()
+    }

@@ -10,20 +10,24 @@ from simlab.envs.config import TaskConfig
 from simlab.envs.parameters import Parameters
 from simlab.envs.task import make_task
 from simlab.registry import CONTROLLERS
+from simlab.tuning.trials import Trials
 
 
 def describe_task(name: str) -> dict[str, Any]:
     task = make_task(name)
     controllers = {name: CONTROLLERS[name] for name in CONTROLLERS if suits(CONTROLLERS[name], task)}
+    own = task.parameters if isinstance(task, Trials) else task.tuned
     return {
         "summary": _summary(type(task)),
         "config": {field: _describe_field(task.Config, field, value) for field, value in task.config.plain().items()},
         "observation": task.observation.shapes,
         "action_size": task.action_size,
         "baseline": task.baseline,
+        "parameters": _describe_parameters(own),
         "controllers": {
             name: {"summary": _summary(controller), "parameters": _describe_parameters(controller.parameters(task))}
             for name, controller in controllers.items()
+            if not isinstance(task, Trials)
         },
     }
 

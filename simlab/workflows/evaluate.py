@@ -1,34 +1,40 @@
 """Run a policy, whatever form it comes in."""
 
+import os
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.controllers.file import read_controller_file
+from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
+from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
+from simlab.npz import write_npz
 from simlab.packs.manifest import REPLAY, sha256
-from simlab.packs.npz import flatten, write_npz
 from simlab.packs.skill import Skill, load_skill
 from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showing
-from simlab.tuning.catalogue import make_problem
+from simlab.tuning.catalogue import problem_of
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
+from simlab.tuning.problem import Problem
+from simlab.tuning.traces import flatten
+from simlab.tuning.trials import Trials
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 
 Policy: TypeAlias = Callable[[Floats], ArrayLike] | Skill | PathLike
 
 
 class Setup(NamedTuple):
-    problem: ControlProblem
-    values: Values
+    problem: Problem
+    candidate: Floats
     skill: Skill | None = None
 
 
@@ -53,14 +59,15 @@ def evaluate(
     """
     if policy is not None and controller is not None:
         raise BadInput("give a policy or a controller, not both")
-    cases = parse_seeds(seeds)
-    problem, values, skill = _set_up(policy, task, controller, {**(config or {}), **fields}, threads)
-    candidate = problem.parameters.vector(values)
+    given = parse_seeds(seeds)
+    problem, candidate, skill = _set_up(policy, task, controller, {**(config or {}), **fields}, threads)
+    cases = problem.cases(given)
     own_callable = policy if callable(policy) and skill is None else None
-    check_writable([] if output is None else [Path(output, REPLAY), Path(output, RUN_FILE)])
-    check_writable([] if traces is None else [Path(traces)])
+    outputs = [] if output is None else [Path(output, REPLAY), Path(output, RUN_FILE)]
+    traces_file = None if traces is None else Path(traces)
+    check_writable([*outputs, traces_file] if traces_file else outputs)
 
-    stopwatch = Stopwatch()
+    stopwatch, arrays = Stopwatch(), {}
     with stopwatch.timing("episodes"):
         if own_callable is None and traces is None:
             evidence, kept = assess(problem, candidate, cases, rivals={})
@@ -68,45 +75,60 @@ def evaluate(
             if own_callable is None:
                 evaluation = problem.evaluate(candidate[None], cases, traced=True)
             else:
-                evaluation = problem.evaluate_callable(own_callable, cases, batched)
+                evaluation = cast(ControlProblem, problem).evaluate_callable(own_callable, cases, batched)
             evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": evaluation})
             kept = traces_of({"result": evaluation}, worth_showing(evaluation))
-            if traces is not None:
+            if traces_file:
                 everything = {"result": dict(zip(cases, evaluation.traces, strict=True))}
-                write_new({Path(traces): write_npz(flatten(everything))})
+                arrays[traces_file] = write_npz(flatten(everything))
 
     if own_callable is not None:
         evidence = evidence.model_copy(update={"controller": getattr(policy, "__name__", type(policy).__name__)})
     facts: dict[str, object] = {"config": problem.spec.config}
     if skill is not None:
-        cautions, seen = skill.cautions(problem), sorted(set(cases) & set(skill.spec.training_seeds))
+        cautions, seen = skill.cautions(problem), sorted(set(given) & set(skill.spec.training_seeds))
         facts["within_tested_limits"] = not cautions
         cautions += [f"Not held out: the skill was trained on seeds {format_seeds(seen)}"] * bool(seen)
         evidence = evidence.model_copy(update={"labels": evidence.labels + cautions})
     facts["evidence_sha256"] = digest = sha256(evidence.to_json())
     page = render_replay(replay_data(evidence, kept, None, digest))
-    result = Result("run", evidence, kept, {REPLAY: page.encode()}, stopwatch, facts)
-    if output is not None:
-        result.save(output)
+    result = Result("run", evidence, kept, {REPLAY: page.encode()}, stopwatch, facts, traces_file=traces_file)
+    if output is None:
+        write_new(arrays)
+    else:
+        result.save(output, along_with=arrays)
     return result
 
 
 def _set_up(
     policy: Policy | None, task: str | None, controller: str | None, config: dict[str, object], threads: int | None
 ) -> Setup:
+    values: Values = {}
+    assets = cast(Assets, config.pop("assets", {}))  # as in a skill's `config`
     if not (policy is None or callable(policy)):
-        path = Path(policy)
-        if path.suffix.lower() == ".zip" or path.is_dir() or zipfile.is_zipfile(path):
-            policy = load_skill(path)
+        if not isinstance(policy, str | os.PathLike):
+            raise BadInput(f"a policy is a callable, a skill or a file's path, not {policy!r:.60}")
+        if Path(policy).suffix.lower() == ".zip" or Path(policy).is_dir() or zipfile.is_zipfile(policy):
+            policy = load_skill(policy)
         else:
-            file = read_controller_file(path)
-            problem = make_problem(task or file.task or DEFAULT_TASK, config, file.controller, threads=threads)
-            return Setup(problem, file.parameters or problem.parameters.values(problem.parameters.start))
-    if isinstance(policy, Skill):
-        spec = policy.spec
-        config = {**spec.config, **config} if task in (None, spec.task) else config
-        return Setup(
-            make_problem(task or spec.task, config, spec.controller, threads=threads), policy.parameters, policy
-        )
-    problem = make_problem(task or DEFAULT_TASK, config, controller if policy is None else "zero", threads=threads)
-    return Setup(problem, problem.parameters.values(problem.parameters.start))
+            file = read_controller_file(policy)
+            task, controller, values = task or file.task, file.controller, file.parameters
+    elif policy is not None:
+        controller = "zero"  # which has no parameters, and stands in for the callable
+
+    skill, training_seeds = policy if isinstance(policy, Skill) else None, None
+    if skill:
+        controller, values, assets = skill.spec.controller, skill.parameters, skill.pack.members
+        if task in (None, skill.spec.task):
+            task, config, training_seeds = skill.spec.task, {**skill.spec.config, **config}, skill.spec.training_seeds
+    task = task or DEFAULT_TASK
+    rules = make_task(task, config, assets)
+    if tuned := {name: values[name] for name in rules.tuned.layout.shapes if name in values}:
+        rules = make_task(task, rules.config.plain() | tuned, rules.assets)  # the config decides their shape
+    if controller == "zero" and isinstance(rules, Trials):
+        raise BadInput(f"{task} is a search for parameters, and takes no controller; step a callable through gym.make")
+    problem = problem_of(rules, controller, training_seeds, threads=threads)
+    try:
+        return Setup(problem, problem.parameters.vector(values) if values else problem.parameters.start, skill)
+    except BadInput as error:
+        raise BadInput(f"{'the skill' if skill else f'controller file {policy}'}: {error}") from None

@@ -1,6 +1,7 @@
 """The whole qualification of a task: training, its rivals, the numerics, and what each took."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,12 +10,14 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import Gate, Task
+from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
 from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.evaluation import verdict
 from simlab.tuning.evidence import Verdict
 from simlab.tuning.search import Search
+from simlab.tuning.trials import Trials
 from simlab.workflows.evaluate import evaluate
 from simlab.workflows.result import Result
 from simlab.workflows.train import FILES, train
@@ -83,7 +86,12 @@ def qualify(
 
 
 def _engines(task: Task[Any]) -> list[str]:
-    return list(get_args(task.Config.model_fields["engine"].annotation)) or [task.config.engine]
+    """Those that can run the task as it is configured."""
+    able = []
+    for engine in get_args(task.Config.model_fields["engine"].annotation) or [task.config.engine]:
+        with suppress(BadInput):
+            able.append(task.Config.check(task.config.plain() | {"engine": engine}, "config").engine)
+    return able
 
 
 def _rerun(skill: Skill, threads: int | None, **changes: object) -> Result:
@@ -92,7 +100,9 @@ def _rerun(skill: Skill, threads: int | None, **changes: object) -> Result:
 
 def _check_time_step(skill: Skill, result: Result, threads: int | None) -> list[Verdict]:
     """Once under the skill, and once under fixed actions, where no feedback can hide an error."""
-    config, lengths = skill.task.config, [_lengths(ends) for ends in _bodies(result).values()]
+    config, lengths = skill.task.clock, [_lengths(ends) for ends in _bodies(result).values()]
+    if isinstance(skill.task, Trials):
+        return []  # its steps are tries, and its recordings are tied to their own time step
     limit = HALF_STEP_SHARE * lengths[0][0] if lengths else 0
     checks = _compare("at half the time step", result, _rerun(skill, threads, timestep=config.timestep / 2), limit)
     if not lengths:

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import numpy as np
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from simlab.arrays import Floats
 from simlab.envs.seeds import Seeds, check_seed
 from simlab.files import PathLike, check_writable
 from simlab.packs.freeze import freeze
@@ -12,8 +13,8 @@ from simlab.packs.manifest import POLICY, REPLAY
 from simlab.packs.signing import read_private_key, signed
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.cem import cross_entropy
 from simlab.tuning.evidence import Record
+from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
 from simlab.validation import whole_number
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
@@ -44,21 +45,31 @@ def train(
     """
     problem = make_problem(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads)
     search = Search(problem, problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET), progress)
-    rng, key = np.random.default_rng(check_seed(search_seed)), None if sign is None else read_private_key(sign)
+    seed, key = check_seed(search_seed), None if sign is None else read_private_key(sign)
     if output is not None:
         check_writable(Path(output, name) for name in FILES)
 
     stopwatch = Stopwatch()
     with stopwatch.timing("search"):
-        cross_entropy(search, rng)
-    with stopwatch.timing("freeze"):
-        record = Record(optimiser="cross-entropy", seed=search_seed, candidates=search.tried, rounds=search.rounds)
-        findings, pack = freeze(problem, search.best, record)
-        zipped = (signed(pack, key) if key else pack).zipped()
-
-    files = {PACK_FILE: zipped, POLICY: pack.members[POLICY], REPLAY: pack.members[REPLAY]}
-    facts = {"candidates": search.tried, "digest": pack.digest, **problem.spec.plain()}
-    result = Result("train", findings.evidence, findings.traces, files, stopwatch, facts, pack)
+        record = search.run(seed)
+    result = conclude("train", problem, search.best, record, stopwatch, key)
     if output is not None:
         result.save(output)
     return result
+
+
+def conclude(
+    command: str,
+    problem: Problem,
+    parameters: Floats,
+    record: Record,
+    stopwatch: Stopwatch,
+    key: Ed25519PrivateKey | None = None,
+) -> Result:
+    """Freeze the parameters that a search found, however it was run, into a pack and its files."""
+    with stopwatch.timing("freeze"):
+        findings, pack = freeze(problem, parameters, record)
+        pack = signed(pack, key) if key else pack
+        files = {PACK_FILE: pack.zipped(), POLICY: pack.members[POLICY], REPLAY: pack.members[REPLAY]}
+    facts = {"candidates": record.candidates, "digest": pack.digest, **problem.spec.plain()}
+    return Result(command, findings.evidence, findings.traces, files, stopwatch, facts, pack)

@@ -22,7 +22,8 @@ from simlab.tuning.trials import Trials
 
 EXACT_ENGINES = ("warp", "mujoco")
 SHORT = {"horizon": 0.3, "dwell": 0.1}
-FEW_TRIES = {"budget": 15, "horizon": 0.1, "rmse": 1e-9}
+FEW_TRIES = {"budget": 15}
+QUICKER = {"PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9}}
 CASES = [
     (name, engine)
     for name in TASKS
@@ -34,7 +35,7 @@ CASES = [
 class Maker:
     def __init__(self, name, engine):
         self.name, self.tries = name, issubclass(TASKS[name], Trials)
-        self.config = {"engine": engine, **(FEW_TRIES if self.tries else SHORT)}
+        self.config = {"engine": engine, **(FEW_TRIES if self.tries else SHORT), **QUICKER.get(name, {})}
 
     def __call__(self, **changes):
         return gym.make(self.name, **self.config | changes)
@@ -257,7 +258,7 @@ SPOILERS = {
     "version": lambda saved, world: saved.update(version=2),
     "task": lambda saved, world: saved.update(task="Other-v0"),
     "engine": lambda saved, world: saved.update(engine="other"),
-    "config field horizon": lambda saved, world: saved["config"].update(horizon=0.2),
+    "config field colour": lambda saved, world: saved["config"].update(colour=0.2),
     "number of worlds": lambda saved, world: saved["worlds"].append(world),
     "'state' has": lambda saved, world: world["arrays"]["state"].append(0.0),
     "'other' has": lambda saved, world: world["arrays"].update(other=[1.0]),

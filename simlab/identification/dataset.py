@@ -1,0 +1,112 @@
+"""All that the identification problem keeps of the logs: the rows that it scores, and the sums that the fit needs."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from simlab.arrays import Bools, Floats
+from simlab.errors import BadInput
+from simlab.identification.regressor import States
+from simlab.identification.signals import Recording
+from simlab.npz import read_npz, write_npz
+from simlab.validation import Checked, finite_array
+
+TORQUE_ROWS = 150
+WINDOWS, WINDOW_STEPS, WINDOW_TIMESTEP = 12, 50, 0.002
+FEWEST_SAMPLES = 10
+MAX_RECORDINGS = 100
+
+
+class Part(NamedTuple):
+    """What is scored of one recording, for training or held out."""
+
+    times: Floats
+    """(rows,)"""
+    states: Floats
+    """(fields of `States`, rows, joints)"""
+    windows: Floats
+    """(3, windows, steps + 1, joints): position and velocity at each step's start, and torque at its midpoint."""
+
+    @property
+    def rows(self) -> States:
+        return States(*self.states)
+
+
+class Sums(NamedTuple):
+    """The training samples, as far as least squares needs them."""
+
+    gram: Floats
+    """(joints, coefficients + 1, coefficients + 1): the mean of xᵀx, where x is a regressor row and its torque."""
+    seconds: float
+    peak_torque: float
+
+
+class About(Checked):
+    version: Literal[1] = 1
+    joints: list[str]
+    cutoff: float
+    seconds: float = Field(gt=0, le=1e9)
+    peak_torque: float = Field(gt=0, le=1e9)
+    logs: dict[str, str]
+    labels: list[str]
+
+
+class Dataset(NamedTuple):
+    about: About
+    coupling: Floats
+    gram: Floats
+    training: list[Part]
+    held_out: list[Part]
+
+    @property
+    def sums(self) -> Sums:
+        return Sums(self.gram, self.about.seconds, self.about.peak_torque)
+
+    def to_bytes(self) -> bytes:
+        arrays = {"about": np.frombuffer(self.about.to_json(), np.uint8), "coupling": self.coupling, "gram": self.gram}
+        for role, parts in {"training": self.training, "held_out": self.held_out}.items():
+            arrays |= {f"{role}_{field}": np.array([getattr(part, field) for part in parts]) for field in Part._fields}
+        return write_npz(arrays)
+
+
+def dataset_from(content: bytes, joints: list[str], coefficients: int) -> Dataset:
+    """The bytes may be a stranger's."""
+    arrays, size = read_npz(content, "the log's rows"), len(joints)
+    about = About.parse(arrays.get("about", np.zeros(0)).tobytes(), "the log's rows")
+    if about.joints != joints:
+        raise BadInput(f"the log's rows are of the joints {about.joints!r:.200}; give the log's file again")
+
+    def array(name: str, *shape: int) -> Floats:
+        found = finite_array(arrays.get(name), f"the log's {name}")
+        if found.shape != shape or np.abs(found).max(initial=0) > 1e30:
+            raise BadInput(f"the log's {name} has shape {found.shape}, not {shape}, or numbers out of all range")
+        return found
+
+    def parts(role: str) -> list[Part]:
+        count = int(np.clip(np.shape(arrays.get(f"{role}_times", []))[:1] or 0, 1, MAX_RECORDINGS).item())
+        times = array(f"{role}_times", count, TORQUE_ROWS)
+        states = array(f"{role}_states", count, len(States._fields), TORQUE_ROWS, size)
+        return list(map(Part, times, states, array(f"{role}_windows", count, 3, WINDOWS, WINDOW_STEPS + 1, size)))
+
+    gram = array("gram", size, coefficients + 1, coefficients + 1)
+    return Dataset(about, array("coupling", size, size), gram, parts("training"), parts("held_out"))
+
+
+def scored_part(recording: Recording, scored: Bools) -> Part | None:
+    """Evenly spaced rows, and evenly spaced windows that lie wholly inside. None if there is too little for them."""
+    times, states = recording.times, recording.states
+    span = math.ceil(WINDOW_STEPS * WINDOW_TIMESTEP / np.median(np.diff(times)) - 1e-6)
+    counts = np.concatenate([[0], np.cumsum(scored)])
+    samples, starts = np.flatnonzero(scored), np.flatnonzero(counts[span + 1 :] - counts[: -span - 1] == span + 1)
+    if len(samples) < FEWEST_SAMPLES or not len(starts):
+        return None
+    rows, starts = (
+        one[np.linspace(0, len(one) - 1, n).round().astype(int)]
+        for one, n in ((samples, TORQUE_ROWS), (starts, WINDOWS))
+    )
+    steps = times[starts, None] + WINDOW_TIMESTEP * np.arange(WINDOW_STEPS + 1)
+    sampled = ((states.position, steps), (states.velocity, steps), (states.torque, steps + WINDOW_TIMESTEP / 2))
+    windows = [np.stack([np.interp(at, times, column) for column in signal.T], axis=-1) for signal, at in sampled]
+    return Part(times[rows], np.array(states.at(rows)), np.array(windows))

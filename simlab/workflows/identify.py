@@ -1,0 +1,98 @@
+"""From an arm's logs to its dynamics, with evidence from motion that the fit never saw."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from simlab.envs.task import make_task, read_assets
+from simlab.errors import BadInput
+from simlab.files import PathLike, check_writable
+from simlab.identification.diagnosis import cautions, diagnose, fits
+from simlab.identification.export import export_models
+from simlab.identification.findings import Identified
+from simlab.identification.problem import Identification
+from simlab.identification.report import render_report
+from simlab.identification.task import ArmIdentification, make_arm, read_study
+from simlab.packs.signing import read_private_key
+from simlab.tuning.catalogue import problem_of
+from simlab.tuning.search import Search
+from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
+from simlab.workflows.train import conclude
+
+PARAMETERS, REPORT = "parameters.json", "report.html"
+FILES = (PARAMETERS, "model.xml", "model.urdf", PACK_FILE, REPORT, RUN_FILE)
+
+
+def identify(
+    logs: PathLike | Sequence[PathLike],
+    model: PathLike,
+    *,
+    test: PathLike | Sequence[PathLike] = (),
+    sign: PathLike | None = None,
+    output: PathLike | None = None,
+    progress: Callable[[str, float], None] = lambda stage, share: None,
+    config: Mapping[str, object] | None = None,
+    **fields: object,
+) -> Result:
+    """Fit `model`, which is "panda" or an MJCF or URDF file, to the logs. Without `test` logs, poses are held out.
+
+    Config fields, such as `cutoff`, `joints` and the gates, go in `config`, or as keywords. The files are written to
+    `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics.
+    """
+    values = {**(config or {}), **fields}
+    if not (training := _paths(logs)) or values.keys() & {"log", "model"}:
+        raise BadInput("give at least one log, and the model, as arguments and not as config fields")
+    name = "PandaIdentification-v0" if model == "panda" else "ArmIdentification-v0"
+    key, stopwatch = None if sign is None else read_private_key(sign), Stopwatch()
+    if output is not None:
+        check_writable(Path(output, file) for file in FILES)
+
+    with stopwatch.timing("read"):
+        settings, assets = read_assets(
+            ArmIdentification, ArmIdentification.configure(values | {"model": model}, "config")
+        )
+        study = read_study(make_arm(settings, assets), settings, training, _paths(test), progress)
+        rows = study.dataset(settings.cutoff, cautions(study)).to_bytes()
+    with stopwatch.timing("search"):
+        progress("Fitting", 0)
+        asset = ArmIdentification.files["log"].name_of("log", rows)
+        problem = problem_of(make_task(name, settings.plain() | {"log": asset}, {**assets, asset: rows}))
+        assert isinstance(problem, Identification)
+        search = Search(problem, problem.budget)
+        record = search.run(seed=0)
+    result = conclude("identify", problem, search.best, record, stopwatch, key)
+
+    with stopwatch.timing("report"):
+        progress("Writing the report", 0)
+        diagnosis, dynamics = diagnose(problem, study, search.best), problem.dynamics(search.best)
+        found = Identified(result.evidence, diagnosis, fits(problem, study, search.best), result.facts["digest"])
+        missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
+        note = (
+            f"DO NOT TRUST: this fit missed its gates ({missed})"
+            if missed
+            else "Identified by simlab; it passed its gates"
+        )
+        coefficients = {
+            "format": "simlab dynamics",
+            "version": 1,
+            "passed": result.passed,
+            "links": diagnosis.links,
+            "joints": diagnosis.joints,
+            **result.parameters,
+            "coupling": study.coupling.tolist(),
+        }
+        result.files = {
+            PARAMETERS: json.dumps(coefficients, indent=1).encode() + b"\n",
+            **export_models(model, diagnosis.joints, dynamics, study.coupling, note),
+            PACK_FILE: result.files[PACK_FILE],
+            REPORT: render_report(found).encode(),
+        }
+    result.facts |= diagnosis.plain()
+    if output is not None:
+        result.save(output)
+    return result
+
+
+def _paths(given: PathLike | Sequence[PathLike]) -> list[PathLike]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
