@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint bench release lock
 
 demo: .venv/user
 	@folder=runs/demo-$$(date +%Y%m%d-%H%M%S)-$$$$ && \
@@ -20,6 +20,9 @@ lint: .venv/developer
 
 bench: .venv/developer
 	$(BIN)/python -m benchmarks
+
+release: .venv/developer
+	$(BIN)/python scripts/release.py
 
 # Needs uv. Pins stay as they are unless pyproject.toml rules them out.
 lock:

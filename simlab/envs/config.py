@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
 from simlab.validation import Checked
+
+Defaults: TypeAlias = Mapping[str, object]
 
 MAX_STEPS_PER_ACTION = 10_000
 MAX_STEPS_PER_EPISODE = 10_000_000
@@ -15,7 +17,7 @@ MAX_STEPS_PER_EPISODE = 10_000_000
 class Config(Checked):
     """What everything that is registered has."""
 
-    defaults: ClassVar[Mapping[str, object]] = {}
+    defaults: ClassVar[Defaults] = {}
     """Other defaults for inherited fields, which keep their ranges and descriptions."""
 
     engine: str = Field("mujoco", description="The physics engine")

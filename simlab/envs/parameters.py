@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.envs.layout import Layout
@@ -16,10 +15,10 @@ from simlab.validation import finite_array
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    start: ArrayLike
+    start: Floats | float
     """Its shape is the parameter's. The bounds broadcast to it."""
-    low: ArrayLike
-    high: ArrayLike
+    low: Floats | float
+    high: Floats | float
     unit: str = ""
     logarithmic: bool = False
     """Whether a search should move by ratios, as suits a gain whose bounds span decades."""

@@ -1,9 +1,10 @@
 """The config of JointTracking, and the two robots that are configs of it."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from simlab.envs.config import Defaults
 from simlab.envs.tracking import TrackingConfig
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
@@ -16,7 +17,7 @@ PANDA_HOME = (0.0, -0.5, 0.0, -1.7, 0.0, 1.3, -0.6)
 class JointTrackingConfig(TrackingConfig):
     """A field left as None follows from the model or the reference."""
 
-    defaults = {"objective": "accurate"}
+    defaults: ClassVar[Defaults] = {"objective": "accurate"}
 
     engine: Literal["mujoco", "newton"] = Field("mujoco", description="The physics engine")
 

@@ -30,10 +30,10 @@ def make_robot(config: JointTrackingConfig, assets: Assets) -> Robot:
     return Robot(assets[config.model] if config.model in assets else built_in_robot(config.model), config.joints)
 
 
-def per_joint(value: float | tuple[float, ...] | None, robot: Robot, name: str) -> Floats | None:
+def per_joint(value: float | tuple[float, ...], robot: Robot, name: str) -> Floats:
     if isinstance(value, tuple) and len(value) != len(robot.joints):
         raise BadInput(f"{name} has {len(value)} numbers, for {len(robot.joints)} joints: {', '.join(robot.joints)}")
-    return None if value is None else np.full(len(robot.joints), value, float)
+    return np.full(len(robot.joints), value, float)
 
 
 def read_reference(path: Path, robot: Robot) -> bytes:
@@ -51,13 +51,15 @@ def make_reference(config: JointTrackingConfig, assets: Assets, robot: Robot) ->
     action_steps = config.steps_in(config.control_period)
     actions, labels = -(-config.steps_in(config.horizon) // action_steps), []
     if config.reference is None:
-        home, amplitude = (per_joint(getattr(config, name), robot, name) for name in ("home", "amplitude"))
         room = np.minimum(robot.high - robot.low, 2)
-        if amplitude is None:
-            amplitude, labels = DEFAULT_AMPLITUDE * room, ["Synthetic reference: no joint log was given"]
-        if home is None:
-            home = np.clip(robot.model.qpos0, robot.low + room / 4, robot.high - room / 4)
-        times = np.arange(actions * action_steps + 1) * config.timestep
+        inside = np.clip(robot.model.qpos0, robot.low + room / 4, robot.high - room / 4)
+        home = inside if config.home is None else per_joint(config.home, robot, "home")
+        amplitude = DEFAULT_AMPLITUDE * room
+        if config.amplitude is None:
+            labels = ["Synthetic reference: no joint log was given"]
+        else:
+            amplitude = per_joint(config.amplitude, robot, "amplitude")
+        times = np.arange(actions * action_steps + 1, dtype=float) * config.timestep
         positions = eased(home, amplitude, times, config.rise_time)
     else:
         logged_times, logged = _logged(assets[config.reference], robot)
@@ -84,24 +86,24 @@ def drive_gains(config: JointTrackingConfig, robot: Robot, home: Floats) -> tupl
     if config.variant:
         start_kp, start_kd = VARIANT_KP * start_kp, VARIANT_KD * start_kd
 
-    kp_bounds, kd_bounds = config.kp_bounds or (stiffness / 1000, least / step**2), config.kd_bounds or (0, most / step)
+    kp_low, kp_high = config.kp_bounds or (stiffness / 1000, least / step**2)
+    kd_low, kd_high = config.kd_bounds or (0, most / step)
     tuned = Parameters(
-        _gain(config.kp, Parameter("kp", start_kp, *kp_bounds, "N·m/rad", logarithmic=True), robot),
-        _gain(config.kd, Parameter("kd", start_kd, *kd_bounds, "N·m·s/rad", logarithmic=True), robot),
+        _gain(config.kp, Parameter("kp", start_kp, kp_low, kp_high, "N·m/rad", logarithmic=True), robot),
+        _gain(config.kd, Parameter("kd", start_kd, kd_low, kd_high, "N·m·s/rad", logarithmic=True), robot),
     )
     return tuned, Parameters(*(replace(gain, start=np.full(len(home), gain.start)) for gain in tuned))
 
 
-def _gain(given: float | tuple[float, ...] | None, default: Parameter, robot: Robot) -> Parameter:
+def _gain(given: float | tuple[float, ...] | None, gain: Parameter, robot: Robot) -> Parameter:
     if given is None:
-        start = np.clip(default.start, default.low, default.high)
-    elif np.ndim(default.high):  # bounds that follow from the model make room for what the user chose
-        start = per_joint(given, robot, default.name)
-        default = replace(default, low=np.minimum(default.low, start), high=np.maximum(default.high, start))
+        gain = replace(gain, start=np.clip(gain.start, gain.low, gain.high))
+    elif np.ndim(gain.high):  # bounds that follow from the model make room for what the user chose
+        start = per_joint(given, robot, gain.name)
+        gain = replace(gain, start=start, low=np.minimum(gain.low, start), high=np.maximum(gain.high, start))
     else:
-        start = per_joint(given, robot, default.name) if isinstance(given, tuple) else given
-    gain = replace(default, start=start)
-    gain.check(start)
+        gain = replace(gain, start=per_joint(given, robot, gain.name) if isinstance(given, tuple) else given)
+    gain.check(gain.start)
     return gain
 
 

@@ -41,7 +41,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self.observation = Layout(position=size, velocity=size, reference=size, reference_velocity=size)
         self.tuned, self.model_parameters = drive_gains(config, self.robot, self.reference.home)
         self._largest_scale = self.reference.largest_scale(self.robot.low, self.robot.high)
-        self._torque_limit = per_joint(config.torque_limit, self.robot, "torque_limit")
+        self._torque_limit = per_joint(config.torque_limit or np.inf, self.robot, "torque_limit")
         self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **self._error.memory)
 
@@ -71,7 +71,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
 
     def make_engine(self, size: int, threads: int) -> Engine:
         spec, gains = self.robot.spec(), {gain.name: gain.start for gain in self.model_parameters}
-        if self._torque_limit is not None:
+        if self.config.torque_limit is not None:
             for name, limit in zip(self.robot.joints, self._torque_limit, strict=True):
                 spec.joint(name).actfrclimited, spec.joint(name).actfrcrange = True, (-limit, limit)
         return make_driven_robot(self.config.engine, spec, self.config.timestep, gains, size, threads)

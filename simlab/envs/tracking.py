@@ -1,13 +1,13 @@
 """What every tracking task shares: it runs for a fixed time, and is then judged by its gates."""
 
 from abc import abstractmethod
-from typing import Literal, TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.config import TaskConfig
+from simlab.envs.config import Defaults, TaskConfig
 from simlab.envs.task import Task
 from simlab.envs.worlds import Worlds
 
@@ -18,7 +18,7 @@ MISS_COST = 100.0
 
 
 class TrackingConfig(TaskConfig):
-    defaults = {"success_reward": 0.0, "failure_penalty": 0.0}
+    defaults: ClassVar[Defaults] = {"success_reward": 0.0, "failure_penalty": 0.0}
 
     objective: Literal["softest", "accurate"] = Field("softest", description="What training looks for")
     spare: float = Field(0.2, ge=0, lt=1, description="The share of each gate that the softest drives leave unused")

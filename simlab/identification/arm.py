@@ -1,5 +1,7 @@
 """What identification reads from a model: which joints make the arm, and the dynamics that it came with."""
 
+from functools import lru_cache
+
 import mujoco
 import numpy as np
 
@@ -13,6 +15,7 @@ HAND_SHARE = 0.3
 """Branches that reach less than this share of the trunk's length are a hand's fingers."""
 
 
+@lru_cache(8)
 def arm_of(xml: bytes, joints: tuple[str, ...] | None) -> Robot:
     """The robot with only `joints` free; by default, all but its fingers."""
     robot = Robot(xml, joints)

@@ -1,9 +1,10 @@
 """All that the identification problem keeps of the logs: the rows that it scores, and the sums that the fit needs."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from simlab.arrays import Bools, Floats
@@ -65,6 +66,7 @@ class Dataset(NamedTuple):
         return Sums(self.gram, self.about.seconds, self.about.peak_torque)
 
     def to_bytes(self) -> bytes:
+        arrays: dict[str, NDArray[Any]]
         arrays = {"about": np.frombuffer(self.about.to_json(), np.uint8), "coupling": self.coupling, "gram": self.gram}
         for role, parts in {"training": self.training, "held_out": self.held_out}.items():
             arrays |= {f"{role}_{field}": np.array([getattr(part, field) for part in parts]) for field in Part._fields}

@@ -39,7 +39,7 @@ def smooth(log: JointLog, coupling: Floats, cutoff: float) -> Recording:
     if log.torques is None:
         raise BadInput(
             f"{log.name} has no torques; log each joint's measured torque, in columns such as tau_1 or joint1_effort, "
-            "or say where they are in a TOML description"
+            "or name them as torque_columns in a TOML description"
         )
     if not np.ptp(log.torques, axis=0).any():
         raise BadInput(f"the torques in {log.name} never change; log the measured torques")
@@ -58,9 +58,8 @@ def smooth(log: JointLog, coupling: Floats, cutoff: float) -> Recording:
         raise BadInput(f"{log.name} is too short: it needs well over {2 * EDGE_SAMPLES} samples without a dropout")
     times, inner, *signals = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
     states = States(*signals)
-    idle = binary_opening(
-        ~_moving(states.velocity).any(axis=1), np.ones(int(IDLE_TIME / np.median(np.diff(times))) + 1)
-    )
+    still = np.count_nonzero(_moving(states.velocity), axis=1) == 0
+    idle = binary_opening(still, np.ones(int(IDLE_TIME / np.median(np.diff(times))) + 1, bool))
     return Recording(log.name, times, states, inner & ~idle)
 
 

@@ -14,7 +14,7 @@ from simlab.packs.manifest import Pack, seal, sha256
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess
-from simlab.tuning.evidence import Episode, Evidence, Record, Summary
+from simlab.tuning.evidence import Episode, Evidence, Many, Record, Summary
 from simlab.tuning.problem import Problem
 from simlab.tuning.traces import Traces, flatten
 from simlab.validation import Checked
@@ -28,7 +28,7 @@ class Training(Checked):
     search: Record
     summary: Summary
     """Of the frozen parameters on the training cases."""
-    episodes: list[Episode] = Field(fail_fast=True)
+    episodes: Many[Episode] = Field(fail_fast=True)
 
 
 class Findings(NamedTuple):

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,8 @@ def _read_regular(text: str, layout: Layout, columns: Sequence[int]) -> Floats:
     fields = [(str(column), "f8" if column in columns or column >= width else "U1") for column in range(cells)]
     dates = dict.fromkeys(layout.dates.intersection(columns), to_number)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a block with no rows
-        rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, converters=dates, quotechar='"', ndmin=1)
+        options: dict[str, Any] = {"delimiter": separator, "converters": dates, "quotechar": '"', "comments": None}
+        rows = np.loadtxt(lines, np.dtype(fields), ndmin=1, **options)
     if not all(np.isnan(rows[str(column)]).all() for column in range(width, cells)):
         raise ValueError("a row is longer than the header")
     return np.stack([rows[str(column)] for column in columns], axis=1)

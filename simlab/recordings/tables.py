@@ -60,7 +60,7 @@ def read_table(
             values.frombytes(rows[~np.isnan(numbers).all(axis=1)].tobytes())
             _check_size(len(values) * values.itemsize)
             if progress and size:
-                progress(file.buffer.tell() / size)
+                progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / size)
             block, line = following, line + block.count("\n")
     names = [layout.names[column] for column in kept]
     return Table(names, np.frombuffer(values).reshape(-1, len(kept)), layout.preamble)

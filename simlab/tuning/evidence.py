@@ -1,14 +1,19 @@
 """Results as plain data: what `--json` prints, a pack stores and a replay shows."""
 
-from typing import TypeAlias
+from typing import Annotated, TypeAlias, TypeVar
 
-from pydantic import JsonValue
+from pydantic import FailFast, JsonValue
 
 from simlab.envs.plots import Plot
 from simlab.validation import Checked
 
 Values: TypeAlias = dict[str, JsonValue]
 """Parameters by name, each a number or a (nested) list of numbers."""
+
+
+T = TypeVar("T")
+Many: TypeAlias = Annotated[list[T], FailFast()]
+"""A stranger's list may be long and all wrong, and noting every fault would take gigabytes."""
 
 
 class Episode(Checked):
@@ -45,15 +50,15 @@ class Evidence(Checked):
     controller: str
     parameters: Values
     passed: bool
-    gates: list[Verdict]
-    labels: list[str]
+    gates: Many[Verdict]
+    labels: Many[str]
     """Cautions that belong beside the result, such as that the motion is synthetic."""
-    summary: dict[str, Summary]
+    summary: Annotated[dict[str, Summary], FailFast()]
     """For "result", then "baseline" and each negative control where they were run."""
-    episodes: list[Episode]
-    baseline: list[Episode]
-    controls: dict[str, list[Episode]]
-    plots: list[Plot]
+    episodes: Many[Episode]
+    baseline: Many[Episode]
+    controls: Annotated[dict[str, Many[Episode]], FailFast()]
+    plots: Many[Plot]
 
 
 class Round(Checked):
@@ -73,4 +78,4 @@ class Record(Checked):
     optimiser: str
     seed: int
     candidates: int
-    rounds: list[Round]
+    rounds: Many[Round]

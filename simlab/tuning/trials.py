@@ -64,7 +64,8 @@ class Trials(Task[TrialsConfigT]):
     def begin(self, worlds: Worlds, start: Start) -> None:
         own = [key.seed if not key.number and key.seed < EXACT_IN_A_FLOAT else None for key in start.keys]
         worlds["seed"] = [
-            rng.integers(EXACT_IN_A_FLOAT) if seed is None else seed for seed, rng in zip(own, start.rngs, strict=True)
+            int(rng.integers(EXACT_IN_A_FLOAT)) if seed is None else seed
+            for seed, rng in zip(own, start.rngs, strict=True)
         ]
         worlds["best_cost"] = [
             _problem(self, seed).practise(self.parameters.start[None]).cost.mean() for seed in worlds["seed"]

@@ -26,7 +26,7 @@ FEW_TRIES = {"budget": 15}
 QUICKER = {"PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9}}
 CASES = [
     (name, engine)
-    for name in TASKS
+    for name in {TASKS[name]: name for name in TASKS}.values()
     for engine in get_args(TASKS[name].Config.model_fields["engine"].annotation)
     if engine in EXACT_ENGINES
 ]
@@ -151,9 +151,8 @@ def test_a_seed_gives_the_same_episodes_whatever_came_before(make):
     used.reset(seed=11)
     play(used, actions[::-1])
     assert same([used.reset(seed=3), *play(used, actions)], [fresh.reset(seed=3), *play(fresh, actions)])
-    starts = [(used.reset(seed=seed), play(used, actions[:3]))[1] for seed in (3, None, 4)]
-    assert not same(starts[0], starts[1])
-    assert not same(starts[0], starts[2])
+    starts = [(used.reset(seed=seed), used.unwrapped.snapshot())[1]["worlds"][0]["arrays"] for seed in (3, None, 4)]
+    assert starts[1] != starts[0] != starts[2]
 
 
 @pytest.mark.parametrize(("size", "world", "threads"), [(4, 3, 1), (100, 70, 2)])

@@ -17,8 +17,6 @@ from simlab.physics.robots.loading import built_in_robot
 
 FRICTION, BIAS = np.array([0.5, 0.4, 0.5, 0.3, 0.2, 0.15, 0.1]), np.array([0.2, -0.3, 0.1, 0.25, -0.1, 0.05, -0.15])
 MIDDLE = np.array([0, 0, 0, -1.5, 0, 1.8, 0])
-HAND = """<body name="left" pos="0 0.02 0.05"><joint name="finger1" type="slide" axis="0 1 0"/><geom size="0.01"/></body>
-<body name="right" pos="0 -0.02 0.05"><joint name="finger2" type="slide" axis="0 1 0"/><geom size="0.01"/></body>"""
 
 
 def motion(times, seed, moving=1.0):
@@ -60,7 +58,7 @@ def saved(name="log.npz", **arrays):
 
 def unseen_error(result):
     """Of the exported model in plain MuJoCo, on the worst joint."""
-    states = motion(np.arange(600) / 20, seed=99)
+    states = motion(np.arange(6000) / 23, seed=99)
     errors = inverse_dynamics(
         mujoco.MjModel.from_xml_string(result.files["model.xml"].decode()), *states
     ) - true_torques(*states)
@@ -153,11 +151,10 @@ def test_the_report_names_a_joint_that_never_moves():
 
 def test_a_models_fingers_are_locked_and_stay_in_its_export(log, tmp_path):
     spec = mujoco.MjSpec.from_string(built_in_robot("panda").decode())
-    spec.attach(
-        mujoco.MjSpec.from_string(f"<mujoco><worldbody>{HAND}</worldbody></mujoco>"),
-        prefix="",
-        frame=spec.body("attachment").add_frame(),
-    )
+    for side in (-1, 1):
+        finger = spec.body("attachment").add_body(pos=[0, 0.02 * side, 0.05])
+        finger.add_joint(name=f"finger{side}", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[0, 1, 0])
+        finger.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.01, 0, 0], mass=0.02)
     (tmp_path / "with_hand.xml").write_text(spec.to_xml())
     result = simlab.identify(saved(**log), "with_hand.xml")
     assert result.passed and len(result.facts["joints"]) == 7
@@ -177,7 +174,7 @@ def test_a_misread_log_misses_its_gates_and_its_models_say_so(log, spoil):
     ("spoil", "cause"),
     [
         (lambda log: {"torques": None}, "has no torques"),
-        (lambda log: {"torques": 0 * log["torques"]}, "never change"),
+        (lambda log: {"torques": 1 + 0 * log["torques"]}, "never change"),
         (lambda log: {"torques": 1000 * log["torques"]}, "mN·m"),
         (lambda log: {key: np.degrees(log[key]) for key in ("positions", "velocities")}, "degrees"),
         (lambda log: {key: values[:, :6] for key, values in log.items() if key != "times"}, "7"),

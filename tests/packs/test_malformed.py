@@ -163,3 +163,14 @@ def test_member_that_is_not_plain_data(limit, cause, slim):
     slim["limits.json"] = b'{"limits": {"length": [%b]}}' % limit
     with pytest.raises(BadPack, match=rf"limits\.json.*({cause})"):
         describe_pack(slim.forged())
+
+
+def test_a_long_list_of_wrong_episodes_is_refused_at_its_first():
+    from simlab.packs.documents import read_document
+    from simlab.tuning.evidence import Evidence
+
+    with pytest.raises(ValueError) as refusal:
+        Evidence.model_validate_json(b'{"episodes": [' + b"{}," * 1000 + b"{}]}")
+    assert refusal.value.error_count() < 20
+    with pytest.raises(ValueError, match="missing"):
+        read_document(b'{"episodes": [' + b"{}," * 200_000 + b"{}]}", "evidence.json", Evidence)

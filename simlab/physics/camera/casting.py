@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, untyped-decorator, index, attr-defined, call-arg"
 """Rays against solids: distance, normal and the shape's index. It knows nothing of roles, light or cameras."""
 
 from typing import NamedTuple

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="call-arg"
 """Draws one world's scene, with the look that each role has in a replay."""
 
 import numpy as np

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, untyped-decorator, index, attr-defined, call-arg"
 """The kernels that colour a picture: one ray a pixel, then more where there is an edge. Colours run from 0 to 1."""
 
 import warp as wp

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="valid-type, untyped-decorator, index, attr-defined, call-arg"
 """Soft shadows: a small, blurred map of what the sun sees."""
 
 from functools import cache

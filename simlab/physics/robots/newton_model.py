@@ -64,9 +64,8 @@ def _refusal(fault: str) -> BadInput:
 
 def _add_body(builder: newton.ModelBuilder, source: mujoco.MjModel, body: int) -> None:
     """Add a link, and the joint that holds it. Both get the same index."""
-    axes = np.empty(9)
-    mujoco.mju_quat2Mat(axes, source.body_iquat[body])
-    axes = axes.reshape(3, 3)
+    axes = np.empty((3, 3))
+    mujoco.mju_quat2Mat(axes.ravel(), source.body_iquat[body])
     link = builder.add_link(
         label=source.body(body).name or None,
         mass=source.body_mass[body],

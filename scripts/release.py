@@ -1,0 +1,72 @@
+"""Makes the released packs, controllers, replay and pictures again. Run it with `make release`; it needs Chromium."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import simlab
+from simlab.identification.arm import arm_of, as_it_came
+from simlab.identification.regressor import regressor
+from simlab.identification.synthetic import excitation
+from simlab.physics.camera import framing, render
+from simlab.physics.robots.loading import built_in_robot
+from simlab.workflows.result import Result
+
+ROOT = Path(__file__).parents[1]
+RELEASED = {"CableEndReach-v0": "cable", "PandaTracking-v0": "panda"}
+PICTURED = {
+    "CableEndReach-v0": 0.25,
+    "PandaTracking-v0": 1.0,
+    "AllegroTracking-v0": 1.0,
+    "HugTracking-v0": 0.35,
+    "PandaCalibration-v0": 0.4,
+}
+"""How far into the first held-out episode each picture is taken."""
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+
+
+def picture(result: Result, share: float) -> Image.Image:
+    trace = next(iter(result.traces["result"].values()))
+    frame = round(share * (len(trace["time"]) - 1))
+    shapes = {name: frames for name, frames in trace.items() if name.startswith("scene/")}
+    scene = {tuple(name.split("/")[1:]): np.float64(frames[frame]) for name, frames in shapes.items()}
+    return Image.fromarray(render(scene, framing(scene)))
+
+
+def synthetic_report(folder: Path) -> Path:
+    robot, times = arm_of(built_in_robot("panda"), None), np.arange(3000) / 100
+    states, known = excitation(robot, times, seed=0), as_it_came(robot)
+    truth = known._replace(mass=1.1 * known.mass, coulomb=np.full(7, 0.3))
+    torques = regressor(robot, "mujoco", np.eye(7), states) @ truth.linear()
+    torques += np.random.default_rng(0).normal(0, 0.2, torques.shape)
+    np.savez(folder / "synthetic.npz", times=times, positions=states.position, torques=torques)
+    return simlab.identify(folder / "synthetic.npz", "panda").save(folder / "out") / "report.html"
+
+
+def screenshot(page_file: Path, image_file: Path) -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
+        page.goto(page_file.as_uri())
+        slider = page.locator("input[type=range]")
+        slider.evaluate_all("all => all.forEach(s => { s.value = s.max / 5; s.dispatchEvent(new Event('input')); })")
+        page.wait_for_timeout(300)
+        page.screenshot(path=image_file)
+
+
+for task in PICTURED | RELEASED:
+    result = simlab.train(task)
+    if task in PICTURED:
+        picture(result, PICTURED[task]).save(ROOT / "replay" / f"{task}.png", optimize=True)
+    if name := RELEASED.get(task):
+        (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
+        (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
+    if name == "cable":
+        (ROOT / "replay" / "cable.html").write_bytes(result.files["replay.html"])
+screenshot(ROOT / "replay" / "cable.html", ROOT / "replay" / "cable.png")
+with tempfile.TemporaryDirectory() as folder:
+    screenshot(synthetic_report(Path(folder)), ROOT / "replay" / "report.png")
