@@ -59,7 +59,7 @@ def screenshot(page_file: Path, image_file: Path) -> None:
 
 
 for task in PICTURED | RELEASED:
-    result = simlab.train(task)
+    result = simlab.train(task, eval_seeds="200-203" if task == "PandaTracking-v0" else None)  # to keep it small
     if task in PICTURED:
         picture(result, PICTURED[task]).save(ROOT / "replay" / f"{task}.png", optimize=True)
     if name := RELEASED.get(task):
