@@ -17,9 +17,9 @@ MAX_ARRAYS = 5000
 MAX_STORED_BYTES = 128 * 2**20
 
 
-def write_npz(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+def write_npz(arrays: Mapping[str, NDArray[Any]], compressed: bool = False) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    (np.savez_compressed if compressed else np.savez)(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 
 

@@ -3,7 +3,7 @@
 import click
 
 import simlab
-from simlab.cli import identify, keys, listing, qualify, run, show_pack, train, verify_pack
+from simlab.cli import identify, keys, listing, mcp, qualify, run, show_pack, train, verify_pack
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -25,5 +25,6 @@ for command in (
     show_pack.show_pack,
     keys.make_key,
     keys.sign_pack,
+    mcp.mcp,
 ):
     main.add_command(command)

@@ -1,11 +1,12 @@
 """What every command shares: its common options, its output, and its exit status."""
 
 import functools
+import io
 import json
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, NamedTuple
 
 import click
@@ -25,31 +26,24 @@ class Reply(NamedTuple):
     passed: bool = True
 
 
+offline_option = click.option("--offline", is_flag=True, help="Make any use of the network an error.")
+import_option = click.option(
+    "--import", "modules", multiple=True, metavar="MODULE", help="Load your own tasks: a name or a file."
+)
+
+
 def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[Callable[..., Reply]], click.Command]:
     def decorate(work: Callable[..., Reply]) -> click.Command:
         @click.command(name, cls=kind)
         @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout, and nothing else.")
-        @click.option("--offline", is_flag=True, help="Make any use of the network an error.")
-        @click.option(
-            "--import", "modules", multiple=True, metavar="MODULE", help="Load your own tasks: a name or a file."
-        )
+        @offline_option
+        @import_option
         @functools.wraps(work)
         def shell(as_json: bool, offline: bool, modules: Sequence[str], **arguments: object) -> None:
-            if offline:
-                go_offline()
             _reserve_stdout()
-            try:
-                _refuse_empty_text(arguments)
-                with redirect_stdout(sys.stderr):  # whatever users' code prints
-                    for module in modules:
-                        import_users_module(module)
-                    reply = work(**arguments)
-            except (BadInput, OSError) as error:
-                click.echo(f"Error: {printable(str(error))}", err=True)
-                sys.exit(CHECK_FAILED if isinstance(error, BadPack) else BAD_INPUT)
-            except KeyboardInterrupt:
-                click.echo("Interrupted.", err=True)
-                sys.exit(INTERRUPTED)
+            with _reporting_errors(), redirect_stdout(sys.stderr):  # whatever users' code prints
+                _set_up(offline, modules, arguments)
+                reply = work(**arguments)
             if as_json:
                 click.echo(json.dumps(reply.data, allow_nan=False))
             else:
@@ -59,6 +53,47 @@ def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[C
         return shell
 
     return decorate
+
+
+def server_command(name: str) -> Callable[[Callable[..., None]], click.Command]:
+    """A command whose stdout belongs to a protocol. The SDK sends other output to stderr only while it serves."""
+
+    def decorate(serve: Callable[..., None]) -> click.Command:
+        @click.command(name)
+        @offline_option
+        @import_option
+        @functools.wraps(serve)
+        def shell(offline: bool, modules: Sequence[str], **arguments: object) -> None:
+            with _reporting_errors():
+                with redirect_stdout(sys.stderr):
+                    _set_up(offline, modules, arguments)
+                if isinstance(sys.stdout, io.TextIOWrapper):
+                    sys.stdout.reconfigure(line_buffering=True)  # or prints would wait, and reach the client at exit
+                serve(**arguments)
+
+        return shell
+
+    return decorate
+
+
+def _set_up(offline: bool, modules: Sequence[str], arguments: Mapping[str, object]) -> None:
+    if offline:
+        go_offline()
+    _refuse_empty_text(arguments)
+    for module in modules:
+        import_users_module(module)
+
+
+@contextmanager
+def _reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        sys.exit(CHECK_FAILED if isinstance(error, BadPack) else BAD_INPUT)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        sys.exit(INTERRUPTED)
 
 
 def printable(text: str) -> str:

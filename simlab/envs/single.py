@@ -61,6 +61,10 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         restore_snapshot(self.batch, snapshot)
         return self.batch.observation[0].copy()
 
+    def info(self) -> dict[str, Any]:
+        """That of the last step or reset, but for the reward's terms."""
+        return self._info(self.batch.reason.item())
+
     def _info(self, reason: int) -> dict[str, Any]:
         batch = self.batch
         info = {"is_success": reason == SUCCESS, "reason": batch.reasons[reason], "time": batch.time.item()}

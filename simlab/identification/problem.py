@@ -11,7 +11,7 @@ from simlab.arrays import Floats
 from simlab.identification.bounds import Bounds
 from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS, Dataset, Part
 from simlab.identification.dynamics import Dynamics
-from simlab.identification.regressor import regressor
+from simlab.identification.regressor import States, regressor
 from simlab.identification.scoring import UNITS, Forward, simulate, torque_metrics
 from simlab.physics.robots.robot import Robot
 from simlab.tuning.evaluation import Evaluation
@@ -35,12 +35,20 @@ class Identification(TriedProblem):
     def cases(self, seeds: Sequence[int]) -> Sequence[int]:
         return range(len(self.dataset.held_out))
 
-    def practise(self, candidates: Floats) -> Evaluation:
-        return self._score(candidates, self.dataset.training, self.training_regressor, traced=False)
+    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+        return self._score(candidates, self.dataset.training, self.training_regressor, traced)
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         parts = [self.dataset.held_out[case] for case in cases]
         return replace(self._score(candidates, parts, self.regressor_of(parts), traced), cases=cases)
+
+    def exposure(self) -> str | None:
+        return None if self.task.config.log is None else "the caller can read the log"
+
+    def training_data(self) -> dict[str, Floats]:
+        """`regressor` @ `Dynamics.linear()` predicts `torque`. The states are (recordings, rows, joints)."""
+        states = np.array([part.states for part in self.dataset.training]).swapaxes(0, 1)
+        return {"regressor": self.training_regressor, **dict(zip(States._fields, states, strict=True))}
 
     @cached_property
     def training_regressor(self) -> Floats:

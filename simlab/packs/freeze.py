@@ -1,5 +1,6 @@
 """Makes a pack: the one place where parameters meet held-out cases."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,7 +8,6 @@ from pydantic import Field, JsonValue
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
-from simlab.envs.assets import Assets
 from simlab.npz import write_npz
 from simlab.packs import manifest
 from simlab.packs.manifest import Pack, seal, sha256
@@ -49,6 +49,8 @@ class Frozen(NamedTuple):
 def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
     spec, practice = problem.spec, problem.practise(parameters[None])
     evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.rivals())
+    if record.seal:
+        evidence = evidence.model_copy(update={"labels": [*evidence.labels, *record.seal.labels()]})
     training = Training(search=record, summary=practice.summary(), episodes=practice.episodes())
     documents = {
         manifest.PROBLEM: spec,
@@ -60,13 +62,13 @@ def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
     return Findings(evidence, traces, training, documents)
 
 
-def freeze(problem: Problem, parameters: Floats, record: Record) -> Frozen:
-    """Evaluate final parameters on the held-out cases, and seal them with that evidence."""
+def freeze(problem: Problem, parameters: Floats, record: Record, extra: Mapping[str, bytes] | None = None) -> Frozen:
+    """Evaluate final parameters on the held-out cases, and seal them with that evidence and any `extra` members."""
     findings = find(problem, parameters, record)
-    return Frozen(findings, pack_findings(findings, problem.task.assets))
+    return Frozen(findings, pack_findings(findings, {**problem.task.assets, **(extra or {})}))
 
 
-def pack_findings(findings: Findings, assets: Assets) -> Pack:
+def pack_findings(findings: Findings, others: Mapping[str, bytes]) -> Pack:
     members = {name: document.to_json() for name, document in findings.documents.items()}
     shown = shown_in_replay(findings.evidence, findings.traces, findings.training, members[manifest.EVIDENCE])
     members |= {
@@ -75,7 +77,7 @@ def pack_findings(findings: Findings, assets: Assets) -> Pack:
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }
-    return seal({**members, **assets, **installed_source()})
+    return seal({**members, **others, **installed_source()})
 
 
 def shown_in_replay(evidence: Evidence, traces: Traces, training: Training, evidence_file: bytes) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from simlab.packs.documents import CheckedT, read_document
 from simlab.validation import Checked
 
 VERSION = 1
-MANIFEST, SIGNATURE = "manifest.json", "signature.json"
+MANIFEST, SIGNATURE, LEDGER = "manifest.json", "signature.json", "ledger.json"
 PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json", "evidence.json"
 TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
 README, LOCK, SOURCE = "README.md", "requirements.lock.txt", "simlab/"

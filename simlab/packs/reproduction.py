@@ -13,9 +13,11 @@ from simlab.packs.manifest import Pack
 from simlab.packs.provenance import Versions, installed_source, installed_versions
 from simlab.replay import embedded_data, render_replay
 from simlab.tuning.catalogue import problem_from
-from simlab.tuning.evidence import Evidence
-from simlab.tuning.problem import ProblemSpec
+from simlab.tuning.evidence import Evidence, Record
+from simlab.tuning.problem import Problem, ProblemSpec
+from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
 from simlab.tuning.traces import flatten
+from simlab.tuning.trials import Trials
 
 REPLAY_SOURCE = f"{manifest.SOURCE}replay/"
 MAX_REPLAY_BYTES = 6 * 2**20
@@ -24,7 +26,9 @@ FAULTS_SHOWN = 10
 
 def disagreements(pack: Pack, tolerance: float, threads: int | None) -> list[str]:
     """The first few. Raises `BadInput` if the pack cannot be run."""
-    problem = problem_from(pack.read(manifest.PROBLEM, ProblemSpec), pack.members, threads)
+    spec = pack.read(manifest.PROBLEM, ProblemSpec)
+    problem = problem_from(spec, pack.members, threads)
+    newer = problem.spec.config.keys() - spec.config.keys()  # fields that came after the pack, and took their defaults
     parameters = problem.parameters.vector(pack.read(manifest.POLICY, ControllerFile).parameters)
     evidence, training = pack.read(manifest.EVIDENCE, Evidence), pack.read(manifest.TRAINING, Training)
     arrays = read_npz(pack.members[manifest.TRACES], manifest.TRACES)
@@ -33,8 +37,11 @@ def disagreements(pack: Pack, tolerance: float, threads: int | None) -> list[str
     def result_faults() -> Iterator[str]:
         yield from differences(evidence.parameters, findings.evidence.parameters, 0, f"{manifest.EVIDENCE}: parameters")
         for name, document in findings.documents.items():
-            yield from differences(pack.read(name, type(document)).plain(), document.plain(), tolerance, name)
-        yield from _record_faults(training, tolerance)
+            found = document.model_dump(mode="json", exclude={"config": newer, "limits": newer})
+            yield from differences(pack.read(name, type(document)).plain(), found, tolerance, name)
+        yield from (
+            _seal_faults(problem, training.search) if training.search.seal else _record_faults(training, tolerance)
+        )
         yield from differences(arrays, flatten(findings.traces), tolerance, manifest.TRACES)
 
     if faults := list(islice(result_faults(), FAULTS_SHOWN)):
@@ -75,6 +82,19 @@ def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
         claimed = {"candidates": last.candidates, "best_cost": last.best_cost}
         implied = {"candidates": training.search.candidates, "best_cost": training.summary.mean_cost}
         yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
+
+
+def _seal_faults(problem: Problem, record: Record) -> Iterator[str]:
+    """Whether the server kept its secret is on its own word. That the seeds follow from the secret is not."""
+    seal, spec = record.seal, problem.spec
+    assert seal
+    if record.candidates > seal.budget:
+        yield f"{manifest.TRAINING}: {record.candidates} candidates are over the budget of {seal.budget}"
+    if seal.broken_by is None:
+        drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
+        hidden = not isinstance(problem.task, Trials) or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
+        if cause := problem.exposure() if drawn and hidden else "the seeds do not follow from the secret":
+            yield f"{manifest.TRAINING} says that the test was sealed, but {cause}"
 
 
 def _replay_faults(pack: Pack, stored: Findings) -> list[str]:

@@ -14,6 +14,7 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.robot_configs import PANDA_HOME, Gain, Number
 from simlab.envs.task import Gate
+from simlab.interruption import checkpoint
 from simlab.physics.engine import Engine
 from simlab.physics.robots.drives import PAYLOAD, make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
@@ -112,16 +113,19 @@ class Calibration(TriedProblem):
         self._engines: dict[int, Engine] = {}
         self._training: Floats | None = None
 
-    def practise(self, candidates: Floats) -> Evaluation:
+    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         motions = self._config.training_motions
         if self._training is None:
             self._training = self._noisy(self._simulate(self._truth[None], motions)[0][0], self._seed, TRAINING_NOISE)
-        return self._compare(self._simulate(candidates, motions), self._training, range(len(motions)), traced=False)
+        return self._compare(self._simulate(candidates, motions), self._training, range(len(motions)), traced)
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         positions, speeds = self._simulate(np.vstack([self._truth, candidates]), [self._config.held_out_motion])
         recorded = np.array([self._noisy(positions[0, 0], seed, HELD_OUT_NOISE) for seed in cases])
         return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
+
+    def exposure(self) -> str | None:
+        return None if self._config.truth is None else "the caller chose the truth"
 
     def _simulate(self, candidates: Floats, motions: Sequence[Wave]) -> tuple[Floats, Floats]:
         """Positions, (candidates, motions, steps, joints), and the greatest speed in each."""
@@ -137,6 +141,7 @@ class Calibration(TriedProblem):
             self._engines = {
                 size: make_driven_robot(c.engine, self._robot.spec(), c.timestep, first, size, self._threads)
             }
+        checkpoint()
         engine = self._engines[size]
         state = np.zeros_like(engine.get_state(worlds))
         state[:, 1:8] = PANDA_HOME

@@ -19,7 +19,7 @@ def cross_entropy(search: Search, rng: np.random.Generator) -> None:
 
     The entries of an array, such as one gain for each joint, move both together and apart. Each way has its spread.
     """
-    start, cube = search.parameters.start, UnitCube(search.parameters)
+    start, cube = search.start, UnitCube(search.parameters)
     sizes = np.array([part.stop - part.start for part in search.parameters.layout.slices.values()])
     mean = cube.inward(start)
     together, apart = np.full(len(sizes), FIRST_SPREAD), np.repeat(sizes > 1, sizes) * FIRST_SPREAD / 3

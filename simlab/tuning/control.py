@@ -12,6 +12,7 @@ from simlab.controllers.controller import Controller, find_controller
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import Batch
 from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.problem import Problem, ProblemSpec, Rival
@@ -42,14 +43,14 @@ class ControlProblem(Problem):
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
 
-    def practise(self, candidates: Floats) -> Evaluation:
+    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         """The quickest gains lie at the edge of stability, where the next unseen seed tips them over. So a seed
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
         margin, cases, count = self.task.clock.gain_margin, self.spec.training_seeds, len(candidates)
         if margin == 1:
-            return self._practice.evaluate(candidates, cases)
-        both = self._practice._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced=False)
+            return self._practice.evaluate(candidates, cases, traced=traced)
+        both = self._practice._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced)
         fragile = both.success[:count] & ~both.success[count:]
         return Evaluation(
             cases,
@@ -58,6 +59,7 @@ class ControlProblem(Problem):
             reason=np.where(fragile, "no_margin", both.reason[:count]),
             time=both.time[:count],
             metrics={name: values[:count] for name, values in both.metrics.items()},
+            traces=both.traces[: count * len(cases)],
         )
 
     def evaluate_callable(
@@ -86,6 +88,13 @@ class ControlProblem(Problem):
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
             rivals[name] = Rival(problem, problem.parameters.start)
         return rivals
+
+    def exposure(self) -> str | None:
+        if self.task.held_out_config:
+            return "the caller can open the held-out part as an environment"
+        batch = Batch(self.task, 2, threads=1)
+        batch.reset(np.arange(2), [EpisodeKey(0), EpisodeKey(1)])
+        return "every seed gives the same episode" if np.array_equal(*batch.save().rows) else None
 
     @cached_property
     def _practice(self) -> "ControlProblem":

@@ -5,6 +5,7 @@ from typing import Annotated, TypeAlias, TypeVar
 from pydantic import FailFast, JsonValue
 
 from simlab.envs.plots import Plot
+from simlab.tuning.seal import Seal
 from simlab.validation import Checked
 
 Values: TypeAlias = dict[str, JsonValue]
@@ -79,3 +80,5 @@ class Record(Checked):
     seed: int
     candidates: int
     rounds: Many[Round]
+    seal: Seal | None = None
+    """Where a server kept the test from whoever searched."""

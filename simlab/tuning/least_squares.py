@@ -21,7 +21,7 @@ def least_squares(search: Search, rng: np.random.Generator) -> None:
     def residuals_at(candidate: Floats) -> Floats:
         return np.nan_to_num(search.evaluate(candidate[None]).residuals[0], nan=1.0)
 
-    best, residuals = cube.inward(search.parameters.start), residuals_at(search.parameters.start)
+    best, residuals = cube.inward(search.start), residuals_at(search.start)
     jacobian, reach = np.zeros((len(residuals), size)), 1.0
     while search.left and not search.solved:
         if (probed := search.tried - 1) < size:

@@ -41,12 +41,16 @@ class Problem(ABC):
         self.spec, self.task, self.parameters = spec, task, parameters
         self.gates, self.plots, self.labels, self.budget = task.gates, task.plots, task.labels, task.budget
 
+    @property
+    def optimiser_name(self) -> str:
+        return self.optimiser.rpartition(":")[2].replace("_", "-")
+
     @abstractmethod
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         """Try every candidate on every case. No result depends on what else is evaluated with it."""
 
     @abstractmethod
-    def practise(self, candidates: Floats) -> Evaluation:
+    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
 
     @abstractmethod
@@ -60,6 +64,14 @@ class Problem(ABC):
     def rivals(self) -> dict[str, Rival]:
         """The "baseline", then any negative controls."""
         return {"baseline": Rival(self, self.parameters.start)}
+
+    def exposure(self) -> str | None:
+        """Why someone who knows the config, but not the seeds, could still know the held-out cases."""
+        return None
+
+    def training_data(self) -> dict[str, Floats]:
+        """What someone needs to write a solver of their own, where the problem has such arrays."""
+        return {}
 
     def limits(self) -> dict[str, Any]:
         """The conditions that the cases cover: a value, or `{"low": …, "high": …}`, for each that matters."""

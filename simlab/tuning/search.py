@@ -15,7 +15,14 @@ from simlab.tuning.problem import Problem
 class Search:
     """Keeps the best candidate so far: the fewest failures first, then the least mean cost, then the earliest."""
 
-    def __init__(self, problem: Problem, budget: int, on_round: Callable[["Search"], None] | None = None) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        budget: int,
+        on_round: Callable[["Search"], None] | None = None,
+        practise: Callable[[Floats], Evaluation] | None = None,
+    ) -> None:
+        """`practise` stands in for the problem's own, for a caller who keeps a record of candidates."""
         if not problem.parameters.layout.size:
             raise BadInput(
                 f"there is nothing to tune: {problem.spec.controller!r} has no parameters on {problem.spec.task}"
@@ -24,7 +31,8 @@ class Search:
         self.parameters, self.budget = problem.parameters, budget
         self.tried = 0
         self.rounds: list[Round] = []
-        self.best = problem.parameters.start
+        self.best = self.start = problem.parameters.start
+        self._practise = practise or problem.practise
         self._best_score = (np.inf, np.inf)
 
     @property
@@ -38,16 +46,13 @@ class Search:
 
     def run(self, seed: int) -> Record:
         """Let the optimiser that suits the problem spend the budget."""
-        optimiser = resolve_name(self.problem.optimiser)
-        optimiser(self, np.random.default_rng(seed))
-        return Record(
-            optimiser=optimiser.__name__.replace("_", "-"), seed=seed, candidates=self.tried, rounds=self.rounds
-        )
+        resolve_name(self.problem.optimiser)(self, np.random.default_rng(seed))
+        return Record(optimiser=self.problem.optimiser_name, seed=seed, candidates=self.tried, rounds=self.rounds)
 
     def evaluate(self, candidates: Floats) -> Evaluation:
         if len(candidates) > self.left:
             raise BadInput(f"{len(candidates)} candidates are more than the {self.left} left in the budget")
-        evaluation = self.problem.practise(candidates)
+        evaluation = self._practise(candidates)
         failures, costs = _scores(evaluation)
         leader = ranking(evaluation)[0]
         if (failures[leader], costs[leader]) < self._best_score:

@@ -65,10 +65,11 @@ def conclude(
     record: Record,
     stopwatch: Stopwatch,
     key: Ed25519PrivateKey | None = None,
+    extra: Mapping[str, bytes] | None = None,
 ) -> Result:
     """Freeze the parameters that a search found, however it was run, into a pack and its files."""
     with stopwatch.timing("freeze"):
-        findings, pack = freeze(problem, parameters, record)
+        findings, pack = freeze(problem, parameters, record, extra)
         pack = signed(pack, key) if key else pack
         files = {PACK_FILE: pack.zipped(), POLICY: pack.members[POLICY], REPLAY: pack.members[REPLAY]}
     facts = {"candidates": record.candidates, "digest": pack.digest, **problem.spec.plain()}

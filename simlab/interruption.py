@@ -1,0 +1,34 @@
+"""Lets whoever starts long work hear from it, and stop it, without the work knowing who that is."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Lock
+
+_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=lambda: None)
+
+
+def checkpoint() -> None:
+    """Long work calls this often, where it is safe for it to raise."""
+    _listener.get()()
+
+
+@contextmanager
+def checkpoints(listener: Callable[[], None]) -> Iterator[None]:
+    """Call `listener` at each checkpoint in this thread. It stops the work by raising."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+@contextmanager
+def holding(lock: Lock) -> Iterator[None]:
+    """Like `with lock`, but the wait has checkpoints."""
+    while not lock.acquire(timeout=0.05):
+        checkpoint()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,1 @@
+"""MCP servers, and the transports that they share."""

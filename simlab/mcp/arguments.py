@@ -1,0 +1,11 @@
+"""Arguments that several tools take."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from simlab.registry import TASKS
+
+TaskName = Annotated[str, Field(json_schema_extra=lambda schema: schema.update(enum=list(TASKS)))]
+Config = Annotated[dict[str, Any] | None, Field(description="Fields to change; see describe_task")]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]

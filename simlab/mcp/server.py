@@ -1,0 +1,105 @@
+"""The server of `simlab mcp`: every registered task, as an environment and as a problem."""
+
+import inspect
+from typing import Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ResourceError
+from mcp.server.mcpserver.tools import Tool
+from pydantic import BaseModel
+
+from simlab.errors import BadInput
+from simlab.mcp.arguments import TaskName
+from simlab.mcp.environments import Environments
+from simlab.mcp.folders import Folders
+from simlab.mcp.replies import described
+from simlab.mcp.tools import CHANGES, FINAL, READS, long_call, make_server, tool
+from simlab.mcp.tuning import RESOURCE, Tuning
+from simlab.packs.verify import Verification, verify_pack
+from simlab.registry import TASKS
+
+INSTRUCTIONS = (
+    "Simulated robot tasks. To tune one: start_run, then optimize or evaluate within the budget, then submit once, "
+    "which runs a held-out test and writes a skill pack. To explore one by hand: make_env and step_env."
+)
+
+
+class Tasks(BaseModel):
+    tasks: dict[str, str]
+
+
+class Description(BaseModel):
+    summary: str
+    config: dict[str, Any]
+    observation: dict[str, Any]
+    action_size: int
+    controllers: list[str]
+    parameters: dict[str, Any]
+    gates: dict[str, float]
+
+
+class Closed(BaseModel):
+    closed: str
+
+
+class Simlab:
+    def __init__(self, folders: Folders, budget: int | None = None, broken_by: str | None = None) -> None:
+        """`budget` stands in for every task's own. `broken_by` says why no test here can count as sealed."""
+        self.folders, self.environments, self.tuning = (
+            folders,
+            Environments(folders),
+            Tuning(folders, budget, broken_by),
+        )
+
+    def list_tasks(self) -> Tasks:
+        """Every task, with a line on each."""
+        return Tasks(tasks={name: inspect.cleandoc(TASKS[name].__doc__ or "").partition("\n")[0] for name in TASKS})
+
+    def describe_task(self, task: TaskName, explain: bool = False) -> Description:
+        """A task's config with its defaults, its observation, and what gets tuned. `explain` adds each field's range
+        and meaning.
+        """
+        from simlab.tuning.catalogue import make_problem
+        from simlab.workflows.describe import describe_task
+
+        about, problem = describe_task(task), make_problem(task)
+        return Description(
+            summary=about["summary"],
+            config={name: field if explain else field["default"] for name, field in about["config"].items()},
+            observation=about["observation"],
+            action_size=about["action_size"],
+            controllers=list(about["controllers"]),
+            parameters=described(problem.parameters),
+            gates={gate.metric: gate.limit for gate in problem.gates},
+        )
+
+    def verify_pack(self, path: str, context: Context, rerun: bool = True, key: str | None = None) -> Verification:
+        """Check a skill pack's hashes, and run its evaluation again. With a public `key` file, check its signature."""
+        with long_call(context):
+            return verify_pack(self.folders.inside(path), rerun=rerun, key=key and self.folders.inside(key))
+
+    def close(self, name: str) -> Closed:
+        """Close an environment, or give up a run without submitting it."""
+        (self.tuning if name.startswith("run-") else self.environments).close(name)
+        return Closed(closed=name)
+
+    def tools(self) -> list[Tool]:
+        envs, tuning = self.environments, self.tuning
+        reading = self.list_tasks, self.describe_task, envs.look_at_env, self.verify_pack
+        stepping = envs.make_env, envs.reset_env, envs.step_env, envs.snapshot_env, envs.restore_env
+        searching = tuning.start_run, tuning.evaluate, tuning.optimize, tuning.inspect_run
+        kinds = (READS, reading), (CHANGES, stepping), (CHANGES, searching), (FINAL, (tuning.submit, self.close))
+        return [tool(function, annotations) for annotations, functions in kinds for function in functions]
+
+    def server(self, *more_tools: Tool) -> MCPServer:
+        server = make_server("simlab", INSTRUCTIONS, [*self.tools(), *more_tools])
+
+        @server.resource(RESOURCE, mime_type="application/octet-stream")
+        def run_file(run: str, file: str) -> bytes:
+            """A file that inspect_run or submit wrote."""
+            try:
+                return self.tuning.run_file(run, file)
+            except BadInput as error:
+                raise ResourceError(str(error)) from None
+
+        return server

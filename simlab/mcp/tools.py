@@ -1,0 +1,103 @@
+"""Turns typed functions into MCP tools with short replies, plain errors, progress and cancellation."""
+
+import functools
+import inspect
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import BoundedSemaphore
+from typing import Any
+
+import anyio.from_thread
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.tools import Tool
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import BaseModel
+
+import simlab
+from simlab.errors import BadInput
+from simlab.interruption import checkpoints
+
+MAX_LONG_CALLS = 16
+MAX_ERROR_LENGTH = 1500
+HEARTBEAT = 1.0
+"""s between reports of progress, where there is no other news."""
+
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+FINAL = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+
+_long_calls = BoundedSemaphore(MAX_LONG_CALLS)
+
+
+def make_server(name: str, instructions: str, tools: Sequence[Tool]) -> MCPServer:
+    return MCPServer(
+        name, instructions=instructions, version=simlab.__version__, tools=list(tools), log_level="WARNING"
+    )
+
+
+def tool(function: Callable[..., Any], annotations: ToolAnnotations) -> Tool:
+    """A model that the function returns becomes structured content, and compact JSON as text, without its Nones."""
+
+    @functools.wraps(function)
+    def call(**arguments: Any) -> Any:
+        with _as_tool_error():
+            return _reply(function(**arguments))
+
+    @functools.wraps(function)
+    async def call_async(**arguments: Any) -> Any:
+        with _as_tool_error():
+            return _reply(await function(**arguments))
+
+    description = " ".join(inspect.cleandoc(function.__doc__ or "").split())
+    made = Tool.from_function(
+        call_async if inspect.iscoroutinefunction(function) else call, description=description, annotations=annotations
+    )
+    arguments = made.fn_metadata.arg_model  # by default, a mistyped argument is ignored
+    arguments.model_config.update({"extra": "forbid", "hide_input_in_errors": True})
+    arguments.model_rebuild(force=True)
+    made.parameters.pop("title", None)
+    for schema in made.parameters["properties"].values():
+        schema.pop("title", None)
+    return made
+
+
+@contextmanager
+def long_call(context: Context, total: float | None = None) -> Iterator[Callable[[float, str], None]]:
+    """In a synchronous tool: stops the work if the call is cancelled, and gives a function to report progress with."""
+    progress, last = 0.0, time.monotonic()
+
+    def report(done: float, message: str) -> None:
+        nonlocal progress, last
+        progress, last = max(done, progress + 1e-3), time.monotonic()  # the protocol wants it to grow
+        anyio.from_thread.run(context.report_progress, progress, total, message)
+
+    def checkpoint() -> None:
+        anyio.from_thread.check_cancelled()
+        if time.monotonic() - last > HEARTBEAT:
+            report(progress, "working")
+
+    if not _long_calls.acquire(blocking=False):
+        raise BadInput(f"{MAX_LONG_CALLS} long calls are already running; try again when one has ended")
+    try:
+        with checkpoints(checkpoint):
+            yield report
+    finally:
+        _long_calls.release()
+
+
+@contextmanager
+def _as_tool_error() -> Iterator[None]:
+    """The SDK hides the text of any other exception."""
+    try:
+        yield
+    except (BadInput, OSError) as error:
+        raise ToolError(str(error)[:MAX_ERROR_LENGTH]) from None
+
+
+def _reply(result: Any) -> Any:
+    if not isinstance(result, BaseModel) or isinstance(result, CallToolResult):
+        return result
+    text = TextContent(type="text", text=result.model_dump_json(exclude_none=True))
+    return CallToolResult(content=[text], structured_content=result.model_dump(mode="json", exclude_none=True))

@@ -1,0 +1,167 @@
+"""Tools that tune a problem within a budget, and submit it to a test that they cannot see."""
+
+from functools import cache
+from threading import Lock
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+from mcp.server.mcpserver import Context
+from pydantic import Field
+
+from simlab.errors import BadInput
+from simlab.files import read_bytes
+from simlab.mcp import replies
+from simlab.mcp.arguments import Config, TaskName
+from simlab.mcp.folders import Folders
+from simlab.mcp.replies import Progress, Started, Submitted, short
+from simlab.mcp.tools import long_call
+from simlab.packs.archive import MAX_PACK_BYTES
+
+if TYPE_CHECKING:
+    from simlab.workflows.sealed.runs import SealedRuns
+
+MAX_CANDIDATES = 256
+RESULTS_SHOWN = 4
+MAX_SKETCH = 64
+RESOURCE = "simlab://runs/{run}/{file}"
+
+Count = Annotated[int, Field(ge=1)]
+
+
+class Tuning:
+    def __init__(self, folders: Folders, budget: int | None, broken_by: str | None) -> None:
+        self._folders, self._lock = folders, Lock()
+
+        @cache
+        def open_ledger() -> "SealedRuns":
+            from simlab.workflows.sealed.runs import SealedRuns
+
+            return SealedRuns(folders.state, folders.inside(folders.output), budget, broken_by)
+
+        self._open_ledger = open_ledger
+
+    @property
+    def runs(self) -> "SealedRuns":
+        """Opened on first use, so that a server which tunes nothing starts at once and writes nothing."""
+        with self._lock:
+            return self._open_ledger()
+
+    def start_run(
+        self,
+        task: TaskName,
+        config: Config = None,
+        controller: str | None = None,
+        budget: Count | None = None,
+        training_seeds: list[int] | None = None,
+        held_out_seeds: list[int] | None = None,
+    ) -> Started:
+        """Start tuning a task. Returns the parameters to find, the gates and the budget. Leave the seeds out: the
+        server then draws the test from a secret, and the pack says that it was sealed.
+        """
+        config = self._folders.config(task, config or {})
+        run = self.runs.start(task, config, controller, budget, training_seeds, held_out_seeds)
+        broken_by = run.ledger.run(run.name).broken_by
+        return Started(
+            run=run.name,
+            budget_left=run.left,
+            sealed=broken_by is None,
+            not_sealed_because=broken_by,
+            controller=run.problem.spec.controller,
+            parameters=replies.described(run.problem.parameters),
+            gates={gate.metric: short(gate.limit) for gate in run.problem.gates},
+        )
+
+    def evaluate(
+        self,
+        run: str,
+        candidates: Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_CANDIDATES)],
+        context: Context,
+        sketch: Annotated[int, Field(ge=0, le=MAX_SKETCH)] = 0,
+    ) -> Progress:
+        """Try candidates on all training cases, at a cost of 1 each. A candidate maps each parameter's name to its
+        value; one number fills an array. Fewest failures is best, then least cost. For calibration and
+        identification, `sketch`=24 adds 24 fixed linear sums of each residual vector, enough for Gauss-Newton steps.
+        """
+        sealed = self.runs[run]
+        vectors = np.array([sealed.problem.parameters.vector(values) for values in candidates])
+        with long_call(context):
+            tried, found = sealed.evaluate(vectors)
+        if sketch and found.residuals.size:
+            pairs = zip(tried, replies.sketches(found.residuals, sketch), strict=True)
+            return replies.progress(
+                sealed, results=[replies.candidate(sealed, one, sketch=sums) for one, sums in pairs]
+            )
+        if len(tried) <= RESULTS_SHOWN:
+            return replies.progress(sealed, results=[replies.candidate(sealed, one) for one in tried])
+        leaders = sorted(tried, key=lambda one: (one.failures, one.cost))[:RESULTS_SHOWN]
+        results = [replies.candidate(sealed, one) for one in leaders]
+        return replies.progress(sealed, results=results, costs=[short(one.cost, 4) for one in tried])
+
+    def optimize(self, run: str, context: Context, candidates: Count | None = None) -> Progress:
+        """Run the built-in optimiser that suits the task, from the best so far, on the same budget. The default
+        number of `candidates` is usually enough. If cancelled, it keeps what it has tried.
+        """
+        sealed = self.runs[run]
+        total = candidates or min(sealed.left, sealed.problem.budget)
+        with long_call(context, total) as report:
+            tried = sealed.optimise(
+                total, lambda search: report(search.tried, f"best cost {search.rounds[-1].best_cost:.4g}")
+            )
+        return replies.progress(sealed, tried=tried)
+
+    def inspect_run(
+        self,
+        run: str,
+        context: Context,
+        export: Literal["ledger", "traces", "replay", "residuals", "regressor"] | None = None,
+        candidate: Count | None = None,
+    ) -> Progress:
+        """A run's state and best candidate. Free. `export` writes a file, also served as a resource: every candidate
+        so far; the training traces, replay or residuals of one that was tried (the best by default); or
+        identification's regressor.
+        """
+        from simlab.workflows.sealed.exports import export_file
+
+        sealed, more = self.runs[run], {}
+        if export:
+            with long_call(context):
+                self._folders.inside(sealed.folder)
+                path = export_file(sealed, export, candidate)
+            more = {"path": str(path), "resource": RESOURCE.format(run=run, file=path.name)}
+        return replies.progress(sealed, state=sealed.ledger.run(run).state, **more)
+
+    def submit(
+        self, run: str, context: Context, candidate: Count | None = None, parameters: dict[str, Any] | None = None
+    ) -> Submitted:
+        """Works once. Freezes the best candidate (or the one named, or the parameters given), runs the held-out test,
+        and writes a skill pack with the ledger and the secret.
+        """
+        sealed = self.runs[run]
+        if candidate is not None and parameters is not None:
+            raise BadInput("give `candidate` or `parameters`, not both")
+        chosen = None if candidate is None else sealed.candidate(candidate)
+        self._folders.inside(sealed.folder)
+        with long_call(context):
+            result = sealed.submit(chosen if parameters is None else sealed.problem.parameters.vector(parameters))
+        columns = {name: [one.metrics[name] for one in result.episodes] for name in result.episodes[0].metrics}
+        worst = {
+            name: None if None in values else max(filter(None, values), default=0.0) for name, values in columns.items()
+        }
+        return Submitted(
+            passed=result.passed,
+            summary={name: {key: short(value) for key, value in one} for name, one in result.evidence.summary.items()},
+            metrics={name: short(value) for name, value in worst.items()},
+            margins=replies.margins(sealed, worst),
+            labels=result.evidence.labels,
+            pack=str(sealed.folder / "skill-pack.zip"),
+            replay=str(sealed.folder / "replay.html"),
+            resource=RESOURCE.format(run=run, file="skill-pack.zip"),
+        )
+
+    def close(self, run: str) -> None:
+        self.runs.ledger.end(self.runs.ledger.run(run).id, "open", "closed")
+
+    def run_file(self, run: str, file: str) -> bytes:
+        return read_bytes(
+            self._folders.inside(self._folders.output / self.runs.ledger.run(run).id / file), MAX_PACK_BYTES
+        )

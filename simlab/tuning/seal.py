@@ -1,0 +1,30 @@
+"""Held-out seeds and hidden truths that follow from a secret, and what a pack says of that."""
+
+import hmac
+
+from pydantic import Field
+
+from simlab.validation import Checked
+
+HELD_OUT, TRUTH = "held out", "truth"
+SEED_BITS = 53
+"""Too many to search, and few enough for any JSON reader."""
+
+
+class Seal(Checked):
+    secret: str = Field(pattern="^[0-9a-f]{64}$")
+    broken_by: str | None
+    """Why the caller could know the held-out cases; None if it could not."""
+    budget: int
+    earlier_runs: int
+    """Of the same task and config on the same ledger."""
+    earlier_submissions: int
+
+    def labels(self) -> list[str]:
+        state = f"This test was not sealed: {self.broken_by}" if self.broken_by else "Sealed test: drawn from a secret"
+        return [f"{state}. Earlier submissions of this problem: {self.earlier_submissions}"]
+
+
+def secret_seeds(secret: str, purpose: str, count: int) -> list[int]:
+    digests = (hmac.digest(bytes.fromhex(secret), f"{purpose} {index}".encode(), "sha256") for index in range(count))
+    return [int.from_bytes(digest) >> (256 - SEED_BITS) for digest in digests]

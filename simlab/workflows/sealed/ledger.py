@@ -1,0 +1,175 @@
+"""The record of every run and candidate, in SQLite. Its transactions hold the budget, across threads and processes."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simlab.arrays import Floats
+from simlab.envs.assets import Assets
+from simlab.errors import BadInput
+
+VERSION = 1
+MAX_OPEN_RUNS = 100
+
+SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY, problem TEXT, spec TEXT, secret TEXT, broken_by TEXT, budget INTEGER,
+    state TEXT DEFAULT 'open', frozen BLOB, earlier_submissions INTEGER);
+CREATE TABLE IF NOT EXISTS assets (name TEXT PRIMARY KEY, content BLOB);
+CREATE TABLE IF NOT EXISTS candidates (
+    run TEXT, number INTEGER, round INTEGER, source TEXT, parameters BLOB, failures INTEGER, cost REAL, metrics TEXT,
+    PRIMARY KEY (run, number));
+CREATE INDEX IF NOT EXISTS ranked ON candidates (run, failures, cost, number) WHERE cost IS NOT NULL;
+PRAGMA user_version = {VERSION};
+"""
+
+
+class RunRow(NamedTuple):
+    id: str
+    problem: str
+    """The same for all runs of one task and config."""
+    spec: str
+    secret: str
+    broken_by: str | None
+    budget: int
+    state: str = "open"
+    """Then "frozen" and "submitted", or "closed"."""
+    frozen: bytes | None = None
+    earlier_submissions: int | None = None
+
+
+class Tried(NamedTuple):
+    number: int
+    """From 1."""
+    round: int
+    source: str
+    parameters: Floats
+    failures: int | None
+    """None, like the rest, if the server stopped while it was being evaluated."""
+    cost: float | None
+    metrics: dict[str, float | None]
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._path, self._lock = folder / "ledger.sqlite3", RLock()
+        with self._explained():
+            self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+            if self._db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
+                raise BadInput(f"the ledger {self._path} is of a newer simlab; upgrade, or choose another --state")
+            self._db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {SCHEMA}")
+
+    def add_run(self, run: RunRow, assets: Assets) -> None:
+        with self._transaction() as db:
+            if db.execute("SELECT count(*) FROM runs WHERE state = 'open'").fetchone()[0] >= MAX_OPEN_RUNS:
+                raise BadInput(f"{MAX_OPEN_RUNS} runs are open, which is the limit; submit or close one")
+            db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run)
+            db.executemany("INSERT OR IGNORE INTO assets VALUES (?, ?)", assets.items())
+
+    def run(self, run: str) -> RunRow:
+        for row in self._rows("SELECT * FROM runs WHERE id = ?", run):
+            return RunRow(*row)
+        raise BadInput(f"there is no run {run!r:.60}; start_run makes one")
+
+    def assets(self, names: Sequence[object]) -> Assets:
+        return dict(
+            self._rows("SELECT * FROM assets WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names))
+        )
+
+    def earlier_runs(self, run: RunRow) -> int:
+        query = "SELECT count(*) FROM runs WHERE problem = ? AND rowid < (SELECT rowid FROM runs WHERE id = ?)"
+        return self._rows(query, run.problem, run.id)[0][0]
+
+    def spent(self, run: str) -> int:
+        return self._rows("SELECT count(*) FROM candidates WHERE run = ?", run)[0][0]
+
+    def check_room(self, run: str, count: int) -> None:
+        row = self.run(run)
+        _require_open(run, row.state)
+        if count > (left := row.budget - self.spent(run)):
+            advice = "ask for no more than that" if left else "submit the best"
+            raise BadInput(f"over the budget: {left} of {row.budget} candidates are left; {advice}")
+
+    def break_seals(self, reason: str) -> None:
+        """Of every run that is still open."""
+        self._rows("UPDATE runs SET broken_by = coalesce(broken_by, ?) WHERE state = 'open'", reason)
+
+    def charge(self, run: str, source: str, candidates: Floats) -> range:
+        """Enter candidates before they are evaluated, all or none. Returns their numbers."""
+        with self._transaction() as db:
+            self.check_room(run, len(candidates))
+            last = db.execute("SELECT coalesce(max(number), 0) FROM candidates WHERE run = ?", [run]).fetchone()[0]
+            numbers = range(last + 1, last + 1 + len(candidates))
+            rows = [
+                (run, number, last + 1, source, one.tobytes()) for number, one in zip(numbers, candidates, strict=True)
+            ]
+            db.executemany("INSERT INTO candidates VALUES (?, ?, ?, ?, ?, NULL, NULL, '{}')", rows)
+        return numbers
+
+    def refund(self, run: str, numbers: range) -> None:
+        """For candidates of which nothing was learnt."""
+        self._rows("DELETE FROM candidates WHERE run = ? AND number BETWEEN ? AND ?", run, numbers[0], numbers[-1])
+
+    def record(self, run: str, tried: Sequence[Tried]) -> None:
+        rows = [(one.failures, one.cost, json.dumps(one.metrics), run, one.number) for one in tried]
+        with self._transaction() as db:
+            db.executemany(
+                "UPDATE candidates SET failures = ?, cost = ?, metrics = ? WHERE run = ? AND number = ?", rows
+            )
+
+    def tried(self, run: str, number: int | None = None) -> list[Tried]:
+        return self._tried("AND number = coalesce(?, number) ORDER BY number", run, number)
+
+    def best(self, run: str) -> Tried | None:
+        return next(iter(self._tried("AND cost IS NOT NULL ORDER BY failures, cost, number LIMIT 1", run)), None)
+
+    def freeze(self, run: RunRow, parameters: Floats) -> RunRow:
+        """Once only. A submission that was cut short may be finished with the same parameters."""
+        with self._transaction() as db:
+            state, frozen = db.execute("SELECT state, frozen FROM runs WHERE id = ?", [run.id]).fetchone()
+            if (state, frozen) != ("frozen", parameters.tobytes()):
+                _require_open(run.id, state)
+                earlier = "(SELECT count(*) FROM runs WHERE problem = ? AND frozen IS NOT NULL)"
+                query = f"UPDATE runs SET state = 'frozen', frozen = ?, earlier_submissions = {earlier} WHERE id = ?"
+                db.execute(query, [parameters.tobytes(), run.problem, run.id])
+        return self.run(run.id)
+
+    def end(self, run: str, before: str, after: str) -> None:
+        with self._transaction() as db:
+            if not db.execute("UPDATE runs SET state = ? WHERE id = ? AND state = ?", [after, run, before]).rowcount:
+                raise BadInput(f"run {run} is no longer {before}")
+
+    def _tried(self, clause: str, *values: object) -> list[Tried]:
+        rows = self._rows(f"SELECT * FROM candidates WHERE run = ? {clause}", *values)
+        return [Tried(*row[1:4], np.frombuffer(row[4]), *row[5:7], json.loads(row[7])) for row in rows]  # type: ignore[call-arg]
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._lock, self._explained():
+            return self._db.execute(query, values).fetchall()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OverflowError, UnicodeError) as error:
+            raise BadInput(f"the ledger {self._path} cannot be used for that: {error}") from None
+
+
+def _require_open(run: str, state: str) -> None:
+    if state == "frozen":
+        raise BadInput(f"run {run} was already submitted, but that was cut short; submit with no parameters to finish")
+    if state != "open":
+        raise BadInput(f"run {run} was already {state}, and that is final; start_run makes a new one")

@@ -1,0 +1,121 @@
+"""One sealed run: its candidates go through the ledger, and its test happens once."""
+
+import json
+import math
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+from statistics import median
+from threading import Lock
+
+import numpy as np
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput
+from simlab.interruption import checkpoint, holding
+from simlab.packs.manifest import LEDGER
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Record, Round
+from simlab.tuning.problem import Problem
+from simlab.tuning.seal import Seal
+from simlab.tuning.search import Search
+from simlab.workflows.result import PACK_FILE, Result, Stopwatch
+from simlab.workflows.sealed.ledger import Ledger, Tried
+from simlab.workflows.train import conclude
+
+CALLER = "caller"
+
+
+class SealedRun:
+    def __init__(self, name: str, problem: Problem, ledger: Ledger, folder: Path) -> None:
+        self.name, self.problem, self.ledger, self.folder = name, problem, ledger, folder
+        self.busy = Lock()
+        """A problem evaluates one thing at a time."""
+
+    @property
+    def left(self) -> int:
+        return self.ledger.run(self.name).budget - self.ledger.spent(self.name)
+
+    def evaluate(self, candidates: Floats, source: str = CALLER) -> tuple[list[Tried], Evaluation]:
+        """On the training cases, at a cost of 1 each. Work that is stopped part way costs nothing."""
+        numbers = self.ledger.charge(self.name, source, candidates)
+        try:
+            with holding(self.busy):
+                checkpoint()
+                found = self.problem.practise(candidates)
+        except BaseException:
+            self.ledger.refund(self.name, numbers)
+            raise
+        tried = []
+        for row, (number, candidate) in enumerate(zip(numbers, candidates, strict=True)):
+            worst = {name: float(values[row].max()) for name, values in found.metrics.items()}
+            metrics = {name: value if math.isfinite(value) else None for name, value in worst.items()}
+            failures, cost = int(np.count_nonzero(~found.success[row])), float(found.cost[row].mean())
+            tried.append(Tried(number, numbers[0], source, candidate, failures, cost, metrics))
+        self.ledger.record(self.name, tried)
+        return tried, found
+
+    def optimise(self, budget: int, on_round: Callable[[Search], None] | None = None) -> int:
+        """Run the problem's own optimiser, from the best so far. Returns how many candidates it tried."""
+        self.ledger.check_room(self.name, max(budget, 1))
+        search = Search(
+            self.problem,
+            budget,
+            on_round,
+            practise=lambda candidates: self.evaluate(candidates, self.problem.optimiser_name)[1],
+        )
+        if best := self.ledger.best(self.name):
+            search.start = best.parameters
+        return search.run(seed=self.ledger.spent(self.name)).candidates
+
+    def candidate(self, number: int | None) -> Floats:
+        """One that was tried; by default the best."""
+        found = (
+            self.ledger.best(self.name) if number is None else next(iter(self.ledger.tried(self.name, number)), None)
+        )
+        if found is None:
+            raise BadInput(f"run {self.name} has no candidate {number or 'yet'}; evaluate or optimize first")
+        return found.parameters
+
+    def submit(self, parameters: Floats | None = None) -> Result:
+        """Freeze the parameters, by default the best, then run the test and write the pack with the secret in it."""
+        with holding(self.busy):
+            row = self.ledger.run(self.name)
+            if parameters is None:
+                parameters = np.frombuffer(row.frozen) if row.frozen else self.candidate(None)
+            row, tried = self.ledger.freeze(row, parameters), self.ledger.tried(self.name)
+            seal = Seal(
+                secret=row.secret,
+                broken_by=row.broken_by,
+                budget=row.budget,
+                earlier_runs=self.ledger.earlier_runs(row),
+                earlier_submissions=row.earlier_submissions or 0,
+            )
+            sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
+            record = Record(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
+            result = conclude("submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries()})
+            if (self.folder / PACK_FILE).exists():  # the server stopped between writing it and saying so
+                result.folder = self.folder
+            else:
+                result.save(self.folder)
+            self.ledger.end(self.name, "frozen", "submitted")
+        return result
+
+    def entries(self) -> bytes:
+        """Every candidate so far, as JSON."""
+        rows = [
+            one._asdict() | {"parameters": self.problem.parameters.values(one.parameters)}
+            for one in self.ledger.tried(self.name)
+        ]
+        return json.dumps({"format": "simlab ledger", "version": 1, "candidates": rows}).encode()
+
+
+def _rounds(tried: list[Tried]) -> list[Round]:
+    rounds, count, best = [], 0, (math.inf, math.inf)
+    for _, group in groupby(tried, lambda one: one.round):
+        members = list(group)
+        count += len(members)
+        if scores := [(one.failures or 0, one.cost) for one in members if one.cost is not None]:
+            best = min(best, *scores)
+            rounds.append(Round(candidates=count, best_cost=best[1], median_cost=median(cost for _, cost in scores)))
+    return rounds

@@ -1,0 +1,82 @@
+"""Starts sealed runs, and finds them again, in this process or a later one."""
+
+import json
+import secrets
+from collections import OrderedDict
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Lock
+
+from simlab.envs.seeds import Seeds
+from simlab.envs.task import make_task
+from simlab.errors import BadInput
+from simlab.packs.manifest import sha256
+from simlab.registry import TASKS
+from simlab.tuning.catalogue import problem_from, problem_of
+from simlab.tuning.problem import ProblemSpec
+from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
+from simlab.tuning.search import Search
+from simlab.tuning.trials import Trials
+from simlab.workflows.sealed.ledger import Ledger, RunRow
+from simlab.workflows.sealed.run import SealedRun
+
+CONTROL_BUDGET = 5000
+RUNS_IN_MEMORY = 16
+
+
+class SealedRuns:
+    def __init__(self, state: Path, output: Path, budget: int | None = None, broken_by: str | None = None) -> None:
+        """`budget` stands in for every task's own. `broken_by` says why no test here can count as sealed."""
+        self.ledger, self._output, self._budget, self._broken_by = Ledger(state), output, budget, broken_by
+        self._loaded: OrderedDict[str, SealedRun] = OrderedDict()
+        self._lock = Lock()
+        if broken_by:
+            self.ledger.break_seals(broken_by)
+
+    def budget_of(self, task: str) -> int:
+        kind = TASKS[task]
+        return self._budget or (kind.Config().budget if issubclass(kind, Trials) else CONTROL_BUDGET)
+
+    def start(
+        self,
+        task: str,
+        config: Mapping[str, object],
+        controller: str | None = None,
+        budget: int | None = None,
+        training_seeds: Seeds | None = None,
+        held_out_seeds: Seeds | None = None,
+    ) -> SealedRun:
+        most, secret = self.budget_of(task), secrets.token_hex(32)
+        if "budget" in config or not 1 <= (budget or most) <= most:
+            raise BadInput(f"the budget for {task} is {most} here; the argument `budget` can only lower it")
+        rules = make_task(task, {**config, **TASKS[task].held_out_config})
+        hides_truth = isinstance(rules, Trials)
+        chosen = held_out_seeds is not None or (hides_truth and training_seeds is not None)
+        if hides_truth and training_seeds is None:
+            training_seeds = secret_seeds(secret, TRUTH, 1)
+        if held_out_seeds is None:
+            held_out_seeds = secret_seeds(secret, HELD_OUT, rules.held_out_seeds)
+        problem = problem_of(rules, controller, training_seeds, held_out_seeds)
+        Search(problem, most)  # refuses a problem with nothing to tune
+
+        broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.exposure())
+        same_problem = sha256(json.dumps([task, problem.spec.config], sort_keys=True).encode())
+        name = f"run-{secrets.token_hex(6)}"
+        row = RunRow(name, same_problem, problem.spec.model_dump_json(), secret, broken_by, budget or most)
+        self.ledger.add_run(row, rules.assets)
+        return self._keep(SealedRun(name, problem, self.ledger, self._output / name))
+
+    def __getitem__(self, name: str) -> SealedRun:
+        if (run := self._loaded.get(name)) is None:
+            spec = ProblemSpec.parse(self.ledger.run(name).spec, f"run {name}")
+            problem = problem_from(spec, self.ledger.assets(list(spec.config.values())))
+            run = SealedRun(name, problem, self.ledger, self._output / name)
+        return self._keep(run)
+
+    def _keep(self, run: SealedRun) -> SealedRun:
+        with self._lock:
+            run = self._loaded.setdefault(run.name, run)
+            self._loaded.move_to_end(run.name)
+            if len(self._loaded) > RUNS_IN_MEMORY:
+                self._loaded.popitem(last=False)
+        return run
