@@ -12,7 +12,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from benchmarks.measure import Row, batch_megabytes, in_turns, ratio, seconds, under
-from simlab.envs.cable import CableConfig
+from simlab.envs.cable_config import CableConfig
 from simlab.physics.cable.mujoco_model import cable_model
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cem import cross_entropy

@@ -47,6 +47,7 @@ def __getattr__(name: str) -> Any:
 
 
 register_task("CableEndReach-v0", "simlab.envs.cable:CableEndReach")
+register_task("CableEndReachHard-v0", "simlab.envs.cable:CableEndReachHard")
 register_task("PandaTracking-v0", "simlab.envs.robots:PandaTracking")
 register_task("AllegroTracking-v0", "simlab.envs.robots:AllegroTracking")
 register_task("JointTracking-v0", "simlab.envs.robots:JointTracking")
@@ -56,5 +57,7 @@ register_task("PandaIdentification-v0", "simlab.identification.task:ArmIdentific
 register_task("ArmIdentification-v0", "simlab.identification.task:ArmIdentification")
 
 register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
+register_controller("pid", "simlab.controllers.reach:ProportionalIntegralDerivative")
+register_controller("mlp", "simlab.controllers.mlp:Mlp")
 register_controller("release", "simlab.controllers.reach:Release")
 register_controller("zero", "simlab.controllers.zero:Zero")

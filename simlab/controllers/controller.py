@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from simlab.arrays import Floats
 from simlab.envs.parameters import Parameters
@@ -24,6 +24,11 @@ class Controller(ABC):
     def parameters(cls, task: Task[Any]) -> Parameters:
         return Parameters()
 
+    @classmethod
+    def variant(cls, options: str) -> type[Self]:
+        """The family's member that is named "NAME:OPTIONS"."""
+        raise BadInput(f"this controller takes no options, such as {options!r:.60}")
+
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
         """`values` has each parameter, with a row for each world."""
         self.task, self.values = task, values
@@ -38,7 +43,8 @@ def suits(controller: type[Controller], task: Task[Any]) -> bool:
 
 
 def find_controller(name: str, task: Task[Any]) -> type[Controller]:
-    controller: type[Controller] = CONTROLLERS[name]
+    family, colon, options = name.partition(":")
+    controller: type[Controller] = CONTROLLERS[family].variant(options) if colon else CONTROLLERS[family]
     if not suits(controller, task):
         suitable = ", ".join(other for other in CONTROLLERS if suits(CONTROLLERS[other], task))
         raise BadInput(f"the controller {name!r} reads what {task.name} does not observe; these suit it: {suitable}")

@@ -14,7 +14,7 @@ class ControllerFile(Checked):
     task: str | None = None
     """The task that it was made for, if any."""
     controller: str
-    parameters: dict[str, JsonValue] = {}  # noqa: RUF012
+    parameters: dict[str, JsonValue] = {}
 
 
 def read_controller_file(path: PathLike) -> ControllerFile:

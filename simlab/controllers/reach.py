@@ -41,3 +41,30 @@ class Release(ProportionalDerivative):
         distance = np.linalg.norm(seen["target"] - seen["tip_position"], axis=1, keepdims=True)
         self.released = self.released | (distance <= self.task.config.tolerance)
         return np.where(self.released, 0.0, super().__call__(observations))
+
+
+class ProportionalIntegralDerivative(Controller):
+    """`pd`, plus ki·∫(target − tip) dt, less `lead` times the last force, which makes up for a delay."""
+
+    needs = ("tip_position", "tip_velocity", "target", "last_action")
+    integral: Floats | float = 0.0
+
+    @classmethod
+    def parameters(cls, task: Task[Any]) -> Parameters:
+        return Parameters(
+            Parameter("kp", 3.0, 0, 20, "N/m"),
+            Parameter("ki", 5.0, 0, 60, "N/(m·s)"),
+            Parameter("kd", 0.1, 0, 0.5, "N·s/m"),
+            Parameter("bias", 0.1, -0.5, 1, "N"),
+            Parameter("lead", 0.0, -1, 1),
+            Parameter("windup", 0.1, 0.005, 1, "m", logarithmic=True),
+        )
+
+    def __call__(self, observations: Floats) -> Floats:
+        seen, config = self.task.observation.split(observations), self.task.config
+        kp, ki, kd, bias, lead, windup = (value[:, None] for value in self.values.values())
+        error = seen["target"] - seen["tip_position"]
+        # Far from the goal, only `windup` of the error is summed, lest the sum overshoot.
+        self.integral = self.integral + windup * within_unit_ball(error / windup) * config.control_period
+        force = kp * error + ki * self.integral - kd * seen["tip_velocity"] + bias * [0, 0, 1]
+        return within_unit_ball(force / config.force_limit - lead * seen["last_action"])

@@ -40,6 +40,7 @@ class TaskConfig(Config):
     gain_margin: float = Field(
         1.0, ge=1, le=10, description="In training, a controller must also succeed this much stronger"
     )
+    allowed_failures: float = Field(0.0, ge=0, lt=1, description="The share of held-out episodes that may fail")
 
     def steps_in(self, seconds: float) -> int:
         """The fewest physics steps that last this long."""

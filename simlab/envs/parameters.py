@@ -22,6 +22,8 @@ class Parameter:
     unit: str = ""
     logarithmic: bool = False
     """Whether a search should move by ratios, as suits a gain whose bounds span decades."""
+    spread: float = 0.15
+    """How far from the start a search first looks, as a share of the range. At 0 it stays there."""
 
     def check(self, value: object, batch: tuple[int, ...] = ()) -> Floats:
         array, shape = finite_array(value, self.name), batch + np.shape(self.start)

@@ -58,6 +58,8 @@ class Task(ABC, Generic[ConfigT]):
 
     baseline: ClassVar[str] = "zero"
     """The controller that, with its start parameters, stands beside every result."""
+    controller: ClassVar[str | None] = None
+    """The one that training takes by default, if not the baseline."""
     controls: ClassVar[tuple[str, ...]] = ()
     """Controllers that ought to fail, to show that success takes skill."""
     failures: ClassVar[tuple[str, ...]] = ()
@@ -164,7 +166,7 @@ class Task(ABC, Generic[ConfigT]):
 
     def limits(self) -> dict[str, Any]:
         """The conditions that episodes cover: a value, or `{"low": …, "high": …}`, for each that matters."""
-        incidental = {"success_reward", "failure_penalty", "gain_margin", *self.tuned.layout.shapes}
+        incidental = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", *self.tuned.layout.shapes}
         return self.config.model_dump(mode="json", exclude=incidental)
 
 

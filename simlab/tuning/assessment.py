@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import Evidence, Values
+from simlab.tuning.evidence import UNTUNED, Evidence, Values
 from simlab.tuning.problem import Problem, Rival
 from simlab.tuning.traces import Traces
 
@@ -41,7 +41,7 @@ def assess(problem: Problem, candidate: Floats, cases: Sequence[int], rivals: Ma
 def evidence_of(problem: Problem, parameters: Values, evaluations: Mapping[str, Evaluation]) -> Evidence:
     """`evaluations` has the "result", and may have the "baseline" and controls."""
     episodes = {name: evaluation.episodes() for name, evaluation in evaluations.items()}
-    verdicts = evaluations["result"].verdicts(problem.gates)
+    verdicts = evaluations["result"].verdicts(problem.gates, problem.task.clock.allowed_failures)
     return Evidence(
         task=problem.spec.task,
         engine=str(problem.spec.config["engine"]),
@@ -53,7 +53,13 @@ def evidence_of(problem: Problem, parameters: Values, evaluations: Mapping[str, 
         summary={name: evaluation.summary() for name, evaluation in evaluations.items()},
         episodes=episodes.pop("result"),
         baseline=episodes.pop("baseline", []),
+        untuned=episodes.pop(UNTUNED, []),
         controls=episodes,
+        comparisons={
+            name: evaluations["result"].against(evaluations[name])
+            for name in ("baseline", UNTUNED)
+            if name in evaluations
+        },
         plots=list(problem.plots),
     )
 

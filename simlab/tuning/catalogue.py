@@ -47,7 +47,7 @@ def problem_of(
     spec = ProblemSpec(
         task=task.name,
         config=task.config.plain(),
-        controller=task.baseline if controller in (None, "baseline") else controller,
+        controller=task.baseline if controller == "baseline" else controller or task.controller or task.baseline,
         training_seeds=training,
         held_out_seeds=held_out,
     )

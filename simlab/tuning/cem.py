@@ -8,8 +8,6 @@ from simlab.tuning.search import Search, ranking
 
 POPULATION = 32
 ELITE = 8
-FIRST_SPREAD = 0.15
-"""As a share of each parameter's range."""
 MEMORY = 0.3
 """How much of its old spread the search keeps each round, lest it narrow too soon."""
 
@@ -22,13 +20,14 @@ def cross_entropy(search: Search, rng: np.random.Generator) -> None:
     start, cube = search.start, UnitCube(search.parameters)
     sizes = np.array([part.stop - part.start for part in search.parameters.layout.slices.values()])
     mean = cube.inward(start)
-    together, apart = np.full(len(sizes), FIRST_SPREAD), np.repeat(sizes > 1, sizes) * FIRST_SPREAD / 3
+    together = np.array([parameter.spread for parameter in search.parameters])
+    apart, fixed = np.repeat((sizes > 1) * together / 3, sizes), np.repeat(together == 0, sizes)
     while search.left:
         count = min(POPULATION, search.left)
         drawn = mean + np.repeat(together * rng.standard_normal((count, len(sizes))), sizes, axis=1)
         drawn += apart * rng.standard_normal(drawn.shape)
         drawn = 1 - np.abs(1 - drawn % 2)  # reflected into the bounds
-        candidates = cube.outward(drawn)
+        candidates = np.where(fixed, start, cube.outward(drawn))
         if not search.tried:
             drawn[0], candidates[0] = mean, start
         moves = drawn[ranking(search.evaluate(candidates))[:ELITE]] - mean

@@ -15,6 +15,7 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Problem, ProblemSpec, Rival
 from simlab.tuning.rollout import Episodes, gather, roll_out
 
@@ -84,7 +85,14 @@ class ControlProblem(Problem):
 
     def rivals(self) -> dict[str, Rival]:
         rivals = {}
-        for name, controller in {"baseline": self.task.baseline, **{name: name for name in self.task.controls}}.items():
+        names = {
+            "baseline": self.task.baseline,
+            UNTUNED: self.spec.controller,
+            **{one: one for one in self.task.controls},
+        }
+        if self.spec.controller == self.task.baseline:
+            del names[UNTUNED]
+        for name, controller in names.items():
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
             rivals[name] = Rival(problem, problem.parameters.start)
         return rivals
@@ -106,8 +114,10 @@ class ControlProblem(Problem):
         return ControlProblem(self.spec, Batches(training, self._batches.threads))
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
-        rows, gains = np.repeat(candidates, len(cases), axis=0), np.repeat(gains, len(cases))
-        seeds = list(cases) * len(candidates)
+        seeds, gains = list(cases) * len(candidates), np.repeat(gains, len(cases))
+        # A network's weights would fill the memory if each of many cases had its own copy.
+        rows = np.broadcast_to(candidates[:, None], (len(candidates), len(cases), candidates.shape[1]))
+        rows = rows.reshape(len(seeds), candidates.shape[1])
         pieces = [slice(first, first + MAX_WORLDS_AT_ONCE) for first in range(0, len(seeds), MAX_WORLDS_AT_ONCE)]
         return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
 

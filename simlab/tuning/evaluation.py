@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats
 from simlab.envs.task import Gate
-from simlab.tuning.evidence import Episode, Summary, Verdict
+from simlab.tuning.evidence import Comparison, Episode, Summary, Verdict
+from simlab.tuning.intervals import mean_interval, paired_share_interval, share_interval
 from simlab.tuning.traces import Trace
 
 
@@ -48,11 +49,27 @@ class Evaluation:
             successes=int(self.success[candidate].sum()),
             mean_time=round(self.time[candidate].mean(), 12),
             mean_cost=self.cost[candidate].mean(),
+            success_interval=share_interval(int(self.success[candidate].sum()), len(self.cases)),
+            time_interval=mean_interval(self.time[candidate]),
         )
 
-    def verdicts(self, gates: Sequence[Gate], candidate: int = 0) -> list[Verdict]:
-        """Every case must succeed, and meet every gate."""
-        failures = verdict(Gate("failures", 0), np.count_nonzero(~self.success[candidate]))
+    def against(self, rival: "Evaluation") -> Comparison:
+        """Each has one candidate, on the same cases."""
+        gained, dearer = self.success[0].astype(float) - rival.success[0], self.cost[0] - rival.cost[0]
+        return Comparison(
+            only_result_succeeds=int(np.sum(gained > 0)),
+            only_rival_succeeds=int(np.sum(gained < 0)),
+            success_difference=gained.mean(),
+            success_interval=paired_share_interval(int(np.sum(gained > 0)), int(np.sum(gained < 0)), len(gained)),
+            cost_difference=dearer.mean(),
+            cost_interval=mean_interval(dearer),
+        )
+
+    def verdicts(self, gates: Sequence[Gate], allowed_failures: float = 0, candidate: int = 0) -> list[Verdict]:
+        """All but a share of the cases must succeed, and every case must meet every gate."""
+        failures = verdict(
+            Gate("failures", int(allowed_failures * len(self.cases) + 1e-9)), np.count_nonzero(~self.success[candidate])
+        )
         return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
 
 

@@ -5,12 +5,15 @@ from typing import Annotated, TypeAlias, TypeVar
 from pydantic import FailFast, JsonValue
 
 from simlab.envs.plots import Plot
+from simlab.tuning.intervals import Interval
 from simlab.tuning.seal import Seal
 from simlab.validation import Checked
 
 Values: TypeAlias = dict[str, JsonValue]
 """Parameters by name, each a number or a (nested) list of numbers."""
 
+
+UNTUNED = "untuned"
 
 T = TypeVar("T")
 Many: TypeAlias = Annotated[list[T], FailFast()]
@@ -31,6 +34,20 @@ class Summary(Checked):
     successes: int
     mean_time: float
     mean_cost: float
+    success_interval: Interval | None = None
+    """Of the share of successes. Like every interval here, at 95% confidence."""
+    time_interval: Interval | None = None
+
+
+class Comparison(Checked):
+    """The result less a rival, paired by seed."""
+
+    only_result_succeeds: int
+    only_rival_succeeds: int
+    success_difference: float
+    success_interval: Interval | None
+    cost_difference: float
+    cost_interval: Interval | None
 
 
 class Verdict(Checked):
@@ -60,6 +77,10 @@ class Evidence(Checked):
     baseline: Many[Episode]
     controls: Annotated[dict[str, Many[Episode]], FailFast()]
     plots: Many[Plot]
+    untuned: Many[Episode] = []
+    """The same controller with its start parameters, where that is not the baseline."""
+    comparisons: Annotated[dict[str, Comparison], FailFast()] = {}
+    """With the "baseline", and with "untuned"."""
 
 
 class Round(Checked):

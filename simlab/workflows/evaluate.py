@@ -127,7 +127,7 @@ def _set_up(
         rules = make_task(task, rules.config.plain() | tuned, rules.assets)  # the config decides their shape
     if controller == "zero" and isinstance(rules, Trials):
         raise BadInput(f"{task} is a search for parameters, and takes no controller; step a callable through gym.make")
-    problem = problem_of(rules, controller, training_seeds, threads=threads)
+    problem = problem_of(rules, controller or "baseline", training_seeds, threads=threads)
     try:
         return Setup(problem, problem.parameters.vector(values) if values else problem.parameters.start, skill)
     except BadInput as error:

@@ -19,7 +19,10 @@ def names_in(folder):
 
 @pytest.mark.parametrize("name", main.commands)
 def test_every_command_has_the_common_options_and_a_section_in_the_manual(name, call, root):
-    assert {"--json", "--offline", "--import"} <= set(call(name, "--help").stdout.split())
+    common = {"--offline", "--import"} | (
+        set() if name in ("mcp", "gateway") else {"--json"}
+    )  # a server's stdout is taken
+    assert common <= set(call(name, "--help").stdout.split())
     assert f"simlab {name}" in (root / "docs/commands.md").read_text()
 
 

@@ -5,9 +5,20 @@ from simlab.physics.engine import Engine
 
 
 def make_cable_engine(
-    engine: str, material: Material, points: int, timestep: float, size: int, threads: int, stop_at_contact: bool = True
+    engine: str,
+    material: Material,
+    points: int,
+    timestep: float,
+    size: int,
+    threads: int,
+    stop_at_contact: bool = True,
+    device: str = "cpu",
 ) -> Engine:
     """Loads only the engine that is asked for: "warp" or "mujoco"."""
+    if device != "cpu":
+        from simlab.physics.cable.device_engine import DeviceCable
+
+        return DeviceCable(material, points, timestep, size, device)
     if engine == "warp":
         from simlab.physics.cable.warp_engine import WarpCable
 

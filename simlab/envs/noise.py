@@ -1,0 +1,33 @@
+"""Gaussian noise that is a function of an episode and its clock, so that it needs no state and no loop over worlds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints
+from simlab.envs.seeds import EpisodeKey
+
+NOISE_STREAM = 1
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def noise_keys(episodes: Sequence[EpisodeKey]) -> Floats:
+    """A key for each episode, from a stream apart from its other draws. 53 bits, so that a float holds it exactly."""
+    sequences = (np.random.SeedSequence(list(key), spawn_key=[NOISE_STREAM]) for key in episodes)
+    return np.array([sequence.generate_state(1, np.uint64)[0] >> 11 for sequence in sequences], float)
+
+
+def gaussian(keys: Floats, steps: Ints, size: int) -> Floats:
+    """(worlds, size) standard normal numbers: SplitMix64 at a counter, through Box and Muller's transform."""
+    pairs = (size + 1) // 2
+    counters = steps.astype(np.uint64)[:, None] * np.uint64(pairs) + np.arange(1, pairs + 1, dtype=np.uint64)
+    bits = _mixed(_mixed(keys.astype(np.uint64))[:, None] + counters * GOLDEN)
+    radius = np.sqrt(-2 * np.log(((bits >> 32) + 0.5) / 2**32))
+    angle = (bits & 0xFFFFFFFF) * (2 * np.pi / 2**32)
+    return np.hstack([radius * np.cos(angle), radius * np.sin(angle)])[:, :size]
+
+
+def _mixed(bits: np.typing.NDArray[np.uint64]) -> np.typing.NDArray[np.uint64]:
+    bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> 31)
