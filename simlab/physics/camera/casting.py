@@ -1,5 +1,6 @@
 """Rays against solids: distance, normal and the shape's index. It knows nothing of roles, light or cameras."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import warp as wp
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
-from simlab.physics.camera.solids import BOX, CAPSULE, Solids
+from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, Solids
 from simlab.physics.warp_runtime import load_kernel
 
 wp.set_module_options({"enable_backward": False})
@@ -25,7 +26,8 @@ class Geometry:
     kinds: wp.array[int]
     centres: wp.array[wp.vec3]
     axes: wp.array[wp.mat33]  # unit vectors, a row each
-    sizes: wp.array[wp.vec3]  # a box's half-lengths, or else half the length along the first axis and the radius
+    sizes: wp.array[wp.vec3]  # half-lengths; for a capsule or cone, that along the first axis and the radius
+    meshes: wp.array[wp.uint64]
 
 
 @wp.struct
@@ -33,6 +35,8 @@ class Hit:
     distance: float
     normal: wp.vec3
     shape: int
+    face: int  # on a mesh, the triangle
+    weights: wp.vec2  # and the shares of its first two corners
 
 
 class Hits(NamedTuple):
@@ -44,9 +48,12 @@ class Hits(NamedTuple):
 
 
 class Caster:
-    """Solids made ready for rays. A kernel can `trace` its `geometry` for as long as it lives."""
+    """Solids made ready for rays. A kernel can `trace` its `geometry` for as long as it lives.
 
-    def __init__(self, solids: Solids) -> None:
+    If any is a mesh, `meshes` has an entry for each solid: None, or triangles that fill the cube from -1 to 1.
+    """
+
+    def __init__(self, solids: Solids, meshes: Sequence[wp.Mesh | None] = ()) -> None:
         load_kernel(_cast, "the ray caster")
         self.geometry = geometry = Geometry()
         if not solids.size:
@@ -61,9 +68,11 @@ class Caster:
         sizes[:, 1] += solids.radii
         geometry.sizes = upload(np.maximum(sizes, THINNEST), wp.vec3)
         geometry.kinds, geometry.centres = upload(solids.kinds, wp.int32), upload(solids.centres, wp.vec3)
+        self._meshes = meshes
+        geometry.meshes = upload(np.array([mesh.id if mesh else 0 for mesh in meshes], np.uint64), wp.uint64)
 
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
-        """Origins and directions broadcast to (..., 3). A shape is not seen from inside."""
+        """Origins and directions broadcast to (..., 3). Only a mesh is seen from inside."""
         starts, ways = np.broadcast_arrays(np.asarray(origins, np.float32), np.asarray(directions, np.float32))
         shape = starts.shape[:-1]
         count = starts.size // 3
@@ -142,22 +151,81 @@ def _cone(origin: wp.vec3, direction: wp.vec3, half: float, radius: float) -> wp
 
 
 @wp.func
+def _ellipsoid(origin: wp.vec3, direction: wp.vec3, half: wp.vec3) -> wp.vec4:
+    start, way = wp.cw_div(origin, half), wp.cw_div(direction, half)
+    middle = -wp.dot(start, way) / wp.length_sq(way)
+    depth = 1.0 - wp.length_sq(start + middle * way)
+    if depth < 0.0:
+        return wp.vec4(0.0, 0.0, 0.0, FAR)
+    distance = middle - wp.sqrt(depth / wp.length_sq(way))
+    normal = wp.normalize(wp.cw_div(start + distance * way, half))
+    return wp.vec4(normal[0], normal[1], normal[2], distance)
+
+
+@wp.func
+def _cylinder(origin: wp.vec3, direction: wp.vec3, half: float, radius: float) -> wp.vec4:
+    """The same for a cylinder along z."""
+    start, way = wp.vec2(origin[0], origin[1]), wp.vec2(direction[0], direction[1])
+    if direction[2] != 0.0:
+        side = -wp.sign(direction[2])
+        to_cap = (side * half - origin[2]) / direction[2]
+        if wp.length(start + to_cap * way) <= radius:
+            return wp.vec4(0.0, 0.0, side, to_cap)
+    if wp.length_sq(way) > 0.0:
+        middle = -wp.dot(start, way) / wp.length_sq(way)
+        depth = radius * radius - wp.length_sq(start + middle * way)
+        if depth >= 0.0:
+            distance = middle - wp.sqrt(depth / wp.length_sq(way))
+            point = origin + distance * direction
+            if wp.abs(point[2]) <= half:
+                return wp.vec4(point[0] / radius, point[1] / radius, 0.0, distance)
+    return wp.vec4(0.0, 0.0, 0.0, FAR)
+
+
+@wp.func
+def _plane(origin: wp.vec3, direction: wp.vec3, half: wp.vec3) -> wp.vec4:
+    """The same for a rectangle that is seen only from +z."""
+    if direction[2] < 0.0:
+        distance = -origin[2] / direction[2]
+        point = origin + distance * direction
+        if wp.abs(point[0]) <= half[0] and wp.abs(point[1]) <= half[1]:
+            return wp.vec4(0.0, 0.0, 1.0, distance)
+    return wp.vec4(0.0, 0.0, 0.0, FAR)
+
+
+@wp.func
 def _search(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
-    hit, shape = Hit(FAR, wp.vec3(), MISS), wp.int32(0)
+    hit, shape = Hit(FAR, wp.vec3(), MISS, 0, wp.vec2()), wp.int32(0)
     query = wp.bvh_query_ray(geometry.tree, origin, direction)
     while wp.bvh_query_next(query, shape, hit.distance):
         axes, size, offset = geometry.axes[shape], geometry.sizes[shape], origin - geometry.centres[shape]
         ahead = -wp.dot(offset, direction)  # single precision needs the ray to start beside a small, far shape
         start, way = axes * (offset + ahead * direction), axes * direction
-        if geometry.kinds[shape] == CAPSULE:
+        kind, entry, face, weights = geometry.kinds[shape], wp.vec4(0.0, 0.0, 0.0, FAR), 0, wp.vec2()
+        if kind == CAPSULE:
             entry = _capsule(start, way, size[0], size[1])
-        elif geometry.kinds[shape] == BOX:
+        elif kind == BOX:
             entry = _slabs(start, way, size)
-        else:
+        elif kind == CONE:
             entry = _cone(start, way, size[0], size[1])
+        elif kind == ELLIPSOID:
+            entry = _ellipsoid(start, way, size)
+        elif kind == CYLINDER:
+            entry = _cylinder(start, way, size[2], size[0])
+        elif kind == MESH:
+            back = wp.min(ahead, 1.01 * wp.length(size))
+            outside, reach = wp.cw_div(start - back * way, size), hit.distance - ahead + back
+            found = wp.mesh_query_ray(geometry.meshes[shape], outside, wp.cw_div(way, size), reach)
+            if found.result:
+                normal = wp.normalize(wp.cw_div(found.normal, size))
+                normal *= -wp.sign(wp.dot(normal, way))
+                entry = wp.vec4(normal[0], normal[1], normal[2], found.t - back)
+                face, weights = wp.int32(found.face), wp.vec2(found.u, found.v)
+        else:
+            entry = _plane(start, way, size)
         distance = ahead + entry[3]
         if distance > 0.0 and distance < hit.distance:
-            hit = Hit(distance, wp.vec3(entry[0], entry[1], entry[2]) * axes, shape)
+            hit = Hit(distance, wp.vec3(entry[0], entry[1], entry[2]) * axes, shape, face, weights)
     return hit
 
 
@@ -167,7 +235,7 @@ def trace(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
     centre, half = 0.5 * (geometry.low + geometry.high), 0.5 * (geometry.high - geometry.low)
     if geometry.tree != wp.uint64(0) and _slabs(origin - centre, direction, half)[3] < FAR:
         return _search(geometry, origin, direction)
-    return Hit(FAR, wp.vec3(), MISS)
+    return Hit(FAR, wp.vec3(), MISS, 0, wp.vec2())
 
 
 @wp.kernel

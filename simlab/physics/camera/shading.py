@@ -37,7 +37,7 @@ class Stage:
 
 
 @wp.func
-def _surface(colour: wp.vec3, normal: wp.vec3, direction: wp.vec3, light: wp.vec3) -> wp.vec3:
+def surface(colour: wp.vec3, normal: wp.vec3, direction: wp.vec3, light: wp.vec3) -> wp.vec3:
     facing, lit = -wp.dot(normal, direction), 0.5 + 0.5 * wp.dot(normal, light)
     brightness = 0.44 + 0.54 * lit * lit + 0.12 * facing + 0.08 * normal[2]
     gloss = wp.pow(wp.max(wp.dot(normal, wp.normalize(light - direction)), 0.0), 28.0)
@@ -73,7 +73,7 @@ def _colour(stage: Stage, x: float, y: float) -> wp.vec4:
     if hit.shape == MISS:
         colour = _backdrop(stage, x, y, direction)
     else:
-        colour = _surface(stage.solid_colours[hit.shape], hit.normal, direction, stage.light)
+        colour = surface(stage.solid_colours[hit.shape], hit.normal, direction, stage.light)
         if hit.shape < stage.fixtures:
             hidden = darkness(stage.on_fixtures, stage.eye + hit.distance * direction)
             colour = wp.lerp(colour, SHADE, 0.3 * hidden * wp.max(hit.normal[2], 0.0))
@@ -82,7 +82,7 @@ def _colour(stage: Stage, x: float, y: float) -> wp.vec4:
         # Glass fades where it touches a solid, so a reference that is followed exactly does not speckle.
         gap = wp.min((hit.distance - glass.distance) / (4.0 * glass.distance * stage.pixel_size), 1.0)
         rim = 1.0 + wp.dot(glass.normal, direction)
-        tint = _surface(stage.glass_colours[glass.shape], glass.normal, direction, stage.light)
+        tint = surface(stage.glass_colours[glass.shape], glass.normal, direction, stage.light)
         colour = wp.lerp(colour, tint, gap * (0.28 + 0.6 * rim * rim))
     return wp.vec4(colour[0], colour[1], colour[2], wp.where(hit.shape == MISS and glass.shape == MISS, 0.0, 1.0))
 

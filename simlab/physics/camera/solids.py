@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
 
-CAPSULE, CONE, BOX = range(3)
+CAPSULE, CONE, BOX, ELLIPSOID, CYLINDER, PLANE, MESH = range(7)
 FARTHEST = 1e6
 """m. A shape beyond this has been thrown there by a blow-up."""
 
@@ -17,7 +17,10 @@ class Solids(NamedTuple):
     centres: Floats
     """(shapes, 3)"""
     half_edges: Floats
-    """(shapes, 3, 3), a row each. A capsule or cone has only the first, which a cone points along."""
+    """(shapes, 3, 3), a row each. A capsule or cone has only the first, which a cone points along.
+
+    Any other kind fills the box that they span. The third is a cylinder's axis, and the side that a plane faces.
+    """
     radii: Floats
 
     @classmethod

@@ -1,0 +1,66 @@
+"""Triangle meshes made ready for rays, and kept from one picture to the next."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from simlab.arrays import Floats
+from simlab.physics.camera.casting import THINNEST, upload
+
+Triangles: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+"""Vertices (vertices, 3), and three indices for each face."""
+
+
+class Mesh(NamedTuple):
+    tree: wp.Mesh
+    """The triangles, moved and stretched to fill the cube from -1 to 1."""
+    centre: Floats
+    half: Floats
+    """With `centre`, the box that they filled."""
+
+
+class Meshes:
+    """Finds a mesh by its content, so an edited one is built again. Keeps those of the latest picture."""
+
+    def __init__(self) -> None:
+        self._before: dict[object, Mesh] = {}
+        self._now: dict[object, Mesh] = {}
+
+    def next_picture(self) -> None:
+        self._before, self._now = self._now, {}
+
+    def get(self, triangulate: Callable[..., Triangles], *arrays: NDArray[Any]) -> Mesh:
+        key = (triangulate, *((array.shape, hash(array.tobytes())) for array in arrays))
+        if key not in self._now:
+            self._now[key] = self._before.get(key) or _build(*triangulate(*arrays))
+        return self._now[key]
+
+
+def as_given(vertices: NDArray[Any], faces: NDArray[Any]) -> Triangles:
+    return vertices, faces
+
+
+def terrain(heights: NDArray[Any], size: Floats) -> Triangles:
+    """A height field with rows along y, walls and a base.
+
+    `size` holds the half-lengths in x and y, the z of heights 0 and 1, and the z of the base.
+    """
+    half_x, half_y, low, high, base = size
+    xs, ys = np.linspace(-half_x, half_x, heights.shape[1]), np.linspace(-half_y, half_y, heights.shape[0])
+    z = np.pad(low + heights * (high - low), 1, constant_values=base)
+    vertices = np.stack([*np.meshgrid(np.pad(xs, 1, "edge"), np.pad(ys, 1, "edge")), z], axis=-1)
+    at = np.arange(z.size).reshape(z.shape)
+    cells = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], axis=-1).reshape(-1, 4)
+    underside = at[[0, -1, -1, 0], [0, 0, -1, -1]]
+    quads = np.vstack([cells, underside]) if base < low else cells
+    return vertices.reshape(-1, 3), quads[:, [0, 1, 2, 0, 2, 3]]
+
+
+def _build(vertices: NDArray[Any], faces: NDArray[Any]) -> Mesh:
+    low, high = vertices.min(axis=0).astype(float), vertices.max(axis=0).astype(float)
+    centre, half = (low + high) / 2, (high - low) / 2
+    half = np.maximum(half, max(1e-3 * half.max(), THINNEST))  # a flat mesh cannot be stretched to fill the cube
+    return Mesh(wp.Mesh(upload((vertices - centre) / half, wp.vec3), upload(faces.ravel(), wp.int32)), centre, half)
