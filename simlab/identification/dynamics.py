@@ -85,7 +85,7 @@ def set_dynamics(spec: mujoco.MjSpec, joints: list[str], dynamics: Dynamics, cou
 
 def is_coupled(coupling: Floats) -> Bools:
     """For each motor, whether its speed is anything but its own joint's."""
-    return np.not_equal(coupling, np.eye(len(coupling))).any(axis=1)
+    return np.count_nonzero(coupling - np.eye(len(coupling)), axis=1) > 0
 
 
 def _remove_forces(spec: mujoco.MjSpec, joints: list[str]) -> None:
