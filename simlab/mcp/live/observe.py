@@ -42,7 +42,6 @@ class Observer:
     def observe(self, state: Any, request: ObserveRequest, contact_points: Floats | None = None) -> Observation:
         """`state` is an MjData or a newton.State. `contact_points` (contacts, 3) are those of the requested world."""
         from simlab.mcp.live.observe_camera import camera_for
-        from simlab.physics.camera.casting import Caster
         from simlab.physics.camera.model_picture import photograph
 
         source = self._source = self._source or _shapes_of(self._model)
@@ -50,13 +49,11 @@ class Observer:
             raise BadInput(f"world_id must be below {source.world_count}, the count of worlds, not {request.world_id}")
         if request.contacts and contact_points is None:
             raise BadInput("contacts cannot be marked, since this session has none; leave contacts out")
-        if request.textures:
-            raise BadInput("textures are not supported; leave textures out")
+        is_colour = request.channel == "color"
         with np.errstate(all="ignore"):  # a state that has blown up is worth a look too
-            shapes = source.at(state, request.world_id)
+            shapes = source.at(state, request.world_id, request.textures and is_colour)
             camera = camera_for(request, shapes.solids, source.is_fixed(shapes.ids), source.up_axis)
-        caster, up = Caster(shapes.solids, shapes.meshes), np.eye(3)[source.up_axis]
-        colour, hits = photograph(shapes, caster, camera, up, request.shadows and request.channel == "color")
+        colour, hits = photograph(shapes, camera, np.eye(3)[source.up_axis], request.shadows and is_colour)
         ids = np.append(shapes.ids, -1).astype(np.int32)[hits.shape]
         seen = hits.distance[ids >= 0]
         metadata: dict[str, Any] = {
@@ -72,16 +69,21 @@ class Observer:
         elif request.channel == "normal":
             pixels = ((hits.normal * 127.5 + 128) * (ids >= 0)[..., None]).clip(0, 255).astype(np.uint8)
         else:
-            pixels = colour if request.channel == "color" else _palette(ids)
+            pixels = colour if is_colour else _palette(ids)
         image = Image.fromarray(pixels).convert("RGB")
         if request.contacts and contact_points is not None:
             metadata["contacts_marked"] = _mark(image, camera, contact_points)
         png = io.BytesIO()
         image.save(png, "PNG", compress_level=1)
-        arrays = {"depth": hits.distance, "normal": hits.normal, "shape_index": ids}
-        arrays |= {"color": colour} if request.channel == "color" else {}
+        arrays: dict[str, NDArray[Any]] = {"depth": hits.distance, "normal": hits.normal, "shape_index": ids}
+        arrays |= {"color": colour} if is_colour else {}
         raw = write_npz({"version": np.array(1), **arrays}, compressed=True) if request.raw else None
         return Observation(png.getvalue(), metadata, raw)
+
+    def held_still(self, state: Any, request: ObserveRequest) -> ObserveRequest:
+        """The request with the camera that it gives now, so that a recording's view does not follow the scene."""
+        camera = self.observe(state, request, np.empty((0, 3))).metadata["camera"]
+        return ObserveRequest.check(request.plain() | camera | {"pose": None}, "camera")
 
 
 def _shapes_of(model: Any) -> "MujocoShapes | NewtonShapes":

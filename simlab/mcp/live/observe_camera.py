@@ -12,7 +12,7 @@ from simlab.physics.camera.view import YAW, Camera
 
 PITCH = 0.45
 """In radians above the horizon."""
-FILL = 0.88
+FILL = 0.8
 """The most of the picture's width or height that the framed shapes' boxes take."""
 SCENERY = 3
 """A fixed shape that is this many times larger or farther than all that moves need not fit in the picture."""
@@ -33,9 +33,13 @@ def camera_for(request: ObserveRequest, solids: Solids, is_fixed: Bools, up_axis
     else:
         right = np.cos(YAW) * north - np.sin(YAW) * east
         back = np.cos(PITCH) * np.cross(right, sky) + np.sin(PITCH) * sky
-        across, above, behind = np.array([right, np.cross(back, right), back]) @ (points - target).T
-        spread = np.maximum(np.abs(above), np.abs(across) * request.height / request.width)
-        eye = target + back * max((behind + spread / (FILL * np.tan(np.radians(request.fov_y) / 2))).max(), 1e-3)
+        sideways = np.array([right, np.cross(back, right)])
+        slopes = FILL * np.tan(np.radians(request.fov_y) / 2) * np.array([request.width / request.height, 1])
+        beside, nearer = (points - target) @ sideways.T, ((points - target) @ back)[:, None] * slopes
+        high, low = (nearer + beside).max(axis=0), (nearer - beside).max(axis=0)  # what each side of the view clears
+        shift = np.zeros(2) if request.target else (high - low) / 2
+        target = target + shift @ sideways
+        eye = target + back * max((np.maximum(high - shift, low + shift) / slopes).max(), 1e-3)
     offset = np.abs(target - eye)
     is_vertical = np.delete(offset, up_axis).max() <= 1e-5 * offset[up_axis]
     up = request.up or (north if is_vertical else sky)

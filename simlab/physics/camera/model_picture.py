@@ -8,6 +8,7 @@ from simlab.arrays import Floats
 from simlab.physics.camera.casting import MISS, Caster, Geometry, Hits, trace, upload
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.shading import SHADE, surface
+from simlab.physics.camera.textures import Atlas, atlas_of, tint
 from simlab.physics.camera.view import Camera
 from simlab.physics.warp_runtime import load_kernel
 
@@ -25,22 +26,23 @@ LIFT = 1e-4
 class Studio:
     eye: wp.vec3
     rays: wp.mat33  # see `Camera.rays`
+    pixel_size: float
     up: wp.vec3
     light: wp.vec3
     shadows: bool
     geometry: Geometry
     colours: wp.array[wp.vec4]
+    atlas: Atlas
 
 
-def photograph(
-    shapes: ModelShapes, caster: Caster, camera: Camera, up: Floats, shadows: bool
-) -> tuple[NDArray[np.uint8], Hits]:
+def photograph(shapes: ModelShapes, camera: Camera, up: Floats, shadows: bool) -> tuple[NDArray[np.uint8], Hits]:
     """An RGB picture of shape (height, width, 3), and what the ray through each pixel's centre hit first."""
     load_kernel(_expose, "the camera for models")
-    studio = Studio()
+    studio, caster = Studio(), Caster(shapes.solids, shapes.meshes)
     studio.eye, studio.rays, studio.up = wp.vec3(camera.eye), wp.mat33(camera.rays()), wp.vec3(up)
     studio.light, studio.shadows = wp.vec3(_light(camera, up)), shadows
     studio.geometry, studio.colours = caster.geometry, upload(shapes.colours, wp.vec4)
+    studio.atlas, studio.pixel_size = atlas_of(shapes.textures), camera.pixel_size
     size = (camera.height, camera.width)
     found = [wp.empty(size, dtype=dtype, device="cpu") for dtype in (wp.vec3ub, float, wp.vec3, int)]
     wp.launch(_expose, size, [studio, *found], device="cpu")
@@ -76,7 +78,9 @@ def _expose(
             break
         travelled += hit.distance
         point, paint = studio.eye + travelled * direction, studio.colours[hit.shape]
-        lit = surface(wp.vec3(paint[0], paint[1], paint[2]), hit.normal, direction, studio.light)
+        span = travelled * studio.pixel_size / wp.max(-wp.dot(hit.normal, direction), 1e-6)
+        own = wp.cw_mul(wp.vec3(paint[0], paint[1], paint[2]), tint(studio.atlas, hit, point, span))
+        lit = surface(own, hit.normal, direction, studio.light)
         facing = wp.dot(hit.normal, studio.light)
         if studio.shadows and facing > 0.0:
             above = trace(studio.geometry, point + LIFT * travelled * hit.normal, studio.light)

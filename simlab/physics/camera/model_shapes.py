@@ -10,6 +10,7 @@ from simlab.arrays import Floats, Ints
 from simlab.physics.camera.casting import THINNEST
 from simlab.physics.camera.meshes import Mesh
 from simlab.physics.camera.solids import CAPSULE, CONE, CYLINDER, FARTHEST, PLANE, Solids
+from simlab.physics.camera.textures import Texture
 
 ENDLESS = 1e4
 """m. The half-length at which a plane with no bounds is drawn."""
@@ -20,6 +21,7 @@ class ModelShapes(NamedTuple):
     """The engine's index of each solid."""
     solids: Solids
     meshes: list[wp.Mesh | None]
+    textures: list[Texture | None]
     colours: Floats
     """(shapes, 4): red, green, blue and opacity, from 0 to 1."""
     not_drawn: list[str]
@@ -36,9 +38,10 @@ class ModelShapes(NamedTuple):
         sizes: Floats,
         colours: Floats,
         meshes: Mapping[int, Mesh],
+        textures: Mapping[int, Texture],
         not_drawn: list[str],
     ) -> Self:
-        """Each array has a row for each of `ids`; `meshes` are by id. Shapes that are not finite are left out.
+        """Each array has a row for each of `ids`; mappings are by id. Shapes that are not finite are left out.
 
         A size is three half-lengths, a mesh's scale, or a radius and a half-length along z. A plane's is 0 if endless.
         """
@@ -48,9 +51,8 @@ class ModelShapes(NamedTuple):
         half[is_cylinder] = half[is_cylinder][:, [0, 0, 1]]
         half[is_plane] = np.where(half[is_plane] > 0, np.minimum(half[is_plane], ENDLESS), ENDLESS)
         half[is_plane, 2] = THINNEST
-        used = [meshes.get(shape) for shape in ids.tolist()]
-        for row, mesh in enumerate(used):
-            if mesh:
+        for row, shape in enumerate(ids.tolist()):
+            if mesh := meshes.get(shape):
                 centres[row] += rotations[row] @ (half[row] * mesh.centre)
                 half[row] *= mesh.half
         half_edges = rotations.mT * half[..., None]
@@ -60,6 +62,7 @@ class ModelShapes(NamedTuple):
         is_finite = (np.abs(np.column_stack([centres, half_edges.reshape(-1, 9), radii])) < FARTHEST).all(axis=1)
         if not is_finite.all():
             not_drawn = [*not_drawn, f"shapes that are not finite or lie beyond {FARTHEST:g} m: {(~is_finite).sum()}"]
-        trees = [mesh.tree if mesh else None for mesh, is_kept in zip(used, is_finite, strict=True) if is_kept]
+        ids, colours = ids[is_finite], np.nan_to_num(colours[is_finite]).clip(0, 1)
+        trees = [meshes[shape].tree if shape in meshes else None for shape in ids.tolist()]
         solids = Solids(kinds, centres, half_edges, radii).where(is_finite)
-        return cls(ids[is_finite], solids, trees, np.nan_to_num(colours[is_finite]).clip(0, 1), not_drawn)
+        return cls(ids, solids, trees, [textures.get(shape) for shape in ids.tolist()], colours, not_drawn)

@@ -1,12 +1,16 @@
 """What MuJoCo's viewer shows of a model's geoms."""
 
+from collections.abc import Iterator
+
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.physics.camera.meshes import Mesh, Meshes, as_given, terrain
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.solids import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
+from simlab.physics.camera.textures import CORNERS, CUBE, FLAT, Texture, mean_colour
 
 Geom = mujoco.mjtGeom
 KINDS = {
@@ -20,6 +24,12 @@ KINDS = {
     Geom.mjGEOM_MESH.value: MESH,
     Geom.mjGEOM_SDF.value: MESH,
 }
+SIZE_AXES = {
+    Geom.mjGEOM_SPHERE.value: [0, 0, 0],
+    Geom.mjGEOM_CAPSULE.value: [0, 0, 1],
+    Geom.mjGEOM_CYLINDER.value: [0, 0, 1],
+}
+"""Which of a round geom's sizes lies along x, y and z."""
 UNSET_COLOUR = (0.5, 0.5, 0.5, 1.0)
 """A geom of any other colour overrides its material's."""
 
@@ -31,7 +41,7 @@ class MujocoShapes:
     def __init__(self, model: mujoco.MjModel) -> None:
         self._model, self._scratch, self._meshes = model, mujoco.MjData(model), Meshes()
 
-    def at(self, data: mujoco.MjData, world: int) -> ModelShapes:
+    def at(self, data: mujoco.MjData, world: int, textured: bool) -> ModelShapes:
         """The poses in `data` are a step old after `mj_step`, so they are worked out again, on a copy."""
         model, scratch = self._model, self._scratch
         scratch.qpos, scratch.mocap_pos, scratch.mocap_quat = data.qpos, data.mocap_pos, data.mocap_quat
@@ -43,6 +53,12 @@ class MujocoShapes:
         sizes = np.where((types == Geom.mjGEOM_SPHERE.value)[:, None], sizes[:, :1], sizes)
         sizes[kinds == MESH] = 1
         self._meshes.next_picture()
+        textures = {}
+        for geoms, image, is_cube in self._images(ids):
+            if textured:
+                textures |= {geom: self._texture(geom, image, is_cube) for geom in geoms.tolist()}
+            else:
+                colours[geoms, :3] *= mean_colour(image)
         others = {"flexes": model.nflex, "skins": model.nskin}
         return ModelShapes.posed(
             ids,
@@ -52,6 +68,7 @@ class MujocoShapes:
             sizes=sizes,
             colours=colours[ids],
             meshes={geom: self._mesh(geom) for geom in ids[kinds == MESH].tolist()},
+            textures=textures,
             not_drawn=[f"{name}: {count}" for name, count in others.items() if count],
         )
 
@@ -69,6 +86,36 @@ class MujocoShapes:
         from_material = (model.geom_matid >= 0) & (colours == UNSET_COLOUR).all(axis=1)
         colours[from_material] = model.mat_rgba[model.geom_matid[from_material]]
         return colours
+
+    def _images(self, ids: Ints) -> Iterator[tuple[Ints, NDArray[np.uint8], bool]]:
+        """For each colour texture in use: its geoms, its image, and whether it is a cube's."""
+        model = self._model
+        used = np.append(model.mat_texid[:, mujoco.mjtTextureRole.mjTEXROLE_RGB.value], -1)[model.geom_matid[ids]]
+        for index in np.unique(used[used >= 0]):
+            shape = model.tex_height[index], model.tex_width[index], model.tex_nchannel[index]
+            image = model.tex_data[model.tex_adr[index] :][: np.prod(shape)].reshape(shape)
+            image = image[..., :3] if shape[2] >= 3 else image[..., [0, 0, 0]]
+            yield ids[used == index], image, model.tex_type[index] != mujoco.mjtTexture.mjTEXTURE_2D.value
+
+    def _texture(self, geom: int, image: NDArray[np.uint8], is_cube: bool) -> Texture:
+        model, material, mesh = self._model, self._model.geom_matid[geom], self._model.geom_dataid[geom]
+        kind = model.geom_type[geom]
+        if (
+            not is_cube
+            and kind in (Geom.mjGEOM_MESH.value, Geom.mjGEOM_SDF.value)
+            and model.mesh_texcoordadr[mesh] >= 0
+        ):
+            corners = model.mesh_facetexcoord[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+            return Texture(image, CORNERS, model.mesh_texcoord[model.mesh_texcoordadr[mesh] + corners.ravel()])
+        size = model.geom_size[geom, SIZE_AXES.get(kind, [0, 1, 2])]
+        unit = np.where((size > 0) & (not model.mat_texuniform[material]), size, 1)
+        to_shape = self._scratch.geom_xmat[geom].reshape(3, 3).T / unit[:, None]
+        matrix = np.column_stack([to_shape, -to_shape @ self._scratch.geom_xpos[geom]])
+        if is_cube:
+            return Texture(image, CUBE, matrix)
+        matrix[:2] *= (model.mat_texrepeat[material] * [0.5, -0.5])[:, None]
+        matrix[:2, 3] -= 0.5
+        return Texture(image, FLAT, matrix)
 
     def _mesh(self, geom: int) -> Mesh:
         model, index = self._model, self._model.geom_dataid[geom]

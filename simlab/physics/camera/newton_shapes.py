@@ -3,11 +3,15 @@
 import newton
 import numpy as np
 from newton import GeoType
+from numpy.typing import NDArray
+from PIL import Image
 
 from simlab.arrays import Bools, Floats, Ints
+from simlab.errors import BadInput
 from simlab.physics.camera.meshes import Mesh, Meshes, Triangles, as_given, terrain
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, PLANE
+from simlab.physics.camera.textures import CORNERS, Texture
 
 KINDS = {
     GeoType.PLANE: PLANE,
@@ -29,7 +33,7 @@ class NewtonShapes:
         self._model, self._meshes = model, Meshes()
         self.up_axis, self.world_count = int(model.up_axis), max(model.world_count, 1)
 
-    def at(self, state: newton.State, world: int) -> ModelShapes:
+    def at(self, state: newton.State, world: int, textured: bool) -> ModelShapes:
         """One world's shapes, and those that all worlds share, at `state.body_q`."""
         model, types = self._model, self._model.shape_type.numpy()
         colours = np.column_stack([model.shape_color.numpy(), model.shape_opacity.numpy()])
@@ -55,6 +59,7 @@ class NewtonShapes:
             sizes=sizes,
             colours=colours[ids],
             meshes=meshes,
+            textures=self._textures(list(meshes)) if textured else {},
             not_drawn=[f"particles: {model.particle_count}"] if model.particle_count else [],
         )
 
@@ -66,6 +71,19 @@ class NewtonShapes:
         body = int(self._model.shape_body.numpy()[shape])
         return body, self._model.shape_label[shape], self._model.body_label[body] if body >= 0 else "world"
 
+    def _textures(self, shapes: list[int]) -> dict[int, Texture]:
+        textures, images = {}, {}
+        for shape in shapes:
+            source = self._model.shape_source[shape]
+            if isinstance(source, newton.Mesh) and source.texture is not None and source.uvs is not None:
+                key = source.texture if isinstance(source.texture, str) else id(source.texture)
+                if key not in images:
+                    images[key] = _image(source.texture)
+                transform = np.array(source.texture_transform)
+                corners = source.uvs[source.indices] @ transform[:, :2].T + transform[:, 2]
+                textures[shape] = Texture(images[key], CORNERS, corners * [1, -1])  # v runs up the image
+        return textures
+
     def _mesh(self, shape: int, size: Floats) -> Mesh:
         source = self._model.shape_source[shape]
         if isinstance(source, newton.Mesh):
@@ -74,6 +92,17 @@ class NewtonShapes:
             extent = np.array([source.hx, source.hy, source.min_z, source.max_z, source.min_z])
             return self._meshes.get(terrain, source.data, extent)
         return self._meshes.get(_barrel, size)
+
+
+def _image(texture: str | NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Only a local file is opened, where Newton's own loader would also fetch a URL."""
+    if not isinstance(texture, str):
+        return newton.utils.normalize_texture(texture, require_channels=True)[..., :3]
+    try:
+        with Image.open(texture) as image:
+            return np.asarray(image.convert("RGB"))
+    except OSError as error:
+        raise BadInput(f"cannot read a texture ({error}); leave textures out") from None
 
 
 def _barrel(size: Floats) -> Triangles:
