@@ -14,14 +14,19 @@ from simlab.errors import BadInput
 from simlab.npz import read_npz, write_npz
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import Robot
-from simlab.recordings.joints import check_positions, read_joint_log
+from simlab.recordings.joints import read_joint_log
+from simlab.recordings.repairs import repaired
 from simlab.validation import finite_array
 
 VARIANT_REACH, VARIANT_KP, VARIANT_KD = 1.08, 0.75, 1.25
 START_FREQUENCY = 30.0
 """rad/s: how fast each joint would ring under the start gains that follow from its inertia."""
+START_SAG = 0.05
+"""rad: the most that they let a joint yield to gravity, which on a small robot outweighs inertia."""
 LONGEST_GAP = 0.5
 """s: a dropout that interpolation may bridge. Evenly spaced waypoints may lie farther apart."""
+SPEED_WINDOW = 0.1
+"""s."""
 DEFAULT_AMPLITUDE = 0.1
 """Of a joint's range, or of two radians if that is less."""
 
@@ -37,8 +42,7 @@ def per_joint(value: float | tuple[float, ...], robot: Robot, name: str) -> Floa
 
 
 def read_reference(path: Path, robot: Robot) -> bytes:
-    log = read_joint_log(path, robot.joints)
-    check_positions(log, robot.joints, robot.low, robot.high)
+    log, _ = repaired(read_joint_log(path, robot.joints), robot.joints, robot.low, robot.high, robot.slides)
     gaps = np.diff(log.times)
     if gaps.max() > max(LONGEST_GAP, 10 * np.median(gaps)):
         at = log.times[gaps.argmax()]
@@ -76,12 +80,19 @@ def make_reference(config: JointTrackingConfig, assets: Assets, robot: Robot) ->
     return Reference.through(positions[0] + reach * (positions - positions[0]), config.timestep), labels
 
 
+def peak_speed(reference: Reference, timestep: float) -> float:
+    """Of any joint, as a mean over `SPEED_WINDOW`. From one step to the next, a log's noise would decide it."""
+    steps = int(np.clip(round(SPEED_WINDOW / timestep), 1, len(reference.offsets) - 1))
+    return float(np.abs(reference.offsets[steps:] - reference.offsets[:-steps]).max() / (steps * timestep))
+
+
 def drive_gains(config: JointTrackingConfig, robot: Robot, home: Floats) -> tuple[Parameters, Parameters]:
     """The gains as they are tuned, each one number or one a joint as it was given, and as a model takes them."""
     mass, step = robot.mass_matrix(home), config.timestep
     # A joint moves the most inertia with the others held, and the least with the others free.
     most, least = np.diag(mass), 1 / np.diag(np.linalg.inv(mass))
-    stiffness = np.minimum(most * START_FREQUENCY**2, least / (2 * step) ** 2)
+    wanted = np.maximum(most * START_FREQUENCY**2, np.abs(robot.gravity_torques(home)) / START_SAG)
+    stiffness = np.minimum(wanted, least / (2 * step) ** 2)
     start_kp, start_kd = config.start_gains or (stiffness, np.sqrt(stiffness * most))
     if config.variant:
         start_kp, start_kd = VARIANT_KP * start_kp, VARIANT_KD * start_kd
@@ -89,8 +100,8 @@ def drive_gains(config: JointTrackingConfig, robot: Robot, home: Floats) -> tupl
     kp_low, kp_high = config.kp_bounds or (stiffness / 1000, least / step**2)
     kd_low, kd_high = config.kd_bounds or (0, most / step)
     tuned = Parameters(
-        _gain(config.kp, Parameter("kp", start_kp, kp_low, kp_high, "N·m/rad", logarithmic=True), robot),
-        _gain(config.kd, Parameter("kd", start_kd, kd_low, kd_high, "N·m·s/rad", logarithmic=True), robot),
+        _gain(config.kp, Parameter("kp", start_kp, kp_low, kp_high, robot.unit("N·m/rad"), logarithmic=True), robot),
+        _gain(config.kd, Parameter("kd", start_kd, kd_low, kd_high, robot.unit("N·m·s/rad"), logarithmic=True), robot),
     )
     return tuned, Parameters(*(replace(gain, start=np.full(len(home), gain.start)) for gain in tuned))
 

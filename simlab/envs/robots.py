@@ -12,7 +12,7 @@ from simlab.envs.layout import Layout
 from simlab.envs.plots import Plot
 from simlab.envs.pooling import PooledError
 from simlab.envs.robot_configs import AllegroConfig, JointTrackingConfig, PandaConfig
-from simlab.envs.robot_setup import drive_gains, make_reference, make_robot, per_joint, read_reference
+from simlab.envs.robot_setup import drive_gains, make_reference, make_robot, peak_speed, per_joint, read_reference
 from simlab.envs.task import Gate, Score, Start
 from simlab.envs.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
@@ -45,18 +45,19 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **self._error.memory)
 
-        max_speed = config.max_speed or 2 * np.abs(self.reference.velocities).max()
+        max_speed = config.max_speed or 2 * peak_speed(self.reference, config.timestep)
         if max_speed < 1e-6:
             raise BadInput("the reference never moves, so it sets no gate on speed; give max_speed")
+        distance, speed = self.robot.unit("rad"), self.robot.unit("rad/s")
         self.gates = (
-            Gate("rmse", config.rmse, "rad"),
-            Gate("p95", config.p95, "rad"),
-            Gate("max_speed", max_speed, "rad/s"),
+            Gate("rmse", config.rmse, distance),
+            Gate("p95", config.p95, distance),
+            Gate("max_speed", max_speed, speed),
         )
         joints = tuple(self.robot.joints)
         self.plots = (
-            Plot(signal="error", title="Each joint's error", unit="rad", limit=config.p95, series=joints),
-            Plot(signal="speed", title="The fastest joint's speed", unit="rad/s"),
+            Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
+            Plot(signal="speed", title="The fastest joint's speed", unit=speed),
         )
 
     @classmethod

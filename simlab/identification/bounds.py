@@ -51,6 +51,7 @@ class Bounds(NamedTuple):
         links, joints, torque = self.links, self.joints, self.torque * self.force_room
         lightest, heaviest = 0.05 * min(self.mass, 1) / self.force_room, max(10 * self.mass * self.force_room, 1)
         offset, inertia = 0.4 * self.length * self.length_room, heaviest * self.gyration**2
+        armature = torque * self.force_room**2  # an axis with no weight to carry moves much inertia with little torque
         diagonal = np.array([1, 1, 1, 0, 0, 0])
         return Parameters(
             Parameter("mass", np.ones(links), lightest, heaviest, "kg"),
@@ -65,14 +66,14 @@ class Bounds(NamedTuple):
             Parameter("viscous", np.zeros(joints), 0, 5 * torque, "N·m·s/rad"),
             Parameter("coulomb", np.zeros(joints), 0, 5 * torque, "N·m"),
             Parameter("bias", np.zeros(joints), -2 * torque, 2 * torque, "N·m"),
-            Parameter("armature", np.zeros(joints), 0, torque, "kg·m²"),
+            Parameter("armature", np.zeros(joints), 0, armature, "kg·m²"),
         )
 
     def prior(self) -> tuple[Floats, Floats]:
         """A middling arm's linear coefficients, and how far from them a real one's may well lie."""
         link = 2 * self.mass, 0, 0, 0, *[self.inertia] * 3, 0, 0, 0
         link_spread = 3 * self.mass, *[0.3 * self.mass * self.length] * 3, *[3 * self.inertia] * 6
-        joint, joint_spread = self.torque * np.array([[0, 0, 0, 0.1], [2, 2, 1, 0.5]])
+        joint, joint_spread = self.torque * np.array([[0, 0, 0, 0.1], [2, 2, 1, 0.5 * self.force_room]])
         return (
             np.concatenate([np.tile(link, self.links), np.repeat(joint, self.joints)]),
             np.concatenate([np.tile(link_spread, self.links), np.repeat(joint_spread, self.joints)]),

@@ -10,6 +10,7 @@ from simlab.identification import split
 from simlab.identification.arm import as_it_came
 from simlab.identification.bounds import THINNEST, second_moments
 from simlab.identification.findings import HELD_OUT, TRAINING, Diagnosis, Fit
+from simlab.identification.misreading import STILL_RANGE, torque_doubts
 from simlab.identification.problem import Identification
 from simlab.identification.regressor import JOINT_COEFFICIENTS, coefficient_names, link_names
 from simlab.identification.scoring import joint_rmse, torque_metrics
@@ -17,7 +18,6 @@ from simlab.identification.study import Study
 
 RANK_CUTOFF = 1e-5
 """Of the regressor's largest singular value, with each coefficient in units of its prior spread."""
-STILL_RANGE = 0.01
 NEAR = 1e-4
 SUSPECT_RATIO, IMPOSSIBLE_RATIO = 3, 100
 """Between the logged torques and those that the model came with."""
@@ -27,6 +27,13 @@ BY_LOG = "The test logs are held out whole."
 
 
 def cautions(study: Study) -> list[str]:
+    robot = study.robot
+    slides = ", ".join(np.compress(robot.slides, robot.joints))
+    units = [f"For the sliding joints ({slides}), read N for N·m, m for rad, and kg for kg·m²"] if slides else []
+    return _unit_doubts(study) + torque_doubts(study.sums(study.roles).gram, robot.joints) + units
+
+
+def _unit_doubts(study: Study) -> list[str]:
     """A fit takes up any factor on the torques, so only the model's own masses can show one."""
     own, logged, modelled = as_it_came(study.robot).linear(), 0.0, 0.0
     for recording, matrix, roles in zip(study.recordings, study.regressors, study.roles, strict=True):

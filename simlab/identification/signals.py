@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import Akima1DInterpolator, CubicSpline
-from scipy.ndimage import binary_opening
+from scipy.ndimage import binary_dilation, binary_opening, maximum_filter1d, minimum_filter1d
 from scipy.signal import butter, sosfiltfilt
 
 from simlab.arrays import Bools, Floats
@@ -58,9 +58,15 @@ def smooth(log: JointLog, coupling: Floats, cutoff: float) -> Recording:
         raise BadInput(f"{log.name} is too short: it needs well over {2 * EDGE_SAMPLES} samples without a dropout")
     times, inner, *signals = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
     states = States(*signals)
-    still = np.count_nonzero(_moving(states.velocity), axis=1) == 0
-    idle = binary_opening(still, np.ones(int(IDLE_TIME / np.median(np.diff(times))) + 1, bool))
-    return Recording(log.name, times, states, inner & ~idle)
+    return Recording(log.name, times, states, inner & ~_idle(times, states))
+
+
+def _idle(times: Floats, states: States) -> Bools:
+    """By the velocities, or by the positions, since the noise in either may look like motion."""
+    window = np.ones(int(IDLE_TIME / np.median(np.diff(times))) + 1, bool)
+    highest, lowest = (edge(states.position, len(window), axis=0) for edge in (maximum_filter1d, minimum_filter1d))
+    still, parked = (~_moving(speed).any(axis=1) for speed in (states.velocity, (highest - lowest) / IDLE_TIME))
+    return binary_opening(still, window) | binary_dilation(parked, window)
 
 
 def _smooth_stretch(log: JointLog, rows: slice, coupling: Floats, cutoff: float) -> tuple[Floats, ...]:

@@ -7,24 +7,29 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
 from simlab.identification.findings import HELD_OUT, TRAINING, UNUSED
+from simlab.identification.misreading import STILL_RANGE
 from simlab.identification.signals import Recording
 
 WAYPOINT_SPACING = 0.1
+SLIDE_WAYPOINTS = 30
+"""Along a slide's travel, if the spacing in metres would give fewer: about as many as in half a turn."""
 GUARD_TIME = 0.25
 PLACEMENTS, JUDGED_PLACEMENT = 5, 2
 """Placement p holds out the tenths p and p + 5 of the waypoints."""
 
 
-def tenths(recordings: Sequence[Recording]) -> list[Ints]:
+def tenths(recordings: Sequence[Recording], slides: Bools) -> list[Ints]:
     """For each sample, which tenth of the waypoints its nearest one is in."""
     poses = np.concatenate([recording.states.position for recording in recordings])
+    travel = np.maximum(np.ptp(poses[:, slides], axis=0), 5 * STILL_RANGE)
+    poses[:, slides] *= np.maximum(SLIDE_WAYPOINTS * WAYPOINT_SPACING / travel, 1)
     waypoints = _waypoints(poses)
     if len(waypoints) < 2 * PLACEMENTS:
         raise BadInput(
-            f"the log is too short to split: it visits {len(waypoints)} poses that lie {WAYPOINT_SPACING} rad apart, "
+            f"the log is too short to split: it visits {len(waypoints)} distinct poses, "
             f"and needs {2 * PLACEMENTS}; record more motion, or give a separate test log with --test"
         )
     nearest = KDTree(waypoints).query(poses, p=np.inf)[1]

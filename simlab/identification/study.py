@@ -10,10 +10,12 @@ from simlab.errors import BadInput
 from simlab.identification import split
 from simlab.identification.dataset import MAX_RECORDINGS, About, Dataset, Part, Sums, scored_part
 from simlab.identification.findings import HELD_OUT, TRAINING, UNUSED
+from simlab.identification.misreading import check_signals
 from simlab.identification.regressor import coefficient_names, regressor
 from simlab.identification.signals import Recording, smooth
 from simlab.physics.robots.robot import Robot
-from simlab.recordings.joints import JointLog, check_positions
+from simlab.recordings.joints import JointLog
+from simlab.recordings.repairs import repaired
 
 MAX_REGRESSOR_ENTRIES = 20_000_000
 """The fit takes evenly spaced samples of longer logs: about 29,000 for seven joints."""
@@ -25,17 +27,20 @@ class Prepared(NamedTuple):
     recording: Recording
     coupling: Floats
     sha256: str
+    repairs: list[str]
 
 
 def prepare(log: JointLog, robot: Robot, cutoff: float) -> Prepared:
-    check_positions(log, robot.joints, robot.low, robot.high)
+    log, repairs = repaired(log, robot.joints, robot.low, robot.high, robot.slides)
     gear = np.eye(len(robot.joints)) if log.gear is None else log.gear
     if not np.diag(gear).all():
         raise BadInput(
             f"the gear matrix of {log.name} has a zero on its diagonal; list the motors in the joints' order"
         )
     coupling = gear / np.diag(gear)[:, None] + 0.0
-    return Prepared(smooth(log, coupling, cutoff), coupling, log.sha256)
+    recording = smooth(log, coupling, cutoff)
+    check_signals(log, robot.joints)
+    return Prepared(recording, coupling, log.sha256, repairs)
 
 
 class Study:
@@ -45,7 +50,7 @@ class Study:
         self.robot, self._logs = robot, [*logs, *tests]
         self.recordings, self.coupling = [log.recording for log in self._logs], logs[0].coupling
         _check_together(self._logs)
-        self.tenths = [] if tests else split.tenths(self.recordings)
+        self.tenths = [] if tests else split.tenths(self.recordings, robot.slides)
         if tests:
             whole = [TRAINING] * len(logs) + [HELD_OUT] * len(tests)
             self.roles = [np.where(one.usable, role, UNUSED) for one, role in zip(self.recordings, whole, strict=True)]
@@ -98,7 +103,7 @@ class Study:
             seconds=sums.seconds,
             peak_torque=sums.peak_torque,
             logs=logs,
-            labels=list(labels),
+            labels=[*labels, *(repair for log in self._logs for repair in log.repairs)],
         )
         return Dataset(about, self.coupling, sums.gram, self.training, self.held_out)
 

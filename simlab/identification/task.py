@@ -85,8 +85,9 @@ class ArmIdentification(Trials[IdentificationConfig]):
 
         usual = PANDA_GATES if config.model == "panda" else {}
         limits = {metric: getattr(config, metric) or usual.get(metric) for metric in UNITS}
-        self.gates = [Gate(metric, limit, UNITS[metric]) for metric, limit in limits.items() if limit]
-        self.plots = [Plot(signal="error", title="Each joint's torque error", unit="N·m", series=tuple(robot.joints))]
+        self.gates = [Gate(metric, limit, robot.unit(UNITS[metric])) for metric, limit in limits.items() if limit]
+        unit = robot.unit("N·m")
+        self.plots = [Plot(signal="error", title="Each joint's torque error", unit=unit, series=tuple(robot.joints))]
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: IdentificationConfig, assets: Assets) -> bytes:

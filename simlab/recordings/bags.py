@@ -34,7 +34,19 @@ def bag_files(path: Path) -> list[Path]:
     files = []
     for part in _parts(path):
         files += [part / METADATA, *_listed_files(part)] if part.is_dir() else [part]
+    for file in files:
+        _check_closed(file)
     return files
+
+
+def _check_closed(file: Path) -> None:
+    """rosbags opens a database as immutable, and so would miss what SQLite has not yet moved into it."""
+    pending = Path(f"{file.resolve()}-wal")
+    if pending.is_file() and pending.stat().st_size:
+        raise BadInput(
+            f"its last messages are still in {pending.name}; stop the recording, or if it was cut short, merge them "
+            f'with: sqlite3 {file.name} "PRAGMA wal_checkpoint(TRUNCATE)"'
+        )
 
 
 def joint_states(path: Path, topic: str | None, progress: Progress | None) -> Iterator[tuple[str, int, Any]]:

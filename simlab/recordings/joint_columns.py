@@ -192,14 +192,14 @@ def _fault(family: _Family, members: list[_Member], joints: Sequence[str]) -> st
         return f"a joint has more than one {family.quantity} column ({listed(repeated)}); keep one for each"
     if not family.numbered:
         missing = [joint for index, joint in enumerate(joints) if index not in keys]
-        remedy = "add the columns, or give the model of the robot that was logged"
+        remedy = "add the columns, set `joints` to those logged, or give the model of the robot that was logged"
         return f"it has no {family.quantity} for the model's {listed(missing)}; {remedy}" if missing else None
     if keys[0] in (0, 1) and keys == list(range(keys[0], keys[0] + len(joints))):
         return None
     return (
         f"it has {len(keys)} {family.quantity} columns ({listed([one.heading.text for one in sorted(members)])}), "
         f"and the model has {len(joints)} joints ({listed(joints)}); number one column for each joint from 0 or 1, "
-        "or name them after the joints (in an NPZ file, with an array joint_names)"
+        "or name them after the joints (in an NPZ file, with an array joint_names), or set `joints` to those logged"
     )
 
 

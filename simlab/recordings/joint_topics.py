@@ -13,12 +13,13 @@ from simlab.errors import BadInput
 from simlab.recordings.bags import joint_states
 from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joint_clock import LONGEST_GAP
-from simlab.recordings.joint_columns import listed, match_joints
+from simlab.recordings.joint_columns import match_joints
 from simlab.recordings.samples import Samples
 from simlab.recordings.tables import MAX_VALUE_BYTES, Progress
 
 SECOND = 10**9  # ns
 MAX_NAMES = 1024
+BRIDGED_STEPS = 5
 
 
 class _Topic:
@@ -43,29 +44,34 @@ class _Topic:
         names = list(dict.fromkeys(name for group in self.values for name in group))
         if len(names) > MAX_NAMES:
             raise BadInput(f"it names {len(names)} joints, over the limit of {MAX_NAMES}")
-        found = [names[place] for place in match_joints(names, joints)]
-        if not any(set(found) <= set(group) for group in self.values):
-            groups = "; ".join(listed(group) for group in list(self.values)[:3])
-            raise BadInput(
-                f"no one message has all of the model's joints ({groups}); "
-                "give a model of the joints that are published together"
-            )
-        return found
+        return [names[place] for place in match_joints(names, joints)]
 
     def take(self, names: list[str]) -> Samples:
+        """Joints that no message has together are interpolated to the times of the one that is published least."""
+        if any(set(names) <= set(group) for group in self.values):
+            clocks, values = self._gather(names)
+            stamps = _stamps(clocks, values[:, 0], clocks)
+        else:
+            parts = [self._gather([name]) for name in names]
+            everything = np.concatenate([clocks for clocks, _ in parts])
+            times = [_stamps(clocks, values[:, 0], everything) for clocks, values in parts]
+            stamps = min(times, key=len)
+            values = np.dstack([_at(stamps, own, part[:, :, 0]) for own, (_, part) in zip(times, parts, strict=True)])
+        signals = dict(zip(SIGNALS, values.swapaxes(0, 1), strict=True))
+        return Samples(stamps, 1, signals, {quantity: [None] * len(names) for quantity in SIGNALS})
+
+    def _gather(self, names: list[str]) -> tuple[Ints, Floats]:
         """The messages that have all of these joints, in the order of their recording."""
         groups = [group for group in self.values if set(names) <= set(group)]
         clocks = np.concatenate([np.frombuffer(self.clocks[group], np.int64) for group in groups]).reshape(-1, 2)
         order = np.argsort(clocks[:, 1], kind="stable")
         rows, values, start = np.argsort(order), np.empty((len(order), len(SIGNALS), len(names))), 0
         for group in groups:
-            block = np.frombuffer(self.values.pop(group)).reshape(-1, len(SIGNALS), len(group))
+            block = np.frombuffer(self.values[group]).reshape(-1, len(SIGNALS), len(group))
             for joint, name in enumerate(names):
                 values[rows[start : start + len(block)], :, joint] = block[:, :, group.index(name)]
             start += len(block)
-        signals = dict(zip(SIGNALS, values.swapaxes(0, 1), strict=True))
-        stamps = _stamps(clocks[order, 0], clocks[order, 1], signals["position"])
-        return Samples(stamps, 1, signals, {quantity: [None] * len(names) for quantity in SIGNALS})
+        return clocks[order], values
 
 
 def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: Progress | None) -> Samples:
@@ -97,13 +103,27 @@ def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: P
     return topics[name].take(names)
 
 
-def _stamps(stamped: Ints, recorded: Ints, positions: Floats) -> Floats:
-    """Seconds from the first message: by the headers, or by the recorder if those are unset or plainly broken."""
+def _at(stamps: Floats, times: Floats, values: Floats) -> Floats:
+    """One joint's (messages, signals) at other times. NaN outside them, in a dropout, and where its angle wraps."""
+    times, rows = np.unique(times, return_index=True)
+    times, values = times[np.isfinite(times)], values[rows[np.isfinite(times)]]
+    if len(times) < 2:
+        return np.full((len(stamps), len(SIGNALS)), np.nan)
+    found = np.column_stack([np.interp(stamps, times, column, np.nan, np.nan) for column in values.T])
+    steps = np.diff(times)
+    broken = (steps > BRIDGED_STEPS * steps.mean()) | (np.abs(np.diff(values[:, 0])) > np.pi)
+    found[broken.take(np.searchsorted(times, stamps) - 1, mode="clip") & ~np.isin(stamps, times)] = np.nan
+    return found
+
+
+def _stamps(clocks: Ints, positions: Floats, everything: Ints) -> Floats:
+    """Seconds from the first of `everything`: by the headers, or by the recorder if those are unset or broken."""
+    stamped, recorded = clocks.T
     is_set = (stamped != 0) | (np.abs(stamped[stamped != 0]).min(initial=SECOND) < SECOND)  # a simulation starts at 0
     steps = np.diff(stamped[is_set])
     moved = (positions[1:] != positions[:-1]).any(axis=1)[np.flatnonzero(is_set)[:-1]]
     stalls = 3 * (steps[moved] <= 0).sum() > moved.sum()
     leaps = (np.abs(steps - np.diff(recorded[is_set])) > LONGEST_GAP * SECOND).any()
     if 2 * is_set.sum() <= len(stamped) or stalls or leaps:
-        return (recorded - recorded[0]) / SECOND
-    return np.where(is_set, (stamped - stamped[is_set][0]) / SECOND, np.nan)
+        return (recorded - everything[0, 1]) / SECOND
+    return np.where(is_set, (stamped - everything[np.argmax(everything[:, 0] != 0), 0]) / SECOND, np.nan)

@@ -73,6 +73,7 @@ def identify(
             if missed
             else "Identified by simlab; it passed its gates"
         )
+        note = ". ".join([note, *(label for label in problem.labels if label.startswith("Suspect"))])
         coefficients = {
             "format": "simlab dynamics",
             "version": 1,

@@ -161,9 +161,7 @@ def test_a_models_fingers_are_locked_and_stay_in_its_export(log, tmp_path):
     assert mujoco.MjModel.from_xml_string(result.files["model.xml"].decode()).njnt == 9
 
 
-@pytest.mark.parametrize(
-    "spoil", [lambda torques: torques[:, ::-1], lambda torques: np.roll(torques, 150, axis=0), np.negative]
-)
+@pytest.mark.parametrize("spoil", [lambda torques: torques[:, ::-1], lambda torques: np.roll(torques, 150, axis=0)])
 def test_a_misread_log_misses_its_gates_and_its_models_say_so(log, spoil):
     result = simlab.identify(saved(**log | {"torques": spoil(log["torques"])}), "panda")
     assert not result.passed
@@ -175,6 +173,7 @@ def test_a_misread_log_misses_its_gates_and_its_models_say_so(log, spoil):
     [
         (lambda log: {"torques": None}, "has no torques"),
         (lambda log: {"torques": 1 + 0 * log["torques"]}, "never change"),
+        (lambda log: {"torques": -log["torques"]}, "opposite sign"),
         (lambda log: {"torques": 1000 * log["torques"]}, "mN·m"),
         (lambda log: {key: np.degrees(log[key]) for key in ("positions", "velocities")}, "degrees"),
         (lambda log: {key: values[:, :6] for key, values in log.items() if key != "times"}, "7"),

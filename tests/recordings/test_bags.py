@@ -2,6 +2,8 @@
 
 import hashlib
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -140,7 +142,6 @@ def test_two_arms_on_a_topic_need_their_names():
     [
         ([], r"none of its topics \(/chatter\)"),
         (states(names=["hip", "knee", "ankle"]), "on /joint_states, the log's joints .*knee.* do not match"),
-        (states(names=JOINTS[:2]) + states(names=JOINTS[2:]), "no one message has all"),
         (states(signals=(None, DQ, TAU)), "too short"),
     ],
 )
@@ -203,3 +204,27 @@ def test_real_bags(shared_data, robot, joints, samples, rate):
     log = read_joint_log(shared_data / f"{robot}_unisa" / f"{robot}_exciting_trajectory.db3", joints)
     assert log.positions.shape == log.velocities.shape == log.torques.shape == (samples, len(joints))
     assert log.times[-1] == pytest.approx((samples - 1) / rate, rel=1e-3)
+
+
+def test_joints_in_separate_messages_are_brought_to_one_clock():
+    late = T + 0.004
+    angle = 3 * late[:, None] + 0.3
+    third = np.sin(angle), 3 * np.cos(angle), 5 * np.sin(angle) + 3 * np.cos(angle)
+    wrist = states(names=JOINTS[2:], stamps=START + TICKS + 4 * 10**6, signals=third)
+    log = read_joint_log(write(states(names=JOINTS[:2]) + wrist), JOINTS)
+    np.testing.assert_allclose(log.times, T[:-1], atol=1e-9)
+    for found, expected in ((log.positions, Q), (log.velocities, DQ), (log.torques, TAU)):
+        np.testing.assert_allclose(found, expected[1:], atol=1e-3)
+
+
+def test_a_database_with_unmerged_messages_is_refused_until_they_are_merged():
+    path = write(states())
+    with closing(sqlite3.connect(path)) as recorder:
+        recorder.executescript(
+            "CREATE TABLE late AS SELECT * FROM messages WHERE id > 40; DELETE FROM messages WHERE id > 40;"
+            "PRAGMA journal_mode=WAL; INSERT INTO messages SELECT * FROM late;"
+        )
+        with pytest.raises(BadInput, match=r"still in run\.db3-wal.*wal_checkpoint\(TRUNCATE\)"):
+            read_joint_log(path, JOINTS)
+        recorder.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        assert_motion(read_joint_log(path, JOINTS))

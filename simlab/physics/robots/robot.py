@@ -18,7 +18,13 @@ class Robot:
         self.model = model = self.spec().compile()
         self.joints = [model.joint(index).name for index in range(model.njnt)]
         self.low, self.high = np.where(model.jnt_limited[:, None], model.jnt_range, [-np.inf, np.inf]).T
+        self.slides = model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE
         self._shapes = Shapes(model)
+
+    def unit(self, of_hinges: str) -> str:
+        """A unit such as "N·m/rad", as it is for this robot's kinds of joint."""
+        of_slides = of_hinges.replace("N·m", "N").replace("rad", "m")
+        return " or ".join(dict.fromkeys(of_slides if slide else of_hinges for slide in sorted(self.slides)))
 
     def spec(self) -> mujoco.MjSpec:
         """A new one, for the caller to change."""
@@ -30,6 +36,12 @@ class Robot:
         mujoco.mj_fwdPosition(self.model, data)
         mujoco.mj_fullM(self.model, data, matrix)
         return matrix
+
+    def gravity_torques(self, positions: Floats) -> Floats:
+        data = mujoco.MjData(self.model)
+        data.qpos = positions
+        mujoco.mj_forward(self.model, data)
+        return np.array(data.qfrc_bias)
 
     def scene(self, positions: Floats, reference: Floats) -> Scene:
         """The robot, and the ghost of where it should be. Both poses are (worlds, joints)."""
