@@ -5,7 +5,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import TYPE_CHECKING, Annotated, Any
@@ -81,7 +81,7 @@ class Environments:
         self, env: str, action: list[Number], context: Context, repeat: Annotated[int, Field(ge=1, le=MAX_REPEAT)] = 1
     ) -> Seen:
         """Take an action, each entry from -1 to 1, `repeat` times or until the episode ends. Rewards are summed."""
-        with self._using(env) as opened, long_call(context):
+        with self._using(env) as opened, long_call(context) if repeat > 1 else nullcontext():
             observation, total, terminated, truncated, info = opened.step(action)
             for _ in range(repeat - 1):
                 if terminated or truncated:

@@ -1,17 +1,19 @@
 """Keeps an agent's paths inside the folders that the user named."""
 
 import html
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
 from simlab.errors import BadInput
-from simlab.files import PathLike, read_text
+from simlab.files import PathLike, read_bytes
 from simlab.registry import TASKS
 
-MAX_FILES_REACHED = 10_000
+MAX_FILES_REACHED = 100_000
+MAX_ASSET_BYTES = 256 * 2**20
 _ATTRIBUTE = re.compile(r"""\b(file\w*|\w+dir)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 """Any attribute of MJCF or URDF that can name a file or a folder. MuJoCo reads XML that a strict parser refuses."""
 
@@ -27,6 +29,8 @@ class Folders:
         self.output = self.roots[0] / "runs" / "mcp"
         self.state = Path(state or self.output / ".sealed").resolve()
         """Holds the secrets, so no tool may reach it."""
+        if self.output.is_relative_to(self.state):
+            raise BadInput(f"no tool may reach the state folder {self.state}, so it cannot hold {self.output}")
 
     def inside(self, path: PathLike) -> Path:
         """Where a path leads, with links followed."""
@@ -37,18 +41,39 @@ class Folders:
         if resolved.is_relative_to(self.state) or not any(resolved.is_relative_to(root) for root in self.roots):
             allowed = ", ".join(map(str, self.roots))
             raise BadInput(f"{path!s:.200} is outside the folders that this server may use; put it under {allowed}")
+        if resolved.exists() and not (resolved.is_file() or resolved.is_dir()):
+            raise BadInput(f"{path!s:.200} is a pipe or a device; give a file")
         return resolved
 
     def readable(self, path: PathLike) -> Path:
         """Like `inside`, for the path and for every file that reading it could open."""
-        waiting, seen = [self.inside(path)], set()
+        top = self.inside(path)
+        if top.is_file() and _is_xml(top):
+            self._check_model(top)
+        waiting, seen = [top], set()
         while waiting:
             if (file := waiting.pop()) not in seen:
                 seen.add(file)
-                waiting += map(self.inside, islice(_named_by(file, top=self.inside(path).parent), MAX_FILES_REACHED))
-            if len(seen) + len(waiting) > MAX_FILES_REACHED:
-                raise BadInput(f"{path!s:.200} leads to more than {MAX_FILES_REACHED:,} files")
-        return self.inside(path)
+                waiting += map(self.inside, islice(_named_by_log(file), MAX_FILES_REACHED))
+            _check_count(top, len(seen) + len(waiting))
+        return top
+
+    def _check_model(self, model: Path) -> None:
+        """Each name, in each folder where MuJoCo might look for it. One file may set the folder for another's names."""
+        bases, folders, names = {model.parent}, {""}, {"_"}
+        waiting, seen = {model}, set()
+        while waiting:
+            for file in waiting:
+                for key, value in _attributes(file):
+                    bases.add(file.parent)
+                    (folders if key.endswith("dir") else names).add(value)
+            seen |= waiting
+            names |= {Path(name).name for name in names}  # as with `strippath`
+            _check_count(model, len(bases) * len(folders) * len(names))
+            places = [base / folder / name for base, folder, name in product(bases, folders, names)]
+            waiting = {place for place in places if self.inside(place).is_file() and place.resolve() not in seen}
+            bases |= {place.parent.resolve() for place in waiting if place.is_symlink()}
+            waiting = {place.resolve() for place in waiting}
 
     def config(self, task: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """A task's config, with each file that it names checked and made absolute."""
@@ -58,27 +83,35 @@ class Folders:
         return {**values, **{field: str(self.readable(str(path))) for field, path in paths.items()}}
 
 
-def _named_by(file: Path, top: Path) -> Iterator[Path]:
+def _check_count(path: Path, count: int) -> None:
+    if count > MAX_FILES_REACHED:
+        raise BadInput(f"{path!s:.200} could lead to more than {MAX_FILES_REACHED:,} files, which is the limit")
+
+
+def _is_xml(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"<", b"")
+
+
+def _named_by_log(path: Path) -> Iterator[Path]:
+    from simlab.recordings.bags import METADATA
+    from simlab.recordings.hand.hug import PROPERTIES
     from simlab.recordings.joints import files_of
 
-    if file.is_dir():
-        yield from file.iterdir()
-        if (file / "metadata.yaml").is_file() and not (file / "metadata.yaml").is_symlink():
-            yield from files_of(file)
-    elif file.is_file():
-        with file.open("rb") as opened:
-            is_xml = opened.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
-        if file.suffix.lower() == ".toml":
-            yield from files_of(file)
-        elif is_xml:
-            yield from _named_by_model(file, top)
+    if path.is_dir():
+        yield from path.iterdir()
+        if (path / METADATA).is_file() and not (path / METADATA).is_symlink():
+            yield from files_of(path)
+    elif path.is_file() and path.suffix.lower() == ".toml":
+        yield from files_of(path)
+    elif path.name == METADATA:
+        yield path.parent
+    else:
+        yield path.with_name(PROPERTIES)
 
 
-def _named_by_model(file: Path, top: Path) -> Iterator[Path]:
-    """Each file that it names, in each folder that MuJoCo might look in."""
-    found = [
-        (key, html.unescape(one or other).replace("\\", "/")) for key, one, other in _ATTRIBUTE.findall(read_text(file))
-    ]
-    folders = {"", *(value for key, value in found if key.endswith("dir"))}
-    for name in {"_", *(value for key, value in found if key.startswith("file") and "://" not in value)}:
-        yield from (base / folder / name for base in {file.parent, top} for folder in folders)
+def _attributes(file: Path) -> Iterator[tuple[str, str]]:
+    """Whatever its suffix, a file may be included as XML, which ends at a zero byte."""
+    text = os.fsdecode(read_bytes(file, MAX_ASSET_BYTES).partition(b"\0")[0])
+    for key, one, other in _ATTRIBUTE.findall(text) if "<" in text else ():
+        yield key, html.unescape(one or other).replace("\\", "/")

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from simlab.arrays import Floats
@@ -67,6 +68,13 @@ def short(value: Any, digits: int = 5) -> Any:
     return float(f"{value:.{digits}g}") if isinstance(value, float) and math.isfinite(value) else value
 
 
+def _short_within(values: ArrayLike, low: ArrayLike, high: ArrayLike, digits: int = 5) -> Floats:
+    """Rounded, but never past a bound, so that whatever is shown can be sent back."""
+    exact = np.asarray(values, float)
+    rounded = np.array(short(exact.tolist(), digits))
+    return np.where((rounded >= low) & (rounded <= high), rounded, exact)
+
+
 def progress(run: "SealedRun", **more: Any) -> Progress:
     best = run.ledger.best(run.name)
     shown = candidate(run, best, with_parameters=True) if best else None
@@ -76,14 +84,16 @@ def progress(run: "SealedRun", **more: Any) -> Progress:
 def candidate(
     run: "SealedRun", tried: "Tried", with_parameters: bool = False, sketch: Floats | None = None
 ) -> Candidate:
-    values = run.problem.parameters.values(tried.parameters) if len(tried.parameters) <= NUMBERS_SHOWN else {}
+    space, values = run.problem.parameters, None
+    if with_parameters and len(tried.parameters) <= NUMBERS_SHOWN:
+        values = space.values(_short_within(tried.parameters, space.low, space.high, digits=6))
     return Candidate(
         candidate=tried.number,
         cost=short(tried.cost),
         failures=tried.failures,
         metrics={name: short(value) for name, value in tried.metrics.items()},
         margins=margins(run, tried.metrics) or None,
-        parameters={name: short(value, 6) for name, value in values.items()} if with_parameters and values else None,
+        parameters=values,
         sketch=None if sketch is None else short(sketch.tolist()),
     )
 
@@ -105,16 +115,15 @@ def sketches(residuals: Floats, size: int) -> Floats:
 def described(parameters: "Parameters") -> dict[str, Any]:
     """Each parameter's start and bounds, with an array that repeats itself given once."""
 
-    def compact(value: Floats | float) -> Any:
-        array = np.asarray(value, float)
+    def compact(array: Floats) -> Any:
         while array.ndim and np.all(array == array[0]):
             array = array[0]
-        return short(array.tolist()) if array.size <= NUMBERS_SHOWN else "varies"
+        return array.tolist() if array.size <= NUMBERS_SHOWN else "varies"
 
     return {
         one.name: {
             **({"shape": np.shape(one.start)} if np.ndim(one.start) else {}),
-            **{key: compact(getattr(one, key)) for key in ("start", "low", "high")},
+            **{key: compact(_short_within(getattr(one, key), one.low, one.high)) for key in ("start", "low", "high")},
             **({"unit": one.unit} if one.unit else {}),
         }
         for one in parameters

@@ -143,10 +143,7 @@ class Tuning:
         self._folders.inside(sealed.folder)
         with long_call(context):
             result = sealed.submit(chosen if parameters is None else sealed.problem.parameters.vector(parameters))
-        columns = {name: [one.metrics[name] for one in result.episodes] for name in result.episodes[0].metrics}
-        worst = {
-            name: None if None in values else max(filter(None, values), default=0.0) for name, values in columns.items()
-        }
+        worst = {name: _worst([one.metrics[name] for one in result.episodes]) for name in result.episodes[0].metrics}
         return Submitted(
             passed=result.passed,
             summary={name: {key: short(value) for key, value in one} for name, one in result.evidence.summary.items()},
@@ -162,6 +159,12 @@ class Tuning:
         self.runs.ledger.end(self.runs.ledger.run(run).id, "open", "closed")
 
     def run_file(self, run: str, file: str) -> bytes:
-        return read_bytes(
-            self._folders.inside(self._folders.output / self.runs.ledger.run(run).id / file), MAX_PACK_BYTES
-        )
+        folder = self._folders.output / self.runs.ledger.run(run).id
+        if (folder / file).parent != folder:
+            raise BadInput(f"{file!r:.200} is not a file of {run}; use a `resource` from inspect_run or submit")
+        return read_bytes(self._folders.inside(folder / file), MAX_PACK_BYTES)
+
+
+def _worst(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return max(known) if len(known) == len(values) else None

@@ -68,8 +68,10 @@ class Ledger:
 
     def add_run(self, run: RunRow, assets: Assets) -> None:
         with self._transaction() as db:
-            if db.execute("SELECT count(*) FROM runs WHERE state = 'open'").fetchone()[0] >= MAX_OPEN_RUNS:
-                raise BadInput(f"{MAX_OPEN_RUNS} runs are open, which is the limit; submit or close one")
+            opened = db.execute("SELECT id FROM runs WHERE state = 'open' ORDER BY rowid").fetchall()
+            if len(opened) >= MAX_OPEN_RUNS:
+                advice = f"submit or close one (the oldest is {opened[0][0]})"
+                raise BadInput(f"{MAX_OPEN_RUNS} runs are open, which is the limit; {advice}")
             db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run)
             db.executemany("INSERT OR IGNORE INTO assets VALUES (?, ?)", assets.items())
 

@@ -1,0 +1,92 @@
+import os
+import shutil
+
+import pytest
+from mcp import MCPError
+
+from simlab.recordings.hand.hug import PROPERTIES
+
+OUTSIDE = "outside the folders"
+ARM = '<worldbody><body><joint range="-1 1"/><geom size="0.1"/></body></worldbody>'
+MESH = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+
+
+@pytest.fixture
+def inside(agent, tmp_path):
+    """A folder that the server may use. `tmp_path` is one that it may not."""
+    (tmp_path / "part.xml").write_text(f"<mujoco>{ARM}</mujoco>")
+    (tmp_path / "mesh.obj").write_text(MESH)
+    (folder := agent.folder / "files" / "meshes").mkdir(parents=True)
+    (folder / "own.obj").write_text(MESH)
+    (folder / "linked.obj").symlink_to(tmp_path / "mesh.obj")
+    (folder.parent / "linked.xml").symlink_to(tmp_path / "part.xml")
+    yield folder.parent
+    shutil.rmtree(folder.parent)
+
+
+def test_no_tool_takes_a_path_outside(agent, inside, tmp_path):
+    env, file = agent.make_env(task="Pendulum-v0")["env"], tmp_path / "part.xml"
+    ledger = "runs/mcp/.sealed/ledger.sqlite3"
+    for path in (str(file), os.path.relpath(file, agent.folder), "files/linked.xml", ledger, f"files/../{ledger}"):
+        assert OUTSIDE in agent.refusal("restore_env", env=env, path=path)
+        assert OUTSIDE in agent.refusal("verify_pack", path=path)
+        assert OUTSIDE in agent.refusal("verify_pack", path="files", key=path)
+        assert OUTSIDE in agent.refusal("make_env", task="JointTracking-v0", config={"model": path})
+        assert OUTSIDE in agent.refusal("start_run", task="HugTracking-v0", config={"recording": path})
+        assert OUTSIDE in agent.refusal("start_run", task="ArmIdentification-v0", config={"log": path})
+    os.mkfifo(inside / "pipe")
+    assert "is a pipe" in agent.refusal("restore_env", env=env, path="files/pipe")
+    agent.close(name=env)
+
+
+@pytest.mark.parametrize(
+    ("model", "included"),
+    [
+        ('<include file="{outside}/part.xml"/>', ""),
+        ('<include file="linked.xml"/>', ""),
+        ('<asset><mesh file="{outside}/mesh.obj"/></asset>', ""),
+        ('<compiler meshdir="{outside}"/><asset><mesh file="mesh.obj"/></asset>', ""),
+        ('<include file="more.txt"/>', '<mujoco><include file="{outside}/part.xml"/></mujoco>'),
+        ('<include file="more.txt"/>', " " * 5000 + '<mujoco><include file="{outside}/part.xml"/></mujoco>'),
+        ('<compiler meshdir="meshes"/><include file="more.txt"/>', '<m><asset><mesh file="linked.obj"/></asset></m>'),
+        ('<compiler meshdir="meshes" strippath="true"/><asset><mesh file="package://a/linked.obj"/></asset>', ""),
+    ],
+    ids=["include", "link", "mesh", "meshdir", "nested", "padded", "meshdir of another file", "strippath"],
+)
+def test_a_model_cannot_name_a_file_outside(agent, inside, tmp_path, model, included):
+    (inside / "model.xml").write_text(f"<mujoco>{model}{ARM}</mujoco>".format(outside=tmp_path))
+    (inside / "more.txt").write_text(included.format(outside=tmp_path))
+    assert OUTSIDE in agent.refusal("make_env", task="JointTracking-v0", config={"model": "files/model.xml"})
+
+
+def test_a_model_with_its_own_includes_and_meshes_loads(agent, inside):
+    (inside / "model.xml").write_text('<mujoco><compiler meshdir="meshes"/><include file="more.xml"/></mujoco>')
+    (inside / "more.xml").write_text(f'<mujoco><asset><mesh file="own.obj"/></asset>{ARM}</mujoco>')
+    made = agent.make_env(task="JointTracking-v0", config={"model": "files/model.xml"})
+    assert made["action_size"] == 1
+    agent.close(name=made["env"])
+
+
+def test_a_description_or_a_folder_cannot_lead_outside(agent, inside, tmp_path):
+    (tmp_path / "log.csv").write_text("time,q\n0,0\n")
+    (inside / "log.toml").write_text(f'version = 1\nposition_file = "{tmp_path}/log.csv"\n')
+    (inside / "metadata.yaml").write_text("rosbag2_bagfile_information: {}")
+    for path in ("files/log.toml", "files/meshes", "files/metadata.yaml"):
+        assert OUTSIDE in agent.refusal("start_run", task="JointTracking-v0", config={"reference": path})
+    (inside / PROPERTIES).symlink_to(tmp_path / "log.csv")
+    (inside / "motion.csv").write_text("0")
+    assert OUTSIDE in agent.refusal("make_env", task="HugTracking-v0", config={"recording": "files/motion.csv"})
+
+
+def test_a_resource_cannot_lead_outside_its_run(agent, tmp_path):
+    run = agent.start_run(task="Pendulum-v0")["run"]
+    folder = agent.folder / "runs" / "mcp" / run
+    agent.inspect_run(run=run, export="ledger")
+    (folder / "link").symlink_to(folder.parent / ".sealed" / "ledger.sqlite3")
+    for file in ("link", "..%2F.sealed%2Fledger.sqlite3", "../.sealed/ledger.sqlite3"):
+        with pytest.raises(MCPError):
+            agent.resource(f"simlab://runs/{run}/{file}")
+
+
+def test_a_state_folder_that_would_hide_the_output_is_refused(cli):
+    assert "state folder" in cli("mcp", "--state", ".", status=2, input="").stderr
