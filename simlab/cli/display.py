@@ -16,6 +16,8 @@ NUMBERS_SHOWN = 16
 
 
 def written(value: object) -> str:
+    if isinstance(value, list) and value and isinstance(value[0], list) and len(value) * len(value[0]) > NUMBERS_SHOWN:
+        return f"{len(value)} × {len(value[0])} numbers"
     if isinstance(value, list):
         return f"[{', '.join([*map(written, value[:NUMBERS_SHOWN]), *['...'] * (len(value) > NUMBERS_SHOWN)])}]"
     if isinstance(value, dict):
@@ -43,9 +45,32 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show_summaries(title: str, summaries: dict[str, Any]) -> None:
     rows = [
-        (name, f"{s['successes']}/{s['episodes']}", s["mean_time"], s["mean_cost"]) for name, s in summaries.items()
+        (
+            name,
+            f"{one['successes']}/{one['episodes']}" + _range(one["success_interval"], ".1%"),
+            written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
+            one["mean_cost"],
+        )
+        for name, one in summaries.items()
     ]
-    table([title, "successes", "mean time (s)", "mean cost"], rows)
+    table([title, "successes (95% interval)", "mean time, s", "mean cost"], rows)
+
+
+def show_comparisons(comparisons: dict[str, Any]) -> None:
+    rows = [
+        (
+            name,
+            f"{one['success_difference']:+.1%}" + _range(one["success_interval"], "+.1%"),
+            f"{one['cost_difference']:+.3g}" + _range(one["cost_interval"], "+.3g"),
+        )
+        for name, one in comparisons.items()
+    ]
+    if rows:
+        table(["result less, paired by seed", "successes", "cost"], rows)
+
+
+def _range(interval: Sequence[float] | None, style: str) -> str:
+    return f" ({interval[0]:{style}} to {interval[1]:{style}})" if interval else ""
 
 
 def show_verdicts(title: str, verdicts: Sequence[dict[str, Any]]) -> None:
@@ -64,6 +89,7 @@ def show_evidence(evidence: dict[str, Any]) -> None:
     if (hidden := len(evidence["episodes"]) - len(episodes)) > 0:
         say(f" and {hidden} more; failures come first")
     show_summaries("", evidence["summary"])
+    show_comparisons(evidence["comparisons"])
     show_verdicts("gate", evidence["gates"])
     for label in evidence["labels"]:
         say(label, "yellow")

@@ -38,6 +38,7 @@ def replay_data(evidence: Evidence, traces: Traces, record: Record | None, diges
         "passed": evidence.passed,
         "labels": list(evidence.labels),
         "summary": _summary(evidence),
+        "comparisons": [{"name": name, **one.plain()} for name, one in evidence.comparisons.items()],
         "gates": [gate.plain() for gate in evidence.gates],
         "parameters": _parameters(evidence.parameters),
         "training": _training(record) if record else None,
@@ -48,7 +49,11 @@ def replay_data(evidence: Evidence, traces: Traces, record: Record | None, diges
 
 
 def _summary(evidence: Evidence) -> list[Json]:
-    episodes = evidence.controls | {"result": evidence.episodes, "baseline": evidence.baseline}
+    episodes = evidence.controls | {
+        "result": evidence.episodes,
+        "baseline": evidence.baseline,
+        "untuned": evidence.untuned,
+    }
     return [
         {"name": name, **summary.plain(), "failures": _failures(episodes.get(name, []))}
         for name, summary in evidence.summary.items()

@@ -129,3 +129,29 @@ def test_the_kernel_compiles_for_a_gpu(tmp_path):
 
     [cubin] = wp.compile_aot_module(kernel, arch=90, module_dir=tmp_path, use_ptx=False)
     assert cubin.read_bytes().startswith(b"\x7fELF")
+
+
+def test_the_gpus_host_code_gives_the_usual_results_with_the_cpu_as_its_device():
+    from simlab.physics.cable.device_engine import DeviceCable
+
+    rng, some, results = np.random.default_rng(0), np.array([17, 2, 9]), []
+    forces, bend = rng.uniform(-1, 1, (20, 30, 3)), rng.uniform(1e5, 1e6, 3)
+    for cable in (make_cable_engine("warp", CABLE, 21, 1e-3, 20, 1), DeviceCable(CABLE, 21, 1e-3, 20, "cpu")):
+        cable.set_model(some, {"bend": bend})
+        cable.advance(ALL, forces, 30)
+        cable.set_state(slice(3, 6), cable.get_state(some))
+        tips = cable.advance(some, forces[:3, :1], 25, ["tip_position"]).signals["tip_position"].copy()
+        results.append([tips, cable.read(ALL, "points"), cable.get_state(ALL)])
+    assert all(map(np.array_equal, *results))
+
+
+def test_asking_for_a_gpu_gets_one_or_a_clear_error():
+    import gymnasium as gym
+    import warp as wp
+
+    on_cpu = gym.make("simlab:CableEndReach-v0").reset(seed=0)[0]
+    if wp.is_cuda_available():
+        np.testing.assert_allclose(gym.make("CableEndReach-v0", device="cuda").reset(seed=0)[0], on_cpu, atol=1e-12)
+    else:
+        with pytest.raises(ValueError, match="needs an NVIDIA GPU"):
+            gym.make("CableEndReach-v0", device="cuda")

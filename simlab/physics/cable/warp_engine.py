@@ -30,19 +30,18 @@ class WarpCable:
     """
 
     def __init__(self, material: Material, points: int, timestep: float, size: int, threads: int = 1) -> None:
-        load_kernel(kernel.advance, "the cable kernel")
         self._points, joints = points, points - 2
-        self._threads = min(threads, -(-size // LANES))
-        self._pool = ThreadPoolExecutor(self._threads)
-        self.width = LANES * self._threads
         self.quaternions = 1 + np.arange(4 * joints).reshape(joints, 4)
 
         self._io = kernel.Buffers()
         self._io.timestep, self._io.links = timestep, points - 1
+        self._set_up(size, threads)
         self._all = np.arange(size)
         self._material = np.empty((size, len(material)))
         self._constants = self._share("constants", np.empty((size, CONSTANTS)))
-        self._state = self._share("state", np.zeros((size, 1 + 7 * joints)))
+        straight = np.zeros((size, 1 + 7 * joints))
+        straight[:, self.quaternions[:, 0]] = 1
+        self._state = self._share("state", straight)
         readout = self._share("readout", np.empty((size, kernel.POINTS + points, 3)))
         self._signals = {
             "tip_position": readout[:, kernel.TIP_POSITION],
@@ -53,9 +52,7 @@ class WarpCable:
         self._worlds, self._steps, self._stop = (
             self._share(name, np.zeros(size, np.int64)) for name in ("worlds", "steps", "stop")
         )
-        self._share("scratch", _aligned_zeros(self._threads, (points - 1 + GUARD_LINKS) * LINK_SLOTS * LANES))
         self._make_room(1, 1)
-        self._state[:, self.quaternions[:, 0]] = 1
         self.set_model(slice(None), material._asdict())
 
     def get_state(self, worlds: Rows) -> Floats:
@@ -84,14 +81,10 @@ class WarpCable:
             raise BadInput(f"controls for {steps} steps need 1 or {steps} rows for each world, not {rows}")
         if rows > self._forces.shape[1] or recorded > self._tips.shape[1]:
             self._make_room(max(rows, self._forces.shape[1]), max(recorded, self._tips.shape[1]))
-        threads = min(self._threads, 1 + count * steps // STEPS_WORTH_A_THREAD, -(-count // LANES))
         self._worlds[:count] = chosen
         self._forces[:count, :rows] = controls
-        self._job[:] = count, steps, rows, recorded, threads
-        if threads == 1:
-            self._launches[0].launch()
-        elif threads > 1:
-            self._launch_on(threads)
+        if count:
+            self._launch(count, steps, rows, recorded)
         tips = {"tip_position": self._tips[:count, :steps]} if signals else {}
         return Motion(tips, self._steps[:count], self._stop[:count])
 
@@ -101,7 +94,18 @@ class WarpCable:
     def _refresh(self, worlds: Rows) -> None:
         self.advance(worlds, np.zeros((1, 1, 3)), steps=0)
 
-    def _launch_on(self, threads: int) -> None:
+    def _set_up(self, size: int, threads: int) -> None:
+        load_kernel(kernel.advance, "the cable kernel")
+        self._threads = min(threads, -(-size // LANES))
+        self._pool, self.width = ThreadPoolExecutor(self._threads), LANES * self._threads
+        self._share("scratch", _aligned_zeros(self._threads, (self._points - 1 + GUARD_LINKS) * LINK_SLOTS * LANES))
+
+    def _launch(self, count: int, steps: int, rows: int, recorded: int) -> None:
+        threads = min(self._threads, 1 + count * steps // STEPS_WORTH_A_THREAD, -(-count // LANES))
+        self._job[:] = count, steps, rows, recorded, threads
+        if threads == 1:
+            self._launches[0].launch()
+            return
         others = [self._pool.submit(launch.launch) for launch in self._launches[1:threads]]
         try:
             self._launches[0].launch()
@@ -110,9 +114,12 @@ class WarpCable:
                 other.result()
 
     def _make_room(self, control_rows: int, recorded_steps: int) -> None:
-        """Size the buffers that have a column for each step, and record a launch on them for each thread."""
+        """Size the buffers that have a column for each step."""
         self._forces = self._share("forces", np.zeros((len(self._all), control_rows, 3)))
         self._tips = self._share("tips", np.zeros((len(self._all), recorded_steps, 3)))
+        self._record_launches()
+
+    def _record_launches(self) -> None:
         self._launches = [
             wp.launch(kernel.advance, 1, [self._io, thread], device="cpu", record_cmd=True)
             for thread in range(self._threads)
@@ -120,9 +127,12 @@ class WarpCable:
 
     def _share(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
         """Let the kernel work in an array's own memory."""
-        dtype = kernel.Buffers.vars[name].type.dtype  # type: ignore[attr-defined]
-        setattr(self._io, name, wp.array(array, dtype=dtype, device="cpu", copy=False))
+        setattr(self._io, name, wp.array(array, dtype=buffer_type(name), device="cpu", copy=False))
         return array
+
+
+def buffer_type(name: str) -> Any:
+    return kernel.Buffers.vars[name].type.dtype  # type: ignore[attr-defined]
 
 
 def _aligned_zeros(rows: int, columns: int) -> Floats:

@@ -1,6 +1,7 @@
 // Puts the replay page together.
 
 showSummary(data.summary);
+showComparisons(data.comparisons);
 showGates(data.gates);
 for (const parameter of data.parameters) byId("parameters").append(parameterRow(parameter));
 if (data.training) showTraining(data.training);

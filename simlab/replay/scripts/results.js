@@ -4,6 +4,34 @@ const MOST_INLINE_VALUES = 4;
 
 const successesOf = ({ successes, episodes }) => `${formatCount(successes)} of ${formatCount(episodes)}`;
 
+function intervalNote(interval, scale = 1, unit = "") {
+  const ends = (interval ?? []).map((end) => formatNumber(Number((end * scale).toPrecision(3))));
+  return element("span", { class: "note" }, interval ? `${ends.join(" to ")}${unit}` : "");
+}
+
+function showComparisons(comparisons) {
+  if (!comparisons.length) return;
+  const columns = [
+    { title: "Result less", cell: (row) => row.name },
+    {
+      title: "Successes",
+      numeric: true,
+      cell: (row) => [`${formatNumber(100 * row.success_difference)}%`, intervalNote(row.success_interval, 100, "%")],
+    },
+    {
+      title: "Cost",
+      numeric: true,
+      cell: (row) => [formatNumber(row.cost_difference), intervalNote(row.cost_interval)],
+    },
+  ];
+  const remark = element(
+    "p",
+    { class: "note" },
+    "Differences are paired by seed. Ranges are 95% confidence intervals.",
+  );
+  byId("summary").append(table(columns, comparisons), remark);
+}
+
 function showSummary(summary) {
   const [result, baseline] = ["result", "baseline"].map((name) => summary.find((row) => row.name === name));
   if (result) byId("headline").append(`${successesOf(result)} succeeded`);
@@ -12,8 +40,19 @@ function showSummary(summary) {
   const failures = (row) => row.failures.map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
   const columns = [
     { title: "Run", cell: (row) => [row.name, element("span", { class: "note" }, failures(row))] },
-    { title: "Successes", cell: (row) => [successesOf(row), bar(row.successes / (row.episodes || 1))] },
-    { title: "Mean time", numeric: true, cell: (row) => `${formatNumber(row.mean_time)} s` },
+    {
+      title: "Successes",
+      cell: (row) => [
+        successesOf(row),
+        bar(row.successes / (row.episodes || 1)),
+        intervalNote(row.success_interval, 100, "%"),
+      ],
+    },
+    {
+      title: "Mean time",
+      numeric: true,
+      cell: (row) => [`${formatNumber(row.mean_time)} s`, intervalNote(row.time_interval)],
+    },
     { title: "Mean cost", numeric: true, cell: (row) => formatNumber(row.mean_cost) },
   ];
   byId("summary").append(table(columns, summary));
