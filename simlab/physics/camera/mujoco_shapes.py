@@ -10,7 +10,7 @@ from simlab.arrays import Bools, Floats, Ints
 from simlab.physics.camera.meshes import Mesh, Meshes, as_given, terrain
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.solids import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
-from simlab.physics.camera.textures import CORNERS, CUBE, FLAT, Texture, mean_colour
+from simlab.physics.camera.textures import CAN, CORNERS, CUBE, FLAT, GLOBE, PILL, SIDES, Texture, mean_colour
 
 Geom = mujoco.mjtGeom
 KINDS = {
@@ -23,6 +23,13 @@ KINDS = {
     Geom.mjGEOM_BOX.value: BOX,
     Geom.mjGEOM_MESH.value: MESH,
     Geom.mjGEOM_SDF.value: MESH,
+}
+WRAPS = {
+    Geom.mjGEOM_SPHERE.value: GLOBE,
+    Geom.mjGEOM_ELLIPSOID.value: GLOBE,
+    Geom.mjGEOM_CAPSULE.value: PILL,
+    Geom.mjGEOM_CYLINDER.value: CAN,
+    Geom.mjGEOM_BOX.value: SIDES,
 }
 SIZE_AXES = {
     Geom.mjGEOM_SPHERE.value: [0, 0, 0],
@@ -106,15 +113,20 @@ class MujocoShapes:
             and model.mesh_texcoordadr[mesh] >= 0
         ):
             corners = model.mesh_facetexcoord[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
-            return Texture(image, CORNERS, model.mesh_texcoord[model.mesh_texcoordadr[mesh] + corners.ravel()])
-        size = model.geom_size[geom, SIZE_AXES.get(kind, [0, 1, 2])]
-        unit = np.where((size > 0) & (not model.mat_texuniform[material]), size, 1)
-        to_shape = self._scratch.geom_xmat[geom].reshape(3, 3).T / unit[:, None]
+            uvs = model.mesh_texcoord[model.mesh_texcoordadr[mesh] + corners.ravel()]
+            return Texture(image, CORNERS, uvs, tuple(model.mat_texrepeat[material]))
+        size, is_uniform = model.geom_size[geom, SIZE_AXES.get(kind, [0, 1, 2])], model.mat_texuniform[material]
+        unit = np.where(size > 0, size, 1)
+        to_shape = self._scratch.geom_xmat[geom].reshape(3, 3).T
         matrix = np.column_stack([to_shape, -to_shape @ self._scratch.geom_xpos[geom]])
         if is_cube:
-            return Texture(image, CUBE, matrix)
-        matrix[:2] *= (model.mat_texrepeat[material] * [0.5, -0.5])[:, None]
-        matrix[:2, 3] -= 0.5
+            return Texture(image, CUBE, matrix if is_uniform else matrix / unit[:, None])
+        matrix, repeat = matrix / unit[:, None], model.mat_texrepeat[material] * (unit[:2] if is_uniform else 1)
+        if kind in WRAPS:
+            return Texture(image, WRAPS[kind], matrix, tuple(repeat))
+        matrix[:2] *= (repeat * [0.5, -0.5])[:, None]
+        has_corner = kind in (Geom.mjGEOM_PLANE.value, Geom.mjGEOM_HFIELD.value) and size[:2].all()
+        matrix[:2, 3] += repeat / 2 if has_corner else -0.5
         return Texture(image, FLAT, matrix)
 
     def _mesh(self, geom: int) -> Mesh:

@@ -260,6 +260,17 @@ def test_a_texture_lies_the_right_way_up(kind, tmp_path):
     assert np.ptp(plain, axis=(0, 1)).max() < 60
 
 
+@pytest.mark.parametrize("kind", ["sphere", "capsule", "cylinder", "box"])
+def test_a_flat_texture_wraps_a_primitive(kind):
+    quarters = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 0]]], np.uint8)
+    scene = in_mujoco(f"""<mujoco><asset><texture name="t" type="2d" builtin="flat" width="2" height="2"/>
+    <material name="m" texture="t"/></asset>
+    <worldbody><geom type="{kind}" size="1 1 1" material="m"/></worldbody></mujoco>""")
+    scene[0].tex_data[:] = quarters.ravel()
+    picture = look(*scene, eye=[-3, 0, 0], target=[0, 0, 0], width=60, height=60, textures=True)[0]
+    assert_array_equal(picture[22:38:15, 22:38:15] > 110, quarters > 110)
+
+
 def test_a_blown_up_or_empty_scene_still_gives_a_picture(ball):
     model, state = ball
     (state.qpos if isinstance(model, mujoco.MjModel) else state.body_q.numpy())[:] = np.nan
