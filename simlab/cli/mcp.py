@@ -1,21 +1,52 @@
 """`simlab mcp`."""
 
 import click
+from click.core import ParameterSource
 
 from simlab.cli.shell import server_command
+from simlab.errors import BadInput
 
 
 @server_command("mcp")
 @click.option("--folder", "folders", multiple=True, metavar="DIR", help="Where tools may read and write.  [default: .]")
 @click.option("--state", metavar="DIR", help="For the ledger and its secrets.  [default: FOLDER/runs/mcp/.sealed]")
 @click.option("--budget", type=click.IntRange(1), help="Candidates for each run.  [default: by the kind of task]")
+@click.option("--allow-python", is_flag=True, help="Let the agent run any Python as you. No sandbox, no sealed test.")
+@click.option("--connect", metavar="FILE", help="Serve the live session that wrote this file, in place of the tasks.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP, with a token, in place of stdio.")
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", default=8000, show_default=True, help="0 takes any free one.")
-def mcp(folders: tuple[str, ...], state: str | None, budget: int | None, http: bool, host: str, port: int) -> None:
-    """Serve the environments and their tuning to an AI agent."""
+def mcp(
+    folders: tuple[str, ...],
+    state: str | None,
+    budget: int | None,
+    allow_python: bool,
+    connect: str | None,
+    http: bool,
+    host: str,
+    port: int,
+) -> None:
+    """Serve the environments and their tuning, or a running program, to an AI agent."""
+    if connect is not None:
+        return _bridge(connect)
+
     from simlab.mcp.folders import Folders
     from simlab.mcp.server import Simlab
     from simlab.mcp.transport import serve
+    from simlab.mcp.workspace import python_server
 
-    serve(Simlab(Folders(folders, state), budget).server(), http, host, port)
+    allowed = Folders(folders, state)
+    serve(python_server(allowed, budget) if allow_python else Simlab(allowed, budget).server(), http, host, port)
+
+
+def _bridge(file: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name != "connect" and context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE:
+            raise BadInput(f"--connect only passes calls on to the program, so leave out {option.opts[0]}")
+
+    import anyio
+
+    from simlab.mcp.bridge import Bridge
+
+    anyio.run(Bridge(file).serve)
