@@ -10,6 +10,7 @@ from simlab.errors import BadInput
 from simlab.registry import register_controller, register_task
 
 if TYPE_CHECKING:
+    from simlab.mcp.live.session import LiveSession
     from simlab.packs.skill import load_skill
     from simlab.packs.verify import verify_pack
     from simlab.workflows.evaluate import evaluate
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "BadInput",
+    "LiveSession",
     "evaluate",
     "identify",
     "load_skill",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "LiveSession": "mcp.live.session",
     "evaluate": "workflows.evaluate",
     "identify": "workflows.identify",
     "load_skill": "packs.skill",
