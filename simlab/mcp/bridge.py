@@ -59,8 +59,8 @@ class Bridge:
                 on_list_tools=self._list_tools,
                 on_call_tool=self._call_tool,
             )
-            async with stdio_server() as streams:
-                await server.run(*streams, server.create_initialization_options())
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
 
     async def _list_tools(self, _context: object, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         page = {"cursor": params.cursor} if params and params.cursor else {}

@@ -11,7 +11,7 @@ _apart = count(1)
 
 def set_broken_kernels_apart(name: str) -> None:
     """Give each a Warp module of its own, where launching it still raises its own error."""
-    context = sys.modules.get(_CONTEXT)
+    context: Any = sys.modules.get(_CONTEXT)
     module = context.user_modules.get(name) if context else None
     if module is None or (module.hashers and not module.failed_builds):  # unchanged since it was last found sound
         return
