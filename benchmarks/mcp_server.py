@@ -23,7 +23,8 @@ from simlab.mcp.transport import TOKEN_VARIABLE
 from simlab.tuning.catalogue import make_problem
 
 SERVER = ["-m", "simlab", "mcp"]
-TASK, CONFIG, CALLS = "PandaTracking-v0", {"horizon": 0.2}, 140
+TASK, CONFIG, CALLS = "PandaTracking-v0", {"horizon": 0.02, "dwell": 0}, 140
+"""Short work, lest its own jitter hide what a call adds. The calls fit in one episode."""
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
 OPENING = [
     {"id": 1, "method": "initialize", "params": HELLO},

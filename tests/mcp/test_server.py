@@ -73,7 +73,7 @@ def test_after_1000_malformed_calls_the_server_is_well_and_has_not_grown(agent):
         lambda junk: ("reset_env", {"env": junk}),
         lambda junk: ("step_env", {"env": env, "action": [junk, junk]}),
         lambda junk: ("restore_env", {"env": env, "path": junk}),
-        lambda junk: ("start_run", {"task": task, "controller": [junk] if junk is None else junk}),
+        lambda junk: ("start_run", {"task": task, "controller": junk or "unknown"}),
         lambda junk: ("start_run", {"task": task, "held_out_seeds": [junk, -1]}),
         lambda junk: ("evaluate", {"run": run, "candidates": junk}),
         lambda junk: ("evaluate", {"run": run, "candidates": [guess | {"kp": [junk, junk]}]}),

@@ -1,7 +1,7 @@
 import json
 import queue
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import numpy as np
@@ -169,3 +169,19 @@ def test_eight_clients_at_once_keep_their_own_results(host, http_server):
         together = list(pool.map(work, range(8)))
     assert together == [work(number) for number in range(8)]
     assert [left for left, _, _ in together] == list(range(11, 3, -1))
+
+
+def test_long_calls_have_a_limit_that_does_not_hold_up_a_step(agents):
+    agent = agents["stdio"]
+    run, env = agent.start_run(task="PandaTracking-v0")["run"], agent.make_env(task="Pendulum-v0")["env"]
+    arguments = {"run": run, "candidates": [{"kp": 35, "kd": 1}] * 256}
+    calls = [agent.portal.start_task_soon(agent.client.call_tool, "evaluate", arguments) for _ in range(17)]
+    try:
+        assert "16 long calls" in next(as_completed(calls)).result().content[0].text
+        assert agent.step_env(env=env, action=[0])["info"]["time"] > 0
+    finally:
+        for call in calls:
+            call.cancel()
+    agent.close(name=env)
+    while agent.inspect_run(run=run)["budget_left"] < 5000:  # stopped work is paid back
+        assert "best" not in agent.inspect_run(run=run)
