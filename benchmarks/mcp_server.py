@@ -26,7 +26,7 @@ SERVER = ["-m", "simlab", "mcp"]
 TASK, CONFIG, CALLS = "PandaTracking-v0", {"horizon": 0.02, "dwell": 0}, 140
 """Short work, lest its own jitter hide what a call adds. The calls fit in one episode."""
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
-OPENING = [
+OPENING: list[dict[str, object]] = [
     {"id": 1, "method": "initialize", "params": HELLO},
     {"method": "notifications/initialized"},
     {"id": 2, "method": "tools/list"},
