@@ -74,7 +74,7 @@ def _disagree(times: Floats, position: Floats, velocity: Floats) -> bool:
 
 def _least_squares(sums: Floats, columns: Ints | list[int]) -> tuple[Floats, float]:
     """The coefficients of these columns, and the root mean square of what they leave of the last."""
-    normal, pull = sums[np.ix_(columns, columns)], sums[columns, -1]
+    normal, pull = sums[columns][:, columns], sums[columns, -1]
     scale = np.sqrt(np.maximum(np.diag(normal), 1e-12 * normal.max()))
     coefficients = np.linalg.lstsq(normal / np.outer(scale, scale), pull / scale, rcond=1e-12)[0] / scale
     return coefficients, float(np.sqrt(max(sums[-1, -1] - coefficients @ pull, 0)))

@@ -65,7 +65,8 @@ def _idle(times: Floats, states: States) -> Bools:
     """By the velocities, or by the positions, since the noise in either may look like motion."""
     window = np.ones(int(IDLE_TIME / np.median(np.diff(times))) + 1, bool)
     highest, lowest = (edge(states.position, len(window), axis=0) for edge in (maximum_filter1d, minimum_filter1d))
-    still, parked = (~_moving(speed).any(axis=1) for speed in (states.velocity, (highest - lowest) / IDLE_TIME))
+    speeds = states.velocity, (highest - lowest) / IDLE_TIME
+    still, parked = (np.count_nonzero(_moving(speed), axis=1) == 0 for speed in speeds)
     return binary_opening(still, window) | binary_dilation(parked, window)
 
 
