@@ -7,7 +7,7 @@ import sys
 from simlab.envs.batch import all_cores
 from simlab.packs.provenance import installed_versions
 
-BENCHMARKS = ("cable", "commands", "robots", "newton_engine", "logs", "identify")
+BENCHMARKS = ("cable", "commands", "robots", "newton_engine", "logs", "identify", "mcp_server")
 
 print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)
 for name in sys.argv[1:] or BENCHMARKS:

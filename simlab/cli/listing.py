@@ -1,10 +1,11 @@
 """`simlab list`."""
 
+import textwrap
 from typing import Any
 
 import click
 
-from simlab.cli.display import say, table
+from simlab.cli.display import say, table, written
 from simlab.cli.shell import Reply, command
 from simlab.registry import TASKS
 
@@ -15,23 +16,40 @@ def list_registered(tasks: tuple[str, ...]) -> Reply:
     """Show tasks and controllers, with their options."""
     from simlab.workflows.describe import describe_task
 
-    return Reply({"tasks": {name: describe_task(name) for name in tasks or TASKS}}, _show)
+    listing = {"tasks": {name: describe_task(name) for name in tasks or TASKS}}
+    return Reply(listing, _show_each if tasks else _show_all)
 
 
-def _show(listing: dict[str, Any]) -> None:
+def _show_all(listing: dict[str, Any]) -> None:
+    controllers = {}
+    for name, task in listing["tasks"].items():
+        say(f"{name}: {task['summary']}", "cyan")
+        options = " ".join(
+            f"{key}={written(field['default']).replace(' ', '')}" for key, field in task["config"].items()
+        )
+        click.echo(textwrap.fill(options, 120, initial_indent="  ", subsequent_indent="  "))
+        controllers |= task["controllers"]
+    table(
+        ["controller", "", "parameters"],
+        [(name, one["summary"], " ".join(one["parameters"])) for name, one in controllers.items()],
+    )
+    say("`simlab list TASK` explains a task's options, and gives the bounds of its parameters.")
+
+
+def _show_each(listing: dict[str, Any]) -> None:
     for name, task in listing["tasks"].items():
         say(f"{name}: {task['summary']}", "cyan")
         table(
             ["option", "default", "valid", "meaning"], [(key, *field.values()) for key, field in task["config"].items()]
         )
-        owners = [("the task", task["parameters"])]
-        owners += [(controller, about["parameters"]) for controller, about in task["controllers"].items()]
-        if controllers := task["controllers"]:
-            rows = [
-                (key + " (baseline)" * (key == task["baseline"]), about["summary"])
-                for key, about in controllers.items()
-            ]
-            table(["controller", ""], rows)
-        tuned = [(owner, key, *one.values()) for owner, parameters in owners for key, one in parameters.items()]
-        table(["of", "parameter", "start", "low", "high", "unit"], tuned)
+        owners = {"the task": task} | {
+            key + " (baseline)" * (key == task["baseline"]): one for key, one in task["controllers"].items()
+        }
+        columns = ["start", "low", "high", "unit"]
+        rows = [
+            (owner, key, *map(one.get, columns))
+            for owner, about in owners.items()
+            for key, one in about["parameters"].items()
+        ]
+        table(["of", "parameter", *columns], rows)
         click.echo()

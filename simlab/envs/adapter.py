@@ -17,11 +17,18 @@ from simlab.validation import finite_array
 if TYPE_CHECKING:
     from simlab.physics.camera import Camera
 
+ACTION_STREAM = 3
 UNBOUNDED = float(np.finfo(np.float32).max)
 
 
 class ActionBox(Box[Any]):
     """Single precision, as learning libraries expect, but it also contains the float64 actions of our controllers."""
+
+    def seed(self, seed: int | None = None) -> Any:
+        """Samples have a stream of their own. On the episode's, the first would repeat what the seed has hidden."""
+        used = super().seed(seed)
+        self._np_random = np.random.default_rng(np.random.SeedSequence(used, spawn_key=[ACTION_STREAM]))
+        return used
 
     def contains(self, x: Any) -> bool:
         return super().contains(x.astype(self.dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x)

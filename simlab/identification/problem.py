@@ -13,6 +13,7 @@ from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS
 from simlab.identification.dynamics import Dynamics
 from simlab.identification.regressor import States, regressor
 from simlab.identification.scoring import UNITS, Forward, simulate, torque_metrics
+from simlab.interruption import checkpoint
 from simlab.physics.robots.robot import Robot
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.problem import ProblemSpec
@@ -74,6 +75,7 @@ class Identification(TriedProblem):
         metrics, valid = {name: np.full(shape, np.nan) for name in UNITS}, np.zeros(shape, bool)
         predictions = np.array([matrix @ self.dynamics(candidate).linear() for candidate in candidates])
         for row, (candidate, predicted) in enumerate(zip(candidates, predictions, strict=True)):
+            checkpoint()
             if self.bounds.could_exist(dynamics := self.dynamics(candidate)):
                 valid[row], forward = True, simulate(self.robot, dynamics, self.dataset.coupling, parts)
                 for case in range(len(parts)):

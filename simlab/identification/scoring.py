@@ -60,8 +60,8 @@ def torque_metrics(predicted: Floats, measured: Floats) -> dict[str, float]:
 def simulate(robot: Robot, dynamics: Dynamics, coupling: Floats, parts: Sequence[Part]) -> Forward:
     """Run each window from its measured state under its measured torques, in the model that is exported."""
     spec = robot.spec()
-    set_dynamics(spec, robot.joints, dynamics, coupling)
     spec.option.timestep, spec.option.integrator = WINDOW_TIMESTEP, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    set_dynamics(spec, robot.joints, dynamics, coupling)
     spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_LIMIT | mujoco.mjtDisableBit.mjDSBL_CONTACT
     for joint in spec.joints:
         joint.actfrclimited = False

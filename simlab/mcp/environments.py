@@ -74,14 +74,14 @@ class Environments:
 
     def reset_env(self, env: str, seed: int | None = None, options: dict[str, Any] | None = None) -> Seen:
         """Begin a new episode. `options` may give model `parameters`, or the cable's `target`."""
-        with self._using(env) as opened:
+        with self.using(env) as opened:
             return _seen(env, opened, *opened.reset(seed=seed, options=options))
 
     def step_env(
         self, env: str, action: list[Number], context: Context, repeat: Annotated[int, Field(ge=1, le=MAX_REPEAT)] = 1
     ) -> Seen:
         """Take an action, each entry from -1 to 1, `repeat` times or until the episode ends. Rewards are summed."""
-        with self._using(env) as opened, long_call(context) if repeat > 1 else nullcontext():
+        with self.using(env) as opened, long_call(context) if repeat > 1 else nullcontext():
             observation, total, terminated, truncated, info = opened.step(action)
             for _ in range(repeat - 1):
                 if terminated or truncated:
@@ -93,7 +93,7 @@ class Environments:
 
     def snapshot_env(self, env: str) -> Saved:
         """Save an environment's whole state to a new JSON file, for restore_env."""
-        with self._using(env) as opened:
+        with self.using(env) as opened:
             path = self._folders.inside(self._folders.output / "snapshots" / f"{secrets.token_hex(6)}.json")
             write_new({path: json.dumps(opened.snapshot()).encode()})
         return Saved(path=str(path))
@@ -105,25 +105,25 @@ class Environments:
             snapshot = json.loads(text)
         except (ValueError, RecursionError):
             raise BadInput(f"{path} is not JSON; give a path from snapshot_env") from None
-        with self._using(env) as opened:
+        with self.using(env) as opened:
             return _seen(env, opened, opened.restore(snapshot), opened.info())
 
     def look_at_env(self, env: str) -> Image:
         """A picture of the scene."""
         from PIL.Image import fromarray
 
-        with self._using(env) as opened:
+        with self.using(env) as opened:
             if not opened.metadata["render_modes"]:
                 raise BadInput(f"{opened.task.name} has no scene to look at")
             fromarray(opened.picture()).save(png := io.BytesIO(), "PNG", compress_level=3)
         return Image(data=png.getvalue(), format="png")
 
     def close(self, env: str) -> None:
-        with self._using(env), self._lock:
+        with self.using(env), self._lock:
             self._open.pop(env, None)
 
     @contextmanager
-    def _using(self, name: str) -> Iterator["TaskEnv"]:
+    def using(self, name: str) -> Iterator["TaskEnv"]:
         if (entry := self._open.get(name)) is None:
             raise BadInput(f"there is no open environment {name!r:.60}; make_env opens one")
         with entry.lock:

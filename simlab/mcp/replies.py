@@ -1,21 +1,16 @@
 """What the tuning tools answer: short, and with nothing that the seal hides."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 
 from simlab.arrays import Floats
+from simlab.workflows.brief import NUMBERS_SHOWN, short, short_within
 
 if TYPE_CHECKING:
-    from simlab.envs.parameters import Parameters
     from simlab.workflows.sealed.ledger import Tried
     from simlab.workflows.sealed.run import SealedRun
-
-NUMBERS_SHOWN = 40
-"""Longer lists of parameters are left to the ledger's file."""
 
 
 class Candidate(BaseModel):
@@ -61,20 +56,6 @@ class Submitted(BaseModel):
     resource: str
 
 
-def short(value: Any, digits: int = 5) -> Any:
-    """Numbers, or lists of them, to a few significant digits."""
-    if isinstance(value, list):
-        return [short(item, digits) for item in value]
-    return float(f"{value:.{digits}g}") if isinstance(value, float) and math.isfinite(value) else value
-
-
-def _short_within(values: ArrayLike, low: ArrayLike, high: ArrayLike, digits: int = 5) -> Floats:
-    """Rounded, but never past a bound, so that whatever is shown can be sent back."""
-    exact = np.asarray(values, float)
-    rounded = np.array(short(exact.tolist(), digits))
-    return np.where((rounded >= low) & (rounded <= high), rounded, exact)
-
-
 def progress(run: "SealedRun", **more: Any) -> Progress:
     best = run.ledger.best(run.name)
     shown = candidate(run, best, with_parameters=True) if best else None
@@ -86,7 +67,7 @@ def candidate(
 ) -> Candidate:
     space, values = run.problem.parameters, None
     if with_parameters and len(tried.parameters) <= NUMBERS_SHOWN:
-        values = space.values(_short_within(tried.parameters, space.low, space.high, digits=6))
+        values = space.values(short_within(tried.parameters, space.low, space.high, digits=6))
     return Candidate(
         candidate=tried.number,
         cost=short(tried.cost),
@@ -110,21 +91,3 @@ def sketches(residuals: Floats, size: int) -> Floats:
     rng, count = np.random.default_rng(0), residuals.shape[1]
     signs, buckets = rng.choice([-1, 1], count), rng.integers(size, size=count)
     return np.array([np.bincount(buckets, np.nan_to_num(row) * signs, size) for row in residuals]) / np.sqrt(count)
-
-
-def described(parameters: "Parameters") -> dict[str, Any]:
-    """Each parameter's start and bounds, with an array that repeats itself given once."""
-
-    def compact(array: Floats) -> Any:
-        while array.ndim and np.all(array == array[0]):
-            array = array[0]
-        return array.tolist() if array.size <= NUMBERS_SHOWN else "varies"
-
-    return {
-        one.name: {
-            **({"shape": np.shape(one.start)} if np.ndim(one.start) else {}),
-            **{key: compact(_short_within(getattr(one, key), one.low, one.high)) for key in ("start", "low", "high")},
-            **({"unit": one.unit} if one.unit else {}),
-        }
-        for one in parameters
-    }

@@ -12,11 +12,11 @@ from simlab.errors import BadInput
 from simlab.mcp.arguments import TaskName
 from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
-from simlab.mcp.replies import described
 from simlab.mcp.tools import CHANGES, FINAL, READS, long_call, make_server, tool
 from simlab.mcp.tuning import RESOURCE, Tuning
 from simlab.packs.verify import Verification, verify_pack
 from simlab.registry import TASKS
+from simlab.workflows.brief import described
 
 INSTRUCTIONS = (
     "Simulated robot tasks. To tune one: start_run, then optimize or evaluate within the budget, then submit once, "

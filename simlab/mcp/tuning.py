@@ -13,9 +13,10 @@ from simlab.files import read_bytes
 from simlab.mcp import replies
 from simlab.mcp.arguments import Config, TaskName
 from simlab.mcp.folders import Folders
-from simlab.mcp.replies import Progress, Started, Submitted, short
+from simlab.mcp.replies import Progress, Started, Submitted
 from simlab.mcp.tools import long_call
 from simlab.packs.archive import MAX_PACK_BYTES
+from simlab.workflows.brief import described, short
 
 if TYPE_CHECKING:
     from simlab.workflows.sealed.runs import SealedRuns
@@ -67,7 +68,7 @@ class Tuning:
             sealed=broken_by is None,
             not_sealed_because=broken_by,
             controller=run.problem.spec.controller,
-            parameters=replies.described(run.problem.parameters),
+            parameters=described(run.problem.parameters),
             gates={gate.metric: short(gate.limit) for gate in run.problem.gates},
         )
 

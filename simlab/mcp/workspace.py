@@ -25,6 +25,7 @@ from simlab.mcp.server import Simlab
 from simlab.mcp.tools import long_call, tool
 from simlab.mcp.tuning import Tuning
 from simlab.validation import finite_array
+from simlab.workflows.brief import described
 
 if TYPE_CHECKING:
     from simlab.envs.batch import Saved
@@ -70,7 +71,7 @@ class Run:
 
     def __init__(self, python: "_Python", name: str) -> None:
         self._python, self._run = python, python.tuning.runs[name]
-        self.parameters = replies.described(self._run.problem.parameters)
+        self.parameters = described(self._run.problem.parameters)
         self.gates = {gate.metric: gate.limit for gate in self._run.problem.gates}
         self.residuals: Floats = np.zeros((0, 0))
 
@@ -191,7 +192,7 @@ class _Loans:
     def borrow(self, name: str) -> "TaskEnv":
         """The tools wait for it until the cell ends."""
         if name not in self._held:
-            env = self._locks.enter_context(self._environments._using(name))
+            env = self._locks.enter_context(self._environments.using(name))
             self._held[name] = env, env.batch.save(), env.batch.observation.copy()
         return self._held[name][0]
 

@@ -125,7 +125,12 @@ class Calibration(TriedProblem):
         return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
 
     def exposure(self) -> str | None:
-        return None if self._config.truth is None else "the caller chose the truth"
+        chosen = [
+            name
+            for name in ("truth", "held_out_motion")
+            if getattr(self._config, name) != getattr(CalibrationConfig(), name)
+        ]
+        return f"the caller chose {chosen[0]}" if chosen else None
 
     def _simulate(self, candidates: Floats, motions: Sequence[Wave]) -> tuple[Floats, Floats]:
         """Positions, (candidates, motions, steps, joints), and the greatest speed in each."""

@@ -3,14 +3,12 @@
 import inspect
 from typing import Any, get_args
 
-import numpy as np
-
 from simlab.controllers.controller import suits
 from simlab.envs.config import TaskConfig
-from simlab.envs.parameters import Parameters
 from simlab.envs.task import make_task
 from simlab.registry import CONTROLLERS
 from simlab.tuning.trials import Trials
+from simlab.workflows.brief import described
 
 
 def describe_task(name: str) -> dict[str, Any]:
@@ -23,9 +21,9 @@ def describe_task(name: str) -> dict[str, Any]:
         "observation": task.observation.shapes,
         "action_size": task.action_size,
         "baseline": task.baseline,
-        "parameters": _describe_parameters(own),
+        "parameters": described(own),
         "controllers": {
-            name: {"summary": _summary(controller), "parameters": _describe_parameters(controller.parameters(task))}
+            name: {"summary": _summary(controller), "parameters": described(controller.parameters(task))}
             for name, controller in controllers.items()
             if not isinstance(task, Trials)
         },
@@ -40,13 +38,3 @@ def _describe_field(config: type[TaskConfig], name: str, default: object) -> dic
     field = config.model_fields[name]
     choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
     return {"default": default, "valid": ", ".join(choices) or config.valid_range(name), "meaning": field.description}
-
-
-def _describe_parameters(parameters: Parameters) -> dict[str, Any]:
-    return {
-        one.name: {
-            **{key: np.asarray(getattr(one, key)).tolist() for key in ("start", "low", "high")},
-            "unit": one.unit,
-        }
-        for one in parameters
-    }

@@ -68,3 +68,10 @@ def test_the_budget_ends_an_episode():
 def test_bad_input_is_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         simlab.train(TASK, **arguments)
+
+
+def test_a_random_action_on_the_episodes_own_seed_is_not_the_answer():
+    env = gym.make(TASK)
+    env.reset(seed=1)
+    env.action_space.seed(1)
+    assert not env.step(env.action_space.sample())[4]["is_success"]

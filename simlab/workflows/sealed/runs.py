@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from threading import Lock
 
-from simlab.envs.config import Config
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import make_task
 from simlab.errors import BadInput
@@ -61,7 +60,6 @@ class SealedRuns:
         Search(problem, most)  # refuses a problem with nothing to tune
 
         broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.exposure())
-        broken_by = broken_by or _chosen_cases(rules.config)
         same_problem = sha256(json.dumps([task, problem.spec.config], sort_keys=True).encode())
         name = f"run-{secrets.token_hex(6)}"
         row = RunRow(name, same_problem, problem.spec.model_dump_json(), secret, broken_by, budget or most)
@@ -82,11 +80,3 @@ class SealedRuns:
             if len(self._loaded) > RUNS_IN_MEMORY:
                 self._loaded.popitem(last=False)
         return run
-
-
-def _chosen_cases(config: Config) -> str | None:
-    """A config field whose name starts with `held_out` describes the test."""
-    for name, field in type(config).model_fields.items():
-        if name.startswith("held_out") and getattr(config, name) != field.default:
-            return f"the caller chose {name}"
-    return None
