@@ -1,7 +1,6 @@
 """A MuJoCo program's model and data, as a `Simulation`."""
 
 from collections.abc import Callable
-from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -104,8 +103,8 @@ class MujocoSimulation:
         arrays = self._listed[1]
         check_snapshot_size("the model", sum(array.nbytes for array in arrays))
         copies = [array.copy() for array in arrays]
-        put_back_options = _save_members(model.opt, _members(type(model.opt)))
-        put_back_statistics = _save_members(model.stat, _members(type(model.stat)))
+        put_back_options = _save_members(model.opt, _numeric(model.opt))
+        put_back_statistics = _save_members(model.stat, _numeric(model.stat))
 
         def load() -> None:
             for array, copy in zip(arrays, copies, strict=True):
@@ -194,13 +193,9 @@ class MujocoSimulation:
         return {"model": self.model, "solver": self.model.opt, "collision": self.data.contact}.get(root, self.data)
 
 
-@cache
-def _members(kind: type) -> list[str]:
-    return [name for name, member in vars(kind).items() if isinstance(member, property) and not name.startswith("_")]
-
-
 def _numeric(owner: object) -> list[str]:
-    return [name for name in _members(type(owner)) if isinstance(getattr(owner, name), np.ndarray | int | float)]
+    names = (name for name, member in vars(type(owner)).items() if isinstance(member, property) and name[0] != "_")
+    return [name for name in names if isinstance(getattr(owner, name), np.ndarray | int | float)]
 
 
 def _save_members(owner: object, names: list[str]) -> Callable[[], None]:

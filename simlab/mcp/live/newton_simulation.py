@@ -42,7 +42,7 @@ class NewtonSimulation:
     ) -> None:
         if not isinstance(state, newton.State):
             raise BadInput("the second argument must be a newton.State of this model")
-        if getattr(solver, "model", None) is not model:
+        if not isinstance(solver, newton.solvers.SolverBase) or solver.model is not model:
             raise BadInput("pass solver=, a Newton solver that was made for this model")
         if dt is None:
             raise BadInput("pass dt=, the length of a step in s; a Newton model has none of its own")

@@ -1,6 +1,7 @@
 """A simulation's way through time: steps, checkpoints, undoing, and whether its state can be trusted."""
 
 from collections.abc import Callable
+from math import isfinite
 from typing import Any, NamedTuple
 
 from simlab.errors import BadInput, unknown
@@ -40,7 +41,7 @@ class Timeline:
 
     def status(self) -> dict[str, Any]:
         return {
-            "time": self.simulation.time,
+            "time": self.simulation.time if isfinite(self.simulation.time) else None,
             "frame": self.frame,
             "revision": self.revision,
             "paused": self.paused,
