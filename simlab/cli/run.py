@@ -9,12 +9,15 @@ from simlab.cli.display import show_run
 from simlab.cli.options import task_options
 from simlab.cli.shell import Reply, command
 
+ray_option = click.option("--ray", metavar="ADDRESS", help="Simulate on the Ray cluster whose head is at HOST:PORT.")
+
 
 @command("run")
 @task_options
 @click.option("--seeds", default="200-209", show_default=True, metavar="SEEDS", help="Like 0,1,2 or 0-7.")
 @click.option("--policy", metavar="FILE", help="A skill pack or a controller file, in place of --controller.")
 @click.option("--traces", metavar="FILE.npz", help="Also write every frame of every episode.")
+@ray_option
 def run(**arguments: Any) -> Reply:
     """Run episodes, and write their replay."""
     result = simlab.evaluate(**arguments)

@@ -1,5 +1,6 @@
 """`simlab train`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -7,7 +8,10 @@ import click
 import simlab
 from simlab.cli.display import search_progress, show_run
 from simlab.cli.options import seed_options, task_options
-from simlab.cli.shell import Reply, command
+from simlab.cli.run import ray_option
+from simlab.cli.shell import Reply, command, printable
+from simlab.errors import BadInput
+from simlab.files import new_run_folder
 from simlab.registry import DEFAULT_TASK
 
 
@@ -17,10 +21,16 @@ from simlab.registry import DEFAULT_TASK
 @click.option("--budget", type=int, help="How many candidates to try.  [default: the task's]")
 @click.option("--search-seed", type=int, default=0, show_default=True, help="Seeds the optimiser.")
 @click.option("--sign", metavar="KEY", help="Sign the pack with this private key.")
-def train(task: str | None, **arguments: Any) -> Reply:
+@click.option("--resume", is_flag=True, help="Go on with the interrupted training in --output.")
+@ray_option
+def train(task: str | None, output: str | None, **arguments: Any) -> Reply:
     """Tune, freeze, evaluate on held-out seeds, and write a skill pack."""
-    with search_progress() as progress:
-        result = simlab.train(task or DEFAULT_TASK, progress=progress, **arguments)
-    if result.folder is None:
-        result.save()
+    folder = output or partial(new_run_folder, "train")
+    try:
+        with search_progress() as progress:
+            result = simlab.train(task or DEFAULT_TASK, output=folder, progress=progress, **arguments)
+    except (KeyboardInterrupt, BadInput, OSError) as error:
+        for note in getattr(error, "__notes__", ()):  # how to resume
+            click.echo(printable(note), err=True)
+        raise
     return Reply(result.report(), show_run, result.passed)

@@ -73,6 +73,20 @@ class Evaluation:
         return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
 
 
+def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:
+    """The evaluation that was cut into these parts: between candidates (axis 0), or between one candidate's cases."""
+    tables = {
+        name: np.concatenate([getattr(part, name) for part in parts], axis)
+        for name in ("cost", "success", "reason", "time", "residuals")
+    }
+    return Evaluation(
+        [case for part in parts for case in part.cases] if axis else parts[0].cases,
+        metrics={name: np.concatenate([part.metrics[name] for part in parts], axis) for name in parts[0].metrics},
+        traces=[trace for part in parts for trace in part.traces],
+        **tables,
+    )
+
+
 def verdict(gate: Gate, value: SupportsFloat) -> Verdict:
     return Verdict(**gate._asdict(), value=_defined(float(value)), passed=float(value) <= gate.limit)
 

@@ -22,6 +22,7 @@ from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showing
 from simlab.tuning.catalogue import problem_of
+from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
 from simlab.tuning.problem import Problem
@@ -48,6 +49,7 @@ def evaluate(
     traces: PathLike | None = None,
     output: PathLike | None = None,
     threads: int | None = None,
+    ray: str | None = None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -56,6 +58,7 @@ def evaluate(
     A policy is a skill, the path of a pack or controller file, or any callable from an observation to an action.
     A callable drives one episode at a time, after a call to its `reset` if it has one. If it is `batched`, it
     gets all episodes' observations at once. `traces` names an NPZ file for every frame of every episode.
+    `ray` is the HOST:PORT of a Ray cluster to run the episodes on, for any policy but a callable.
     """
     if policy is not None and controller is not None:
         raise BadInput("give a policy or a controller, not both")
@@ -63,17 +66,19 @@ def evaluate(
     problem, candidate, skill = _set_up(policy, task, controller, {**(config or {}), **fields}, threads)
     cases = problem.cases(given)
     own_callable = policy if callable(policy) and skill is None else None
+    if own_callable is not None and ray is not None:
+        raise BadInput("a callable runs only in this process; leave out `ray`, or register it as a controller")
     outputs = [] if output is None else [Path(output, REPLAY), Path(output, RUN_FILE)]
     traces_file = None if traces is None else Path(traces)
     check_writable([*outputs, traces_file] if traces_file else outputs)
 
     stopwatch, arrays = Stopwatch(), {}
-    with stopwatch.timing("episodes"):
+    with stopwatch.timing("episodes"), spread(problem, ray) as worker:
         if own_callable is None and traces is None:
-            evidence, kept = assess(problem, candidate, cases, rivals={})
+            evidence, kept = assess(worker, candidate, cases, rivals={})
         else:
             if own_callable is None:
-                evaluation = problem.evaluate(candidate[None], cases, traced=True)
+                evaluation = worker.evaluate(candidate[None], cases, traced=True)
             else:
                 evaluation = cast(ControlProblem, problem).evaluate_callable(own_callable, cases, batched)
             evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": evaluation})

@@ -1,22 +1,28 @@
 """Tune, freeze, then evaluate."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from simlab.arrays import Floats
 from simlab.envs.seeds import Seeds, check_seed
-from simlab.files import PathLike, check_writable
+from simlab.errors import BadInput
+from simlab.files import PathLike
 from simlab.packs.freeze import freeze
 from simlab.packs.manifest import POLICY, REPLAY
 from simlab.packs.signing import read_private_key, signed
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.catalogue import make_problem
+from simlab.tuning.cluster import spread
 from simlab.tuning.evidence import Record
 from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
 from simlab.validation import whole_number
+from simlab.workflows.checkpoint import Checkpoint
+from simlab.workflows.checkpoint_header import Header
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
 
 MAX_BUDGET = 1_000_000
@@ -32,8 +38,10 @@ def train(
     budget: int | None = None,
     search_seed: int = 0,
     sign: PathLike | None = None,
-    output: PathLike | None = None,
+    output: PathLike | Callable[[], Path] | None = None,
+    resume: bool = False,
     threads: int | None = None,
+    ray: str | None = None,
     progress: Callable[[Search], None] | None = None,
     config: Mapping[str, object] | None = None,
     **fields: object,
@@ -42,19 +50,28 @@ def train(
 
     `budget` counts candidates, and `sign` is a private key's file. Config fields go in `config`, or as keywords.
     The pack and its replay are written to `output` if that is given; otherwise call `save` on the result.
+    `output` is a folder, or a function that makes one when the first round ends. Until the files are written it
+    holds a checkpoint, from which `resume` goes on. `ray` is the HOST:PORT of a Ray cluster to search on.
     """
     problem = make_problem(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads)
-    search = Search(problem, problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET), progress)
+    budget = problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET)
     seed, key = check_seed(search_seed), None if sign is None else read_private_key(sign)
+    if resume and (output is None or callable(output)):
+        raise BadInput("--resume needs --output, the folder of the training to go on with")
+    checkpoint = None
     if output is not None:
-        check_writable(Path(output, name) for name in FILES)
+        folder = output if callable(output) else Path(output)
+        checkpoint = Checkpoint(folder, FILES, Header.of(problem, budget, seed), resume)
 
     stopwatch = Stopwatch()
-    with stopwatch.timing("search"):
-        record = search.run(seed)
-    result = conclude("train", problem, search.best, record, stopwatch, key)
-    if output is not None:
-        result.save(output)
+    with checkpoint or nullcontext():
+        with stopwatch.timing("search"), spread(problem, ray) as worker:
+            practise = partial(checkpoint.round, worker.practise) if checkpoint else worker.practise
+            search = Search(problem, budget, progress, practise)
+            record = search.run(seed)
+        result = conclude("train", problem, search.best, record, stopwatch, key)
+        if checkpoint:
+            result.save(checkpoint.output)
     return result
 
 

@@ -55,10 +55,10 @@ def test_bad_input_is_refused_before_the_search(arguments, cause):
     assert rounds == [] and Path("taken/policy.json").read_text() == "mine"
 
 
-def test_an_interrupted_training_writes_nothing():
+def test_an_interrupted_training_with_no_output_writes_nothing():
     def interrupt(_search):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(progress=interrupt, output="out")
+        train(progress=interrupt)
     assert not list(Path().iterdir())

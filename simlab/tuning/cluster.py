@@ -1,0 +1,108 @@
+"""Spreads a problem's evaluations over a Ray cluster, which schedules the pieces and repeats any that it loses."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput
+from simlab.interruption import checkpoint
+from simlab.tuning.cluster_connection import connected
+from simlab.tuning.evaluation import Evaluation, join
+from simlab.tuning.problem import Problem
+
+RETRIES = 8
+POLL_SECONDS = 0.2
+
+
+@contextmanager
+def spread(problem: Problem, address: str | None) -> Iterator[Problem]:
+    """What to evaluate with: a stand-in on the cluster at `address`, or with none, the problem itself."""
+    if address is None:
+        yield problem
+    else:
+        with connected(address):
+            yield OnCluster(problem)
+
+
+class OnCluster(Problem):
+    """Cuts each evaluation into a piece for each CPU. No result depends on the cuts."""
+
+    def __init__(self, problem: Problem) -> None:
+        import ray
+
+        from simlab.tuning.cluster_worker import Job, work
+
+        super().__init__(problem.spec, problem.task, problem.parameters)
+        self.gates, self.plots, self.labels = problem.gates, problem.plots, problem.labels
+        self._local, job = problem, Job.of(problem)
+        _check_nodes(job.installation)
+        self._job, self._work = ray.put(job), ray.remote(num_cpus=1, max_retries=RETRIES)(work)
+
+    def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
+        if len(candidates) == 1:
+            return join(self._run([(candidates, cases[cut]) for cut in _cuts(len(cases))], traced), axis=1)
+        return join(self._run([(candidates[cut], cases) for cut in _cuts(len(candidates))], traced), axis=0)
+
+    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+        return join(self._run([(candidates[cut], None) for cut in _cuts(len(candidates))], traced), axis=0)
+
+    def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
+        return self._local.make_controller(candidates)
+
+    def _run(self, pieces: Sequence[tuple[Floats, Sequence[int] | None]], traced: bool) -> list[Evaluation]:
+        return _results([self._work.remote([self._job], candidates, cases, traced) for candidates, cases in pieces])
+
+
+def _working_nodes() -> list[dict[str, Any]]:
+    import ray
+
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]  # type: ignore[no-untyped-call]
+    if not nodes:
+        raise BadInput("no node of the Ray cluster has a CPU to work with; add one with `ray start --address`")
+    return nodes
+
+
+def _cuts(count: int) -> list[slice]:
+    size = math.ceil(count / sum(int(node["Resources"]["CPU"]) for node in _working_nodes()))
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def _check_nodes(ours: dict[str, str]) -> None:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    from simlab.tuning.cluster_worker import check_installation
+
+    def describe() -> dict[str, str]:  # nested, so that Ray sends its code, and it runs whatever is installed
+        try:
+            from simlab.tuning.cluster_code import installation
+
+            return installation()
+        except ImportError as error:
+            return {"simlab version": f"missing or another ({error})"}
+
+    nodes, ask = _working_nodes(), ray.remote(num_cpus=0, max_retries=RETRIES)(describe)
+    places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes]
+    answers = _results([ask.options(scheduling_strategy=place).remote() for place in places])
+    for node, theirs in zip(nodes, answers, strict=True):
+        check_installation(node["NodeManagerAddress"], theirs, ours)
+
+
+def _results(references: list[Any]) -> list[Any]:
+    import ray
+    from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+
+    while True:
+        checkpoint()
+        try:
+            return ray.get(references, timeout=POLL_SECONDS)
+        except GetTimeoutError:
+            continue
+        except RayTaskError as error:
+            if isinstance(error.cause, BadInput | OSError):
+                raise error.cause from None
+            raise
+        except RayError as error:
+            raise ConnectionError(f"the Ray cluster could not finish the work: {error}") from None

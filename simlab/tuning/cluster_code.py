@@ -1,0 +1,68 @@
+"""The code that a problem's results depend on, so that another process can be held to the same."""
+
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from types import ModuleType
+
+import simlab
+from simlab.registry import CONTROLLERS
+from simlab.tuning.problem import Problem
+
+LIBRARIES = ("mujoco", "newton", "numpy", "scipy", "warp-lang")
+
+
+@cache
+def installation() -> dict[str, str]:
+    """The versions of simlab and of the libraries that it computes with, and a hash of its code and models."""
+    package, digest = Path(simlab.__file__).parent, hashlib.sha256()
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*")):
+        if name.endswith((".py", ".xml")):
+            digest.update(name.encode() + hashlib.sha256((package / name).read_bytes()).digest())
+    own = {"simlab version": simlab.__version__, "simlab source": digest.hexdigest()[:12]}
+    return own | {f"{name} version": version(name) for name in LIBRARIES}
+
+
+def differences(theirs: Mapping[str, object], ours: Mapping[str, object]) -> str:
+    """Each of their facts that is not as ours, in words."""
+    return "; ".join(
+        f"{name} is {value!s:.90} there and {ours.get(name)!s:.90} here"
+        for name, value in theirs.items()
+        if value != ours.get(name)
+    )
+
+
+def controller_class(problem: Problem) -> type | None:
+    return next((CONTROLLERS[name] for name in CONTROLLERS if name == problem.spec.controller), None)
+
+
+def own_modules(problem: Problem) -> dict[str, tuple[Path, Path]]:
+    """The user's modules that define the task and the controller, and those imported from beside them.
+
+    Each comes with the folder on the import path that holds it, and its file's place in that folder.
+    """
+    classes = [*type(problem.task).__mro__, *type(problem).__mro__, *(controller_class(problem) or object).__mro__]
+    places = {name: place for name, module in list(sys.modules.items()) if (place := _place(name, module))}
+    homes = {kind.__module__ for kind in classes} & places.keys()
+    folders = {places[name][0] for name in homes} - {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")}
+    packages = {name.partition(".")[0] for name in homes}
+    return {
+        name: (folder, file)
+        for name, (folder, file) in places.items()
+        if name != "__main__" and (folder in folders or name.partition(".")[0] in packages)
+    }
+
+
+def _place(name: str, module: object) -> tuple[Path, Path] | None:
+    if not isinstance(module, ModuleType) or name.partition(".")[0] in {"simlab", *sys.stdlib_module_names}:
+        return None
+    file = Path(vars(module).get("__file__") or "")
+    if file.suffix != ".py" or not file.is_file():
+        return None
+    depth = name.count(".") + (file.name == "__init__.py")
+    folder = file.parents[min(depth, len(file.parents) - 1)]
+    return folder, file.relative_to(folder)

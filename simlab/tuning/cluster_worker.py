@@ -1,0 +1,98 @@
+"""What a Ray worker does: set a problem up once, and evaluate pieces of it."""
+
+import atexit
+import pickle
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ray
+from ray import cloudpickle
+
+from simlab.arrays import Floats
+from simlab.envs.task import make_task
+from simlab.errors import BadInput
+from simlab.registry import CONTROLLERS, TASKS, register_controller, register_task
+from simlab.tuning.catalogue import problem_of
+from simlab.tuning.cluster_code import controller_class, differences, installation, own_modules
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.problem import Problem, ProblemSpec
+
+PROBLEMS_KEPT = 4
+
+
+class Source(NamedTuple):
+    folder: Path
+    file: Path
+    """Within `folder`."""
+    content: bytes
+
+
+class Job(NamedTuple):
+    """All that a worker needs. It is sent once to each."""
+
+    installation: dict[str, str]
+    spec: ProblemSpec
+    assets: dict[str, bytes]
+    sources: dict[str, Source]
+    """The user's own modules, by name."""
+    classes: bytes
+    """The task's and the controller's, which can be loaded only once `sources` can be imported."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Job":
+        sources = {name: Source(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()}
+        classes = cloudpickle.dumps((type(problem.task), controller_class(problem)))  # type: ignore[no-untyped-call]
+        return cls(installation(), problem.spec, dict(problem.task.assets), sources, classes)
+
+
+def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, traced: bool) -> Evaluation:
+    """With no `cases`, practise. The `Job`'s reference comes in a list, or Ray would fetch it for every call."""
+    problem = _set_up(job[0], (len(candidates), cases and len(cases)))
+    if cases is None:
+        return problem.practise(candidates, traced=traced)
+    return problem.evaluate(candidates, cases, traced=traced)
+
+
+def check_installation(node: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
+    if differing := differences(theirs, ours):
+        raise BadInput(f"the Ray node at {node} differs from this machine: {differing}. Install the same on every node")
+
+
+@lru_cache(PROBLEMS_KEPT)
+def _set_up(reference: Any, _shape: object) -> Problem:
+    """A problem keeps its worlds and settled starts for one shape of piece, so each shape gets its own."""
+    job: Job = ray.get(reference)
+    node, spec = ray.util.get_node_ip_address(), job.spec
+    check_installation(node, installation(), job.installation)  # it may have joined since the start
+    _make_importable(list(job.sources.values()))
+    try:
+        task, controller = pickle.loads(job.classes)
+    except (ImportError, OSError) as error:
+        raise BadInput(f"the Ray node at {node} cannot load your code: {error}. Install that on every node") from None
+    for name, source in job.sources.items():
+        if (file := getattr(sys.modules.get(name), "__file__", None)) and Path(file).read_bytes() != source.content:
+            raise BadInput(f"the Ray node at {node} has another source of {name}, in {file}; install the same there")
+    if spec.task not in TASKS:
+        register_task(spec.task, task)
+    if controller and spec.controller not in CONTROLLERS:
+        register_controller(spec.controller, controller)
+    rules = make_task(spec.task, spec.config, job.assets)
+    return problem_of(rules, spec.controller, spec.training_seeds, spec.held_out_seeds, threads=1)
+
+
+def _make_importable(sources: Sequence[Source]) -> None:
+    """From their own folders, with any data beside them, if this node has those. Otherwise from a copy."""
+    if all((folder / file).is_file() and (folder / file).read_bytes() == content for folder, file, content in sources):
+        sys.path.extend({str(source.folder) for source in sources} - set(sys.path))
+        return
+    copy = Path(tempfile.mkdtemp(prefix="simlab-"))
+    atexit.register(shutil.rmtree, copy, ignore_errors=True)
+    for _, file, content in sources:
+        (copy / file).parent.mkdir(parents=True, exist_ok=True)
+        (copy / file).write_bytes(content)
+    sys.path.append(str(copy))

@@ -1,0 +1,113 @@
+"""Keeps each round of a training on disk. Optimisers are deterministic, so to replay the rounds is to resume."""
+
+import shlex
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from simlab.arrays import Floats
+from simlab.errors import BadInput
+from simlab.files import check_writable, read_text, write_new
+from simlab.tuning.evaluation import Evaluation
+from simlab.workflows.checkpoint_header import Header
+from simlab.workflows.checkpoint_round import read_round, write_round
+
+FOLDER, HEADER, LOCK = "simlab-checkpoint", "header.json", "lock"
+
+
+class Checkpoint:
+    """A context manager. It is removed if the block succeeds; otherwise the exception's note says how to resume."""
+
+    def __init__(self, output: Path | Callable[[], Path], results: Sequence[str], header: Header, resume: bool) -> None:
+        """`output` is the training's folder, or makes it. `results` are the files that will be written there."""
+        self._output, self._results, self._header, self._resume = output, results, header, resume
+        self._held, self._ours, self._rounds = ExitStack(), False, 0
+
+    @property
+    def output(self) -> Path:
+        if callable(self._output):
+            self._output = self._output()
+        return self._output
+
+    def __enter__(self) -> Self:
+        """Refuse at once what would be refused later. Nothing is written before the first round ends."""
+        if not callable(self._output):
+            self._check_results()
+            if self._path(HEADER).exists():
+                self._take()
+            elif self._resume:
+                raise BadInput(f"there is no checkpoint in {self.output}; check the folder, or leave out --resume")
+            else:
+                check_writable([self._path(HEADER)])
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._held:
+            if self._ours and error is None:
+                shutil.rmtree(self.output / FOLDER, ignore_errors=True)
+            elif self._ours and error is not None:
+                options = shlex.join(["--output", str(self.output), "--resume"])
+                error.add_note(f"The finished rounds are kept. To go on, repeat the command with {options}")
+
+    def round(self, practise: Callable[[Floats], Evaluation], candidates: Floats) -> Evaluation:
+        """The next round: as it was recorded, or else practised and then recorded."""
+        self._rounds += 1
+        name = f"round-{self._rounds:06}.npz"
+        if self._resume and (recorded := read_round(self._path(name), candidates)):
+            return recorded
+        evaluation = practise(candidates)
+        if not self._ours:
+            self._take()
+        self._path(name).unlink(missing_ok=True)  # one that could not be used
+        write_new({self._path(name): write_round(candidates, evaluation)})
+        return evaluation
+
+    def _take(self) -> None:
+        """Hold the folder against other runs, until this one ends or its process dies."""
+        self._path(LOCK).parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self._path(LOCK), blocking=False))
+            except Timeout:
+                raise BadInput(
+                    f"another training is running in {self.output}; wait for it, or choose another --output"
+                ) from None
+            if self._path(HEADER).exists():
+                self._check_header()
+            else:
+                self._begin()
+            self._held, self._ours = held.pop_all(), True
+
+    def _begin(self) -> None:
+        try:
+            self._check_results()  # another run may have come and gone during the first round
+            write_new({self._path(HEADER): self._header.to_json()})
+        except BaseException:
+            shutil.rmtree(self.output / FOLDER, ignore_errors=True)
+            raise
+
+    def _check_header(self) -> None:
+        if not self._resume:
+            raise BadInput(
+                f"{self.output} holds the checkpoint of an unfinished training; add --resume to go on with it, "
+                f"choose another --output, or remove {self.output / FOLDER}"
+            )
+        theirs = Header.parse(read_text(self._path(HEADER)), f"{self._path(HEADER)} is damaged or of another simlab")
+        if differing := theirs.differences_from(self._header):
+            raise BadInput(
+                f"the checkpoint in {self.output} is of another training: {differing}. "
+                "Resume it as it was started, or start afresh in another --output"
+            )
+
+    def _check_results(self) -> None:
+        paths = [self.output / name for name in self._results]
+        if self._resume and all(path.exists() for path in paths):
+            raise BadInput(f"the training in {self.output} has finished, so there is nothing to resume")
+        check_writable(paths)
+
+    def _path(self, name: str) -> Path:
+        return self.output / FOLDER / name

@@ -1,0 +1,45 @@
+"""Which training a checkpoint belongs to."""
+
+import hashlib
+from typing import Literal, Self
+
+from pydantic import JsonValue
+
+from simlab.envs.seeds import MAX_SEEDS, format_seeds
+from simlab.tuning.cluster_code import differences, installation, own_modules
+from simlab.tuning.problem import Problem
+from simlab.validation import Checked
+
+
+class Header(Checked):
+    format: Literal["simlab checkpoint"] = "simlab checkpoint"
+    version: Literal[1] = 1
+    training: dict[str, JsonValue]
+    """Everything that decides the rounds, under the name that an error gives it."""
+    modules: dict[str, str]
+    """A hash of each of the user's own modules."""
+
+    @classmethod
+    def of(cls, problem: Problem, budget: int, search_seed: int) -> Self:
+        spec = problem.spec
+        training: dict[str, JsonValue] = {
+            "task": spec.task,
+            "controller": spec.controller,
+            "--seeds": format_seeds(spec.training_seeds, MAX_SEEDS),
+            "--eval-seeds": format_seeds(spec.held_out_seeds, MAX_SEEDS),
+            "--budget": budget,
+            "--search-seed": search_seed,
+            **{f"config field {name}": value for name, value in spec.config.items()},
+            **installation(),
+        }
+        modules = {
+            f"the source of {name}": hashlib.sha256((folder / file).read_bytes()).hexdigest()[:12]
+            for name, (folder, file) in own_modules(problem).items()
+        }
+        return cls(training=training, modules=modules)
+
+    def differences_from(self, ours: Self) -> str:
+        if self.training.get("task") != ours.training["task"]:
+            return differences({"task": self.training.get("task")}, ours.training)
+        both_loaded = {name: digest for name, digest in self.modules.items() if name in ours.modules}
+        return differences(dict.fromkeys(ours.training) | self.training | both_loaded, ours.training | ours.modules)
