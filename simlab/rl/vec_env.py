@@ -1,7 +1,7 @@
 """A task as a Stable-Baselines3 `VecEnv`: one native batch."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -95,7 +95,11 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         """The methods that a world has apart from its batch: `render`, `reset` and `split`."""
-        methods = {"render": self._render_world, "reset": self._reset_world, "split": self._split_world}
+        methods: dict[str, Callable[..., Any]] = {
+            "render": self._render_world,
+            "reset": self._reset_world,
+            "split": self._split_world,
+        }
         if method_name not in methods:
             raise AttributeError(f"a world of a batch has no method {method_name!r}; it has {', '.join(methods)}")
         worlds = range(self.num_envs)

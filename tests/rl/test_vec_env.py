@@ -46,7 +46,8 @@ def play_alike(ours, theirs, act, steps):
 
 
 @pytest.mark.parametrize(
-    ("config", "reasons"), [({"settle": 1.0}, {"running", "success", "timeout"}), ({"workspace": 0.98}, {"workspace"})]
+    ("config", "reasons"),
+    [({"settle": 1.0, "tolerance": 0.06}, {"running", "success", "timeout"}), ({"workspace": 0.98}, {"workspace"})],
 )
 def test_successes_timeouts_and_failures_come_as_from_separate_environments(config, reasons):
     ours, theirs = pair(**QUICK | config)
