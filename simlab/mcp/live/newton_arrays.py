@@ -29,7 +29,7 @@ class SavedArrays:
         """Put back each array and its values, in place. Returns the fields that had changed."""
         changed = []
         for (field, owner, name, array), copy in zip(self._places, self._copies, strict=True):
-            if getattr(owner, name, None) is not array or array.numpy().tobytes() != copy.tobytes():
+            if array.numpy().tobytes() != copy.tobytes() or getattr(owner, name, None) is not array:
                 setattr(owner, name, array)
                 array.assign(copy)
                 changed.append(field)
