@@ -1,0 +1,1 @@
+"""Verified actions: contracts, policy, approval, execution and audit. Nothing here knows of simulation."""
