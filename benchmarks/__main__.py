@@ -7,7 +7,19 @@ import sys
 from simlab.envs.batch import all_cores
 from simlab.packs.provenance import installed_versions
 
-BENCHMARKS = ("cable", "commands", "robots", "newton_engine", "logs", "identify", "mcp_server")
+BENCHMARKS = (
+    "cable",
+    "commands",
+    "robots",
+    "newton_engine",
+    "logs",
+    "identify",
+    "mcp_server",
+    "live",
+    "rl",
+    "cluster",
+    "actions",
+)
 
 print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)
 for name in sys.argv[1:] or BENCHMARKS:
