@@ -16,6 +16,20 @@ ADDRESS = "127.0.0.1:6379"
 ISOLATE = ["unshare", "-rn", "--pid", "--fork", "--mount-proc", "--kill-child"]
 SEARCH = ["-m", "simlab", "train", "CableEndReachHard-v0", "--json"]
 SEARCH_SECONDS = 70
+NODES = """
+import os, sys
+from ray.cluster_utils import Cluster
+
+ready = os.dup(1)
+os.dup2(2, 1)
+cluster = Cluster(shutdown_at_exit=False)
+cluster.add_node(num_cpus=int(sys.argv[1]), gcs_server_port=6379, include_dashboard=False)
+for cpus in sys.argv[2:]:
+    cluster.add_node(num_cpus=int(cpus))
+os.write(ready, b"ready\\n")
+sys.stdin.read()
+os._exit(0)
+"""
 MESSAGES = f"""
 import json, pickle, time
 import numpy as np
@@ -67,14 +81,12 @@ def private_cluster(cpus: Sequence[int], **variables: str) -> Iterator[PrivateCl
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             **variables,
         }
-        ray = '"$0" -m ray.scripts.scripts'
-        start = "start --disable-usage-stats --object-store-memory=200000000"
-        roles = ["--head --include-dashboard=false", *[f"--address={ADDRESS}"] * (len(cpus) - 1)]
-        nodes = [f"{ray} {start} {role} --num-cpus={count} >&2" for role, count in zip(roles, cpus, strict=True)]
-        script = " && ".join(
-            ["ip link set lo up", f"{ray} get-auth-token --generate >/dev/null", *nodes, "echo ready", "read -r _"]
+        isolated = [*ISOLATE, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+        command, pipe, log = (
+            [*isolated, sys.executable, "-c", NODES, *map(str, cpus)],
+            subprocess.PIPE,
+            Path(home, "log"),
         )
-        command, pipe, log = [*ISOLATE, "sh", "-c", script, sys.executable], subprocess.PIPE, Path(home, "log")
         with (
             log.open("w") as errors,
             subprocess.Popen(command, env=environment, cwd=home, stdin=pipe, stdout=pipe, stderr=errors) as holder,

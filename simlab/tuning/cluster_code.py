@@ -53,7 +53,8 @@ def own_modules(problem: Problem) -> dict[str, tuple[Path, Path]]:
     return {
         name: (folder, file)
         for name, (folder, file) in places.items()
-        if name != "__main__" and (folder in folders or name.partition(".")[0] in packages)
+        if sys.modules[name] is not sys.modules["__main__"]  # whose classes Ray sends by itself
+        and (folder in folders or name.partition(".")[0] in packages)
     }
 
 

@@ -72,8 +72,9 @@ def _try_joining(address: str) -> None:
     command = [sys.executable, "-P", "-c", TRY_JOINING, address]
     tried = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if tried.returncode:
-        cause = " ".join(tried.stdout.split()) or f"no answer in {JOIN_SECONDS} s"
+        if refusal := " ".join(tried.stdout.split()):
+            raise BadInput(f"cannot join the Ray cluster at {address}: {refusal:.800}")
         raise BadInput(
-            f"cannot join a Ray cluster at {address}: {cause:.400}. Give the port of `ray start --head`, and run on "
+            f"cannot join a Ray cluster at {address}: no answer in {JOIN_SECONDS} s. Give the head's port, and run on "
             f"one of its nodes; `ray start --address={address} --num-cpus=0` makes this machine one"
         )

@@ -67,7 +67,7 @@ def check_installation(node: str, theirs: dict[str, str], ours: dict[str, str]) 
 def _set_up(reference: Any, _shape: object) -> Problem:
     """A problem keeps its worlds and settled starts for one shape of piece, so each shape gets its own."""
     job: Job = ray.get(reference)
-    node, spec = ray.util.get_node_ip_address(), job.spec
+    node, spec = ray.util.get_node_ip_address(), job.spec  # type: ignore[no-untyped-call]
     check_installation(node, installation(), job.installation)  # it may have joined since the start
     _make_importable(list(job.sources.values()))
     try:

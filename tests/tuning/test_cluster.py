@@ -127,7 +127,7 @@ def test_run_gives_the_local_episodes_and_traces(command):
 def test_a_script_spreads_any_problem_over_its_own_connection(cluster, tmp_path):
     Path("arm.xml").write_text(ARM)
     times = np.linspace(0, 0.5, 26)
-    np.savez("reference.npz", time=times, position=0.1 * np.sin(times)[:, None], names=["hinge"])
+    np.savez("reference.npz", times=times, positions=0.1 * np.sin(times)[:, None], joint_names=["hinge"])
     Path("script.py").write_text(SCRIPT)
     done = cluster.python("script.py", folder=tmp_path)
     assert done.stdout.count("True True") == 3, done.stdout + done.stderr
