@@ -39,6 +39,8 @@ def freeze_policy(
             "the model's environment must be a SimlabVecEnv, inside any VecNormalize that it trained with; "
             "give it one with set_env, or load it with env="
         )
+    if model._last_original_obs is not None and model.get_vec_normalize_env() is None:
+        raise BadInput("the model trained with a VecNormalize that its environment lacks; wrap it in VecNormalize.load")
     network, scaling, task = read_network(model.policy), read_scaling(env), native.task
     config = task.config.plain()
     if any(config[field] != value for field, value in task.training_config.items()):

@@ -47,6 +47,7 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
             raise BadInput(f"give one dict of options, or one for each of the {self.num_envs} worlds")
         batch, worlds = self.batch, np.arange(self.num_envs)
         keys = [self._next_key(world, seed) for world, seed in enumerate(self._seeds)]
+        self.seeds_used.update(key.seed for key in keys)
         if all(data_equivalence(options, self._options[0], exact=True) for options in self._options):
             batch.reset(worlds, keys, self._options[0])
         else:
@@ -55,7 +56,6 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
                 batch.reset(worlds[world : world + 1], [keys[world]], options)
         self._reset_seeds()
         self._reset_options()
-        self.seeds_used.update(key.seed for key in keys)
         self.reset_infos = self._infos(worlds)
         return batch.observation.copy()
 

@@ -106,9 +106,11 @@ def test_an_unseeded_model_is_recorded_as_such():
     assert training_record(result)["optimiser"].endswith("20 steps, unseeded")
 
 
-def test_a_loaded_model_needs_its_seeds_and_then_gives_the_same_pack(model, tmp_path):
+def test_a_loaded_model_needs_its_scaling_and_seeds_and_then_gives_the_same_policy(model, tmp_path):
     model.save(tmp_path / "model.zip")
     model.get_vec_normalize_env().save(tmp_path / "scaling.pkl")
+    with pytest.raises(BadInput, match="VecNormalize that its environment lacks"):
+        freeze_policy(PPO.load(tmp_path / "model.zip", cables()), seeds="3-6")
     loaded = PPO.load(tmp_path / "model.zip", VecNormalize.load(tmp_path / "scaling.pkl", cables()))
     with pytest.raises(BadInput, match="give the seeds"):
         freeze_policy(loaded)
@@ -119,6 +121,11 @@ def test_a_loaded_model_needs_its_seeds_and_then_gives_the_same_pack(model, tmp_
 def test_a_task_with_drive_gains_keeps_those_that_it_trained_with():
     result = freeze_policy(trained(SimlabVecEnv("PandaTracking-v0", 4, kp=300.0)), eval_seeds=200)
     assert result.parameters["kp"] == 300
+
+
+def test_a_model_that_trained_on_a_tasks_held_out_part_is_refused():
+    with pytest.raises(BadInput, match="held-out part"):
+        freeze_policy(PPO("MlpPolicy", SimlabVecEnv("HugTracking-v0", split="held_out")), seeds=0)
 
 
 class Doubled(FlattenExtractor):
