@@ -5,7 +5,7 @@ import operator
 from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, field_validator
 
 from simlab.validation import Checked
 
@@ -17,6 +17,13 @@ class Comparison(Checked):
     path: str = Field(min_length=1, description="Keys of nested objects in the reading, joined by dots")
     op: Literal["eq", "ne", "lt", "le", "gt", "ge"]
     value: bool | int | float | str | None
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _is_comparable(cls, value: object) -> object:
+        if _kind(value) not in ("a boolean", "a number", "text", "null"):
+            raise ValueError("must be a finite number, text, true, false or null")
+        return value
 
 
 class AllOf(Checked):
