@@ -12,7 +12,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from benchmarks.measure import Row, batch_megabytes, in_turns, ratio, seconds, under
-from simlab.envs.cable_config import CableConfig
+from simlab.envs.tasks.cable_config import CableConfig
 from simlab.physics.cable.mujoco_model import cable_model
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cem import cross_entropy
@@ -98,5 +98,7 @@ def run() -> Iterator[Row]:
         yield ratio(f"256 environments of {name}", *in_turns(our_batch(256, **config), bare_batch(256, **config)))
     reference = in_turns(our_batch(16, engine="mujoco"), bare_batch(16), repeats=1)
     yield ratio("16 environments on our `mujoco` engine, with resets", *reference, 0.7)
-    yield ratio("Two rounds of the training search, against our `mujoco` engine", search("warp"), search("mujoco"), 15, "s")
+    yield ratio(
+        "Two rounds of the training search, against our `mujoco` engine", search("warp"), search("mujoco"), 15, "s"
+    )
     yield under("Memory for 4,096 environments", batch_megabytes(TASK, 4096), 500, "MB")

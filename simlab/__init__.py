@@ -49,12 +49,12 @@ def __getattr__(name: str) -> Any:
     return resolve_name(f"simlab.{_HOMES[name]}:{name}")
 
 
-register_task("CableEndReach-v0", "simlab.envs.cable:CableEndReach")
-register_task("CableEndReachHard-v0", "simlab.envs.cable:CableEndReachHard")
-register_task("PandaTracking-v0", "simlab.envs.robots:PandaTracking")
-register_task("AllegroTracking-v0", "simlab.envs.robots:AllegroTracking")
-register_task("JointTracking-v0", "simlab.envs.robots:JointTracking")
-register_task("HugTracking-v0", "simlab.envs.hand:HugTracking")
+register_task("CableEndReach-v0", "simlab.envs.tasks.cable:CableEndReach")
+register_task("CableEndReachHard-v0", "simlab.envs.tasks.cable:CableEndReachHard")
+register_task("PandaTracking-v0", "simlab.envs.tasks.robots:PandaTracking")
+register_task("AllegroTracking-v0", "simlab.envs.tasks.robots:AllegroTracking")
+register_task("JointTracking-v0", "simlab.envs.tasks.robots:JointTracking")
+register_task("HugTracking-v0", "simlab.envs.tasks.hand:HugTracking")
 register_task("PandaCalibration-v0", "simlab.tuning.calibration:PandaCalibration")
 register_task("PandaIdentification-v0", "simlab.identification.task:ArmIdentification")
 register_task("ArmIdentification-v0", "simlab.identification.task:ArmIdentification")

@@ -6,9 +6,9 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats
 from simlab.controllers.controller import Controller
-from simlab.envs.cable import within_unit_ball
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.task import Task
+from simlab.envs.tasks.cable import within_unit_ball
 
 
 class ProportionalDerivative(Controller):

@@ -12,8 +12,8 @@ from simlab.envs.assets import Assets
 from simlab.envs.batch import all_cores
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
-from simlab.envs.robot_configs import PANDA_HOME, Gain, Number
 from simlab.envs.task import Gate
+from simlab.envs.tasks.robot_configs import PANDA_HOME, Gain, Number
 from simlab.interruption import checkpoint
 from simlab.physics.engine import Engine
 from simlab.physics.robots.drives import PAYLOAD, make_driven_robot

@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 import simlab
-from simlab.envs.cable import CableEndReach
 from simlab.envs.task import Gate
+from simlab.envs.tasks.cable import CableEndReach
 
 print("Loading my tasks")
 os.write(1, b"A C library's banner\n")

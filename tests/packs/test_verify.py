@@ -149,14 +149,14 @@ def test_the_verifier_sets_the_tolerance(draft):
 @pytest.mark.parametrize("holds", [True, False])
 def test_other_library_versions_are_named_beside_whether_the_result_holds(holds, draft):
     draft.put("versions.json", "versions", "numpy", value="1.26.4")
-    draft["simlab/envs/cable.py"] += b"\n"
+    draft["simlab/envs/tasks/cable.py"] += b"\n"
     if not holds:
         draft.put("evidence.json", "episodes", 0, "metrics", "distance", value=lambda distance: distance + 1e-3)
     report = simlab.verify_pack(draft.forged())
     assert report.passed == holds
     assert report.changes == [
         f"numpy was 1.26.4, and is {np.__version__} here",
-        "simlab's source differs in 1 of its files, such as simlab/envs/cable.py",
+        "simlab's source differs in 1 of its files, such as simlab/envs/tasks/cable.py",
     ]
 
 

@@ -18,7 +18,7 @@ OWN_TASK = """
 import os, pathlib, signal
 import simlab
 from simlab.controllers.reach import ProportionalDerivative
-from simlab.envs.cable import CableEndReach
+from simlab.envs.tasks.cable import CableEndReach
 from beside import STRENGTH
 
 print("Loading my task")
@@ -53,7 +53,7 @@ ARM = """<mujoco><worldbody><body><joint name="hinge" axis="0 1 0"/><geom size="
 type="capsule"/></body></worldbody><actuator><motor joint="hinge" ctrlrange="-20 20"/></actuator></mujoco>"""
 SCRIPT = f"""
 import ray, simlab
-from simlab.envs.cable import CableEndReach
+from simlab.envs.tasks.cable import CableEndReach
 
 class InScript(CableEndReach):
     gates = ()

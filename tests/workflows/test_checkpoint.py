@@ -167,7 +167,7 @@ def test_the_command_keeps_its_rounds_without_being_given_a_folder(cli, unbroken
 
 
 def test_an_edit_to_the_users_own_task_is_named(cli):
-    task = "import simlab.envs.cable\nclass Mine(simlab.envs.cable.CableEndReach): ...\n"
+    task = "import simlab.envs.tasks.cable\nclass Mine(simlab.envs.tasks.cable.CableEndReach): ...\n"
     task += "simlab.register_task('Mine-v0', Mine)" + AFTER_THE_SECOND_ROUND.format(fault="raise KeyboardInterrupt")
     command = [*COMMAND, "Mine-v0", "--import", "mine.py", "--output", "out"]
     Path("mine.py").write_text(task)

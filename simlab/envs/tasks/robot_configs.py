@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from simlab.envs.config import Defaults
-from simlab.envs.tracking import TrackingConfig
+from simlab.envs.tasks.tracking import TrackingConfig
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 Gain = Annotated[float, Field(ge=0, le=1e9)]

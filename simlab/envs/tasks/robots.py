@@ -10,11 +10,11 @@ from simlab.arrays import Floats, Ints
 from simlab.envs.assets import Assets, FileField
 from simlab.envs.layout import Layout
 from simlab.envs.plots import Plot
-from simlab.envs.pooling import PooledError
-from simlab.envs.robot_configs import AllegroConfig, JointTrackingConfig, PandaConfig
-from simlab.envs.robot_setup import drive_gains, make_reference, make_robot, peak_speed, per_joint, read_reference
 from simlab.envs.task import Gate, Score, Start
-from simlab.envs.tracking import VELOCITY_WEIGHT, Tracking
+from simlab.envs.tasks.pooling import PooledError
+from simlab.envs.tasks.robot_configs import AllegroConfig, JointTrackingConfig, PandaConfig
+from simlab.envs.tasks.robot_setup import drive_gains, make_reference, make_robot, peak_speed, per_joint, read_reference
+from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import Engine

@@ -9,14 +9,14 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.assets import Assets, FileField
-from simlab.envs.hand_config import GAINS, HandConfig
-from simlab.envs.hand_stretches import find_stretches
 from simlab.envs.layout import Layout
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
-from simlab.envs.pooling import PooledError
 from simlab.envs.task import Gate, Score, Start
-from simlab.envs.tracking import VELOCITY_WEIGHT, Tracking
+from simlab.envs.tasks.hand_config import GAINS, HandConfig
+from simlab.envs.tasks.hand_stretches import find_stretches
+from simlab.envs.tasks.pooling import PooledError
+from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.physics import scene
 from simlab.physics.engine import Engine

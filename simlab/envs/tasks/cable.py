@@ -7,12 +7,12 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats
 from simlab.envs.assets import Assets
-from simlab.envs.cable_config import MAX_VARIATION, VARIED, CableConfig, HardCableConfig, scaled
 from simlab.envs.layout import Layout
 from simlab.envs.noise import gaussian, noise_keys
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Score, Start, Task
+from simlab.envs.tasks.cable_config import MAX_VARIATION, VARIED, CableConfig, HardCableConfig, scaled
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics import scene

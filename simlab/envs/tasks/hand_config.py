@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from simlab.envs.tracking import TrackingConfig
+from simlab.envs.tasks.tracking import TrackingConfig
 from simlab.recordings.hand.landmarks import RATES
 from simlab.recordings.hand.synthetic import BALL_RADIUS
 

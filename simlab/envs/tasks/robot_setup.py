@@ -8,8 +8,8 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.envs.parameters import Parameter, Parameters
-from simlab.envs.reference import Reference, eased
-from simlab.envs.robot_configs import JointTrackingConfig
+from simlab.envs.tasks.reference import Reference, eased
+from simlab.envs.tasks.robot_configs import JointTrackingConfig
 from simlab.errors import BadInput
 from simlab.npz import read_npz, write_npz
 from simlab.physics.robots.loading import built_in_robot
