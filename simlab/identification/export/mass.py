@@ -5,7 +5,7 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.identification.dynamics import ENTRIES, TENSOR, Dynamics
-from simlab.identification.export_assets import rotation
+from simlab.identification.export.assets import rotation
 from simlab.physics.robots.model_files import TOKEN_MASS
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.identification.dynamics import ENTRIES, Dynamics
-from simlab.identification.export_assets import Assets, find_file, rotation
-from simlab.identification.export_xml import add, as_text, child
+from simlab.identification.export.assets import Assets, find_file, rotation
+from simlab.identification.export.xml_tree import add, as_text, child
 from simlab.physics.robots.loading import read_spec
 
 MOTORS, VERSION = "simlab_dynamics", 1

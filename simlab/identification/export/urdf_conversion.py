@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from simlab.arrays import Floats
-from simlab.identification.export_assets import Assets, mesh_file, rotation
-from simlab.identification.export_xml import add, as_text, unused
-from simlab.identification.urdf_export import set_link_inertial
+from simlab.identification.export.assets import Assets, mesh_file, rotation
+from simlab.identification.export.urdf import set_link_inertial
+from simlab.identification.export.xml_tree import add, as_text, unused
 from simlab.physics.robots.actuators import actuation
 
 NO_LIMIT = 1e6

@@ -8,12 +8,12 @@ import mujoco
 from simlab.arrays import Floats
 from simlab.files import PathLike
 from simlab.identification.dynamics import Dynamics, set_dynamics
-from simlab.identification.export_assets import Assets
-from simlab.identification.export_mass import fix_inertials, share_with_fingers
-from simlab.identification.export_xml import document, read_document
-from simlab.identification.mjcf_export import adopt_assets, exclude_base_contacts, mjcf_text
-from simlab.identification.urdf_conversion import to_urdf
-from simlab.identification.urdf_export import adopt_files, spec_with_visuals, write_inertials, write_motors
+from simlab.identification.export.assets import Assets
+from simlab.identification.export.mass import fix_inertials, share_with_fingers
+from simlab.identification.export.mjcf import adopt_assets, exclude_base_contacts, mjcf_text
+from simlab.identification.export.urdf import adopt_files, spec_with_visuals, write_inertials, write_motors
+from simlab.identification.export.urdf_conversion import to_urdf
+from simlab.identification.export.xml_tree import document, read_document
 from simlab.physics.robots.flattening import flatten
 from simlab.physics.robots.loading import BUILT_IN, read_spec
 from simlab.physics.robots.model_files import explained

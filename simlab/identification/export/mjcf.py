@@ -8,8 +8,8 @@ import mujoco
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.identification.dynamics import is_coupled
-from simlab.identification.export_assets import Assets, find_file, mesh_file
-from simlab.identification.export_xml import parse_document
+from simlab.identification.export.assets import Assets, find_file, mesh_file
+from simlab.identification.export.xml_tree import parse_document
 
 
 def exclude_base_contacts(spec: mujoco.MjSpec) -> None:

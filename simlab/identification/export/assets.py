@@ -8,7 +8,7 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.files import read_bytes
-from simlab.identification.export_xml import unused
+from simlab.identification.export.xml_tree import unused
 
 MAX_FILE_BYTES = 256 * 2**20
 
