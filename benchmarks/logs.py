@@ -9,8 +9,8 @@ from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.measure import Row, peak_megabytes, seconds, under
-from simlab.recordings.bags import JOINT_STATE
 from simlab.recordings.joints import read_joint_log
+from simlab.recordings.joints.bags import JOINT_STATE
 
 JOINTS = [f"joint{number}" for number in range(1, 8)]
 PHASES = np.arange(1000)[:, None] / 1000 * 2 * np.pi + np.arange(7)

@@ -5,8 +5,8 @@ from scipy.integrate import cumulative_trapezoid
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
-from simlab.recordings.joint_columns import DESCRIBE
 from simlab.recordings.joints import JointLog
+from simlab.recordings.joints.columns import DESCRIBE
 
 STILL_RANGE = 0.01
 """rad or m."""

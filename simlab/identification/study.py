@@ -15,7 +15,7 @@ from simlab.identification.regressor import coefficient_names, regressor
 from simlab.identification.signals import Recording, smooth
 from simlab.physics.robots.robot import Robot
 from simlab.recordings.joints import JointLog
-from simlab.recordings.repairs import repaired
+from simlab.recordings.joints.repairs import repaired
 
 MAX_REGRESSOR_ENTRIES = 20_000_000
 """The fit takes evenly spaced samples of longer logs: about 29,000 for seven joints."""

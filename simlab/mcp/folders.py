@@ -94,9 +94,9 @@ def _is_xml(file: Path) -> bool:
 
 
 def _named_by_log(path: Path) -> Iterator[Path]:
-    from simlab.recordings.bags import METADATA
     from simlab.recordings.hand.hug import PROPERTIES
     from simlab.recordings.joints import files_of
+    from simlab.recordings.joints.bags import METADATA
 
     if path.is_dir():
         yield from path.iterdir()

@@ -15,7 +15,7 @@ from simlab.npz import read_npz, write_npz
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import Robot
 from simlab.recordings.joints import read_joint_log
-from simlab.recordings.repairs import repaired
+from simlab.recordings.joints.repairs import repaired
 from simlab.validation import finite_array
 
 VARIANT_REACH, VARIANT_KP, VARIANT_KD = 1.08, 0.75, 1.25

@@ -9,11 +9,11 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.recordings.cells import is_number, to_number
 from simlab.recordings.hand.anatomy import CHAINS, FINGERS, LANDMARKS
 from simlab.recordings.hand.landmarks import Ball, Landmarks, clock
 from simlab.recordings.hand.markers import CARRIED, place_markers
 from simlab.recordings.tables import Table, read_arrays, read_table
+from simlab.recordings.tables.cells import is_number, to_number
 
 Words: TypeAlias = tuple[str, ...]
 

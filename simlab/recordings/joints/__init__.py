@@ -12,13 +12,13 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.recordings.bags import bag_files, is_bag
-from simlab.recordings.description import Description, read_description
-from simlab.recordings.headings import Quantity
-from simlab.recordings.joint_clock import in_order, to_seconds
-from simlab.recordings.joint_columns import DESCRIBE
-from simlab.recordings.joint_sources import read_samples
-from simlab.recordings.samples import Samples
+from simlab.recordings.joints.bags import bag_files, is_bag
+from simlab.recordings.joints.clock import in_order, to_seconds
+from simlab.recordings.joints.columns import DESCRIBE
+from simlab.recordings.joints.description import Description, read_description
+from simlab.recordings.joints.headings import Quantity
+from simlab.recordings.joints.samples import Samples
+from simlab.recordings.joints.sources import read_samples
 from simlab.recordings.tables import Progress, naming
 
 RANGE_MARGIN = 0.1  # of a joint's range, on either side

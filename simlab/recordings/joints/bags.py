@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from simlab.errors import BadInput, unknown
 from simlab.files import read_text
-from simlab.recordings.joint_columns import listed
+from simlab.recordings.joints.columns import listed
 from simlab.recordings.tables import Progress
 
 JOINT_STATE = "sensor_msgs/msg/JointState"

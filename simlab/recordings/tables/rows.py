@@ -10,8 +10,8 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.recordings.cells import COMMENT, MISSING, is_comment, split, to_number
-from simlab.recordings.layout import Layout
+from simlab.recordings.tables.cells import COMMENT, MISSING, is_comment, split, to_number
+from simlab.recordings.tables.layout import Layout
 
 _GAPS = sorted({case(gap) for gap in MISSING - {"", "nan", "-nan"} for case in (str.lower, str.upper, str.title)})
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from simlab.arrays import Floats
-from simlab.recordings.headings import Quantity
+from simlab.recordings.joints.headings import Quantity
 
 
 @dataclass(frozen=True)

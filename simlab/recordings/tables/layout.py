@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from simlab.errors import BadInput
-from simlab.recordings.cells import COMMENT, is_comment, is_date, is_error, is_missing, is_number, is_word, split
+from simlab.recordings.tables.cells import COMMENT, is_comment, is_date, is_error, is_missing, is_number, is_word, split
 
 SEPARATORS = ("\t", ";", ",", None)  # the earlier wins a tie
 JUDGED_ROWS = 40

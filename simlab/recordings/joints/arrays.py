@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from simlab.errors import BadInput
-from simlab.recordings.headings import QUANTITIES, read_heading, words_of
+from simlab.recordings.joints.headings import QUANTITIES, read_heading, words_of
 
 MAX_JOINTS = 1024
 

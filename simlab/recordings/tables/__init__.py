@@ -16,8 +16,8 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.npz import load_arrays
-from simlab.recordings.layout import Layout, find_layout
-from simlab.recordings.rows import read_rows
+from simlab.recordings.tables.layout import Layout, find_layout
+from simlab.recordings.tables.rows import read_rows
 
 Progress: TypeAlias = Callable[[float], None]
 """Called with the fraction of a file that has been read."""

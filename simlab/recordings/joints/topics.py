@@ -10,11 +10,11 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
-from simlab.recordings.bags import joint_states
-from simlab.recordings.headings import SIGNALS
-from simlab.recordings.joint_clock import LONGEST_GAP
-from simlab.recordings.joint_columns import match_joints
-from simlab.recordings.samples import Samples
+from simlab.recordings.joints.bags import joint_states
+from simlab.recordings.joints.clock import LONGEST_GAP
+from simlab.recordings.joints.columns import match_joints
+from simlab.recordings.joints.headings import SIGNALS
+from simlab.recordings.joints.samples import Samples
 from simlab.recordings.tables import MAX_VALUE_BYTES, Progress
 
 SECOND = 10**9  # ns

@@ -7,10 +7,8 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput, unknown
-from simlab.recordings.description import Choice, Description
-from simlab.recordings.headings import Quantity, read_heading, words_of
-from simlab.recordings.joint_arrays import named_columns
-from simlab.recordings.joint_columns import (
+from simlab.recordings.joints.arrays import named_columns
+from simlab.recordings.joints.columns import (
     DESCRIBE,
     MAX_NAME_LENGTH,
     Column,
@@ -19,9 +17,11 @@ from simlab.recordings.joint_columns import (
     find_signals,
     listed,
 )
-from simlab.recordings.layout import Layout
-from simlab.recordings.samples import Samples
+from simlab.recordings.joints.description import Choice, Description
+from simlab.recordings.joints.headings import Quantity, read_heading, words_of
+from simlab.recordings.joints.samples import Samples
 from simlab.recordings.tables import Progress, read_arrays, read_table
+from simlab.recordings.tables.layout import Layout
 
 
 def read_columns(

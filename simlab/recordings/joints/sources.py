@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from simlab.errors import BadInput
-from simlab.recordings.bags import is_bag
-from simlab.recordings.description import Description, Unit
-from simlab.recordings.headings import Quantity, scale_of
-from simlab.recordings.joint_tables import read_columns
-from simlab.recordings.joint_topics import read_topic
-from simlab.recordings.samples import Samples
+from simlab.recordings.joints.bags import is_bag
+from simlab.recordings.joints.description import Description, Unit
+from simlab.recordings.joints.headings import Quantity, scale_of
+from simlab.recordings.joints.samples import Samples
+from simlab.recordings.joints.tables import read_columns
+from simlab.recordings.joints.topics import read_topic
 from simlab.recordings.tables import Progress, naming
 
 

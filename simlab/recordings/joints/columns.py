@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from simlab.errors import BadInput
-from simlab.recordings.headings import QUANTITIES, UNITS, Heading, Quantity, read_heading, words_of
+from simlab.recordings.joints.headings import QUANTITIES, UNITS, Heading, Quantity, read_heading, words_of
 
 MAX_NAME_LENGTH = 200
 DESCRIBE = "in a TOML description (see docs/logs.md)"
