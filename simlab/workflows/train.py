@@ -22,7 +22,7 @@ from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
 from simlab.validation import whole_number
 from simlab.workflows.checkpoint import Checkpoint
-from simlab.workflows.checkpoint_header import Header
+from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
 
 MAX_BUDGET = 1_000_000

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from simlab.envs.seeds import MAX_SEEDS, format_seeds
-from simlab.tuning.cluster_code import differences, installation, own_modules
+from simlab.tuning.own_code import differences, installation, own_modules
 from simlab.tuning.problem import Problem
 from simlab.validation import Checked
 

@@ -8,7 +8,7 @@ from typing import Any
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.interruption import checkpoint
-from simlab.tuning.cluster_connection import connected
+from simlab.tuning.cluster.connection import connected
 from simlab.tuning.evaluation import Evaluation, join
 from simlab.tuning.problem import Problem
 
@@ -32,7 +32,7 @@ class OnCluster(Problem):
     def __init__(self, problem: Problem) -> None:
         import ray
 
-        from simlab.tuning.cluster_worker import Job, work
+        from simlab.tuning.cluster.worker import Job, work
 
         super().__init__(problem.spec, problem.task, problem.parameters)
         self.gates, self.plots, self.labels = problem.gates, problem.plots, problem.labels
@@ -73,11 +73,11 @@ def _check_nodes(ours: dict[str, str]) -> None:
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    from simlab.tuning.cluster_worker import check_installation
+    from simlab.tuning.cluster.worker import check_installation
 
     def describe() -> dict[str, str]:  # nested, so that Ray sends its code, and it runs whatever is installed
         try:
-            from simlab.tuning.cluster_code import installation
+            from simlab.tuning.own_code import installation
 
             return installation()
         except ImportError as error:

@@ -18,8 +18,8 @@ from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.registry import CONTROLLERS, TASKS, register_controller, register_task
 from simlab.tuning.catalogue import problem_of
-from simlab.tuning.cluster_code import controller_class, differences, installation, own_modules
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.own_code import controller_class, differences, installation, own_modules
 from simlab.tuning.problem import Problem, ProblemSpec
 
 PROBLEMS_KEPT = 4

@@ -12,9 +12,9 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from simlab.errors import BadInput
-from simlab.mcp.live.cells_kernels import forget_kernels, set_broken_kernels_apart
-from simlab.mcp.live.cells_output import Printed, capturing, sendable
-from simlab.mcp.live.cells_values import NotPlain, encode, summary
+from simlab.mcp.live.cells.kernels import forget_kernels, set_broken_kernels_apart
+from simlab.mcp.live.cells.output import Printed, capturing, sendable
+from simlab.mcp.live.cells.values import NotPlain, encode, summary
 
 MAX_CODE = 65_536
 """Characters."""

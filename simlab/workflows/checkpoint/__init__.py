@@ -13,8 +13,8 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import check_writable, read_text, write_new
 from simlab.tuning.evaluation import Evaluation
-from simlab.workflows.checkpoint_header import Header
-from simlab.workflows.checkpoint_round import read_round, write_round
+from simlab.workflows.checkpoint.header import Header
+from simlab.workflows.checkpoint.rounds import read_round, write_round
 
 FOLDER, HEADER, LOCK = "simlab-checkpoint", "header.json", "lock"
 
