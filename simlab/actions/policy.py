@@ -1,0 +1,105 @@
+"""policy.yaml: whether an action runs by itself, after a person's approval, or not at all."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from simlab.actions.contract import RISKS, Contract
+from simlab.actions.settings import Name, Settings
+from simlab.files import PathLike
+from simlab.validation import Checked
+
+Verdict = Literal["auto", "confirm", "deny"]
+
+
+class Range(Settings):
+    min: float | None = None
+    max: float | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if (self.min is None and self.max is None) or self.ends[0] > self.ends[1]:
+            raise ValueError("give min, max or both, with min <= max")
+        return self
+
+    def admits(self, value: Any) -> bool:
+        return type(value) in (int, float) and self.ends[0] <= value <= self.ends[1]
+
+
+class Rule(Settings):
+    name: str | None = None
+    goal_prefix: str | None = None
+    tool_name: str | None = None
+    max_risk: Literal["read_only", "low", "medium", "high", "critical"] = "low"
+    min_confidence: float = Field(0, ge=0, le=1)
+    arg_ranges: dict[str, Range] = {}
+    decision: Verdict = "confirm"
+
+    def covers(self, goal: str, tool: str | None) -> bool:
+        if tool is None and self.arg_ranges:
+            return False
+        return goal.startswith(self.goal_prefix or "") and self.tool_name in (None, tool)
+
+    def trusts(self, contract: Contract) -> bool:
+        is_sure = (contract.confidence or 0) >= self.min_confidence
+        return is_sure and RISKS.index(contract.risk) <= RISKS.index(self.max_risk)
+
+
+class Decision(Checked):
+    verdict: Verdict
+    reason: str
+    timeout_seconds: int
+    retry_limit: int
+    """This and the timeout are the contract's, cut to the policy's caps."""
+
+
+class Policy(Settings):
+    policy_version: Name
+    default: Verdict = "deny"
+    rules: list[Rule] = []
+    max_timeout_seconds: int = Field(3600, ge=1, le=7 * 86400)
+    max_retry_limit: int = Field(3, ge=0, le=1000)
+
+    def decide(self, contract: Contract, tool: str | None, arguments: Mapping[str, Any]) -> Decision:
+        """`tool` is None if no capability fits the contract."""
+        verdict, reason = self._by_rules(contract, tool, arguments)
+        if verdict == "auto" and contract.requires_confirmation:
+            verdict, reason = "confirm", f"{reason}, but the contract asks for confirmation"
+        if verdict == "auto" and not contract.reversible:
+            verdict, reason = "confirm", f"{reason}, but the action is irreversible"
+        asked = contract.verification
+        timeout = min(asked.timeout_seconds, self.max_timeout_seconds)
+        retries = min(asked.retry_limit, self.max_retry_limit)
+        if (timeout, retries) != (asked.timeout_seconds, asked.retry_limit):
+            reason += f"; capped at {timeout} s and {retries} retries"
+        if verdict != "deny" and asked.dwell_seconds >= timeout:
+            verdict, reason = "deny", f"a dwell of {asked.dwell_seconds:g} s cannot be seen within {timeout} s"
+        return Decision(verdict=verdict, reason=reason, timeout_seconds=timeout, retry_limit=retries)
+
+    def _by_rules(self, contract: Contract, tool: str | None, arguments: Mapping[str, Any]) -> tuple[Verdict, str]:
+        if contract.risk == "critical":
+            return "deny", "critical risk is always denied"
+        covering = [
+            (f"rule {rule.name or number!r}", rule)
+            for number, rule in enumerate(self.rules, 1)
+            if rule.covers(contract.goal, tool)
+        ]
+        for name, rule in covering:
+            for argument, allowed in rule.arg_ranges.items():
+                if not allowed.admits(arguments.get(argument)):
+                    low, high = allowed.ends
+                    return "deny", f"{name} needs {argument} to be a number from {low:g} to {high:g}"
+        for name, rule in covering:
+            if rule.trusts(contract):
+                return rule.decision, f"matched {name}"
+        return self.default, "no rule fits, so the policy's default holds"
+
+
+def read_policy(path: PathLike | None = None) -> Policy:
+    return Policy.read(path, "NEWTON_MCP_POLICY_PATH")
