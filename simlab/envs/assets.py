@@ -1,10 +1,10 @@
 """Users' files as self-contained bytes, named by their hash, so that configs, snapshots and packs hold no path."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 from simlab.errors import BadInput
+from simlab.hashing import sha256
 
 FOLDER = "assets/"
 
@@ -24,7 +24,7 @@ class FileField(NamedTuple):
         return isinstance(value, str) and value not in self.built_in and not is_asset(value)
 
     def name_of(self, field: str, content: bytes) -> str:
-        return f"{FOLDER}{field}-{hashlib.sha256(content).hexdigest()}{self.suffix}"
+        return f"{FOLDER}{field}-{sha256(content)}{self.suffix}"
 
     def find(self, field: str, name: str, assets: Assets) -> bytes:
         if name not in assets or self.name_of(field, assets[name]) != name:
@@ -34,4 +34,4 @@ class FileField(NamedTuple):
 
 def is_asset(value: object) -> bool:
     stem = str(value).partition(".")[0]
-    return stem.startswith(FOLDER) and len(stem.rpartition("-")[2]) == hashlib.sha256().digest_size * 2
+    return stem.startswith(FOLDER) and len(stem.rpartition("-")[2]) == len(sha256(b""))

@@ -8,9 +8,10 @@ from pydantic import Field, JsonValue
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.hashing import sha256
 from simlab.npz import write_npz
 from simlab.packs import manifest
-from simlab.packs.manifest import Pack, seal, sha256
+from simlab.packs.manifest import Pack, seal
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess

@@ -1,6 +1,5 @@
 """A pack's members under their manifest: sealing them, and opening only what is whole."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from pydantic import ConfigDict
 
 from simlab.errors import BadPack
 from simlab.files import PathLike, read_bytes
+from simlab.hashing import sha256
 from simlab.packs.archive import (
     MAX_MEMBERS,
     MAX_PACK_BYTES,
@@ -59,10 +59,6 @@ class Pack(NamedTuple):
 
     def zipped(self) -> bytes:
         return zip_members(self.members)
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def seal(members: Mapping[str, bytes]) -> Pack:

@@ -1,16 +1,14 @@
-"""What this installation is made of: simlab's source, its lock, and the versions of its libraries."""
+"""What a pack keeps of the installation that made it: the source, its lock, and the libraries' versions."""
 
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 import simlab
+from simlab.installation import LIBRARIES, PACKAGE, source_files
 from simlab.packs.manifest import LOCK, SOURCE
 from simlab.validation import Checked
 
-PACKAGE = Path(simlab.__file__).parent
 SOURCE_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".md", ".xml"}
-LIBRARIES = ("gymnasium", "mujoco", "newton", "numpy", "scipy", "warp-lang")
 
 
 class Versions(Checked):
@@ -19,15 +17,12 @@ class Versions(Checked):
 
 def installed_versions() -> Versions:
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    libraries = {name: version(name) for name in LIBRARIES}
+    libraries = {name: version(name) for name in ("gymnasium", *LIBRARIES)}
     return Versions(versions={"simlab": simlab.__version__, "python": python, **libraries})
 
 
 def installed_source() -> dict[str, bytes]:
     """Laid out as in a checkout, so that `python -m simlab` runs in an unpacked pack."""
-    paths = {
-        path.relative_to(PACKAGE).as_posix(): path for path in PACKAGE.rglob("*") if path.suffix in SOURCE_SUFFIXES
-    }
     beside = PACKAGE if (PACKAGE / LOCK).exists() else PACKAGE.parent  # a wheel keeps these inside the package
     notices = {name: (beside / name).read_bytes() for name in (LOCK, "LICENSE")}
-    return notices | {SOURCE + name: paths[name].read_bytes() for name in sorted(paths)}
+    return notices | {SOURCE + name: content for name, content in source_files(SOURCE_SUFFIXES).items()}

@@ -1,39 +1,12 @@
-"""The code that a problem's results depend on, so that another process can be held to the same."""
+"""The user's own code that a problem depends on, so that another process can be held to the same."""
 
-import hashlib
 import sys
 import sysconfig
-from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 
-import simlab
 from simlab.registry import CONTROLLERS
 from simlab.tuning.problem import Problem
-
-LIBRARIES = ("mujoco", "newton", "numpy", "scipy", "warp-lang")
-
-
-@cache
-def installation() -> dict[str, str]:
-    """The versions of simlab and of the libraries that it computes with, and a hash of its code and models."""
-    package, digest = Path(simlab.__file__).parent, hashlib.sha256()
-    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*")):
-        if name.endswith((".py", ".xml")):
-            digest.update(name.encode() + hashlib.sha256((package / name).read_bytes()).digest())
-    own = {"simlab version": simlab.__version__, "simlab source": digest.hexdigest()[:12]}
-    return own | {f"{name} version": version(name) for name in LIBRARIES}
-
-
-def differences(theirs: Mapping[str, object], ours: Mapping[str, object]) -> str:
-    """Each of their facts that is not as ours, in words."""
-    return "; ".join(
-        f"{name} is {value!s:.90} there and {ours.get(name)!s:.90} here"
-        for name, value in theirs.items()
-        if value != ours.get(name)
-    )
 
 
 def controller_class(problem: Problem) -> type | None:

@@ -15,8 +15,9 @@ from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
+from simlab.hashing import sha256
 from simlab.npz import write_npz
-from simlab.packs.manifest import REPLAY, sha256
+from simlab.packs.manifest import REPLAY
 from simlab.packs.skill import Skill, load_skill
 from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data

@@ -12,6 +12,7 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.files import PathLike
+from simlab.hashing import sha256
 from simlab.recordings.joints.bags import bag_files, is_bag
 from simlab.recordings.joints.clock import in_order, to_seconds
 from simlab.recordings.joints.columns import DESCRIBE
@@ -131,7 +132,7 @@ def _digest(files: list[Path]) -> str:
     for path in files:
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+    return digests[0] if len(digests) == 1 else sha256("".join(digests).encode())
 
 
 def _to_joint_side(signals: dict[Quantity, Floats], gear: Floats | None, offsets: list[float] | None) -> None:

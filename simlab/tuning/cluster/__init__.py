@@ -77,9 +77,9 @@ def _check_nodes(ours: dict[str, str]) -> None:
 
     def describe() -> dict[str, str]:  # nested, so that Ray sends its code, and it runs whatever is installed
         try:
-            from simlab.tuning.own_code import installation
+            from simlab.installation import fingerprint
 
-            return installation()
+            return fingerprint()
         except ImportError as error:
             return {"simlab version": f"missing or another ({error})"}
 

@@ -16,10 +16,11 @@ from ray import cloudpickle
 from simlab.arrays import Floats
 from simlab.envs.task import make_task
 from simlab.errors import BadInput
+from simlab.installation import differences, fingerprint
 from simlab.registry import CONTROLLERS, TASKS, register_controller, register_task
 from simlab.tuning.catalogue import problem_of
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.own_code import controller_class, differences, installation, own_modules
+from simlab.tuning.own_code import controller_class, own_modules
 from simlab.tuning.problem import Problem, ProblemSpec
 
 PROBLEMS_KEPT = 4
@@ -47,7 +48,7 @@ class Job(NamedTuple):
     def of(cls, problem: Problem) -> "Job":
         sources = {name: Source(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()}
         classes = cloudpickle.dumps((type(problem.task), controller_class(problem)))  # type: ignore[no-untyped-call]
-        return cls(installation(), problem.spec, dict(problem.task.assets), sources, classes)
+        return cls(fingerprint(), problem.spec, dict(problem.task.assets), sources, classes)
 
 
 def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, traced: bool) -> Evaluation:
@@ -68,7 +69,7 @@ def _set_up(reference: Any, _shape: object) -> Problem:
     """A problem keeps its worlds and settled starts for one shape of piece, so each shape gets its own."""
     job: Job = ray.get(reference)
     node, spec = ray.util.get_node_ip_address(), job.spec  # type: ignore[no-untyped-call]
-    check_installation(node, installation(), job.installation)  # it may have joined since the start
+    check_installation(node, fingerprint(), job.installation)  # it may have joined since the start
     _make_importable(list(job.sources.values()))
     try:
         task, controller = pickle.loads(job.classes)

@@ -1,12 +1,13 @@
 """Which training a checkpoint belongs to."""
 
-import hashlib
 from typing import Literal, Self
 
 from pydantic import JsonValue
 
 from simlab.envs.seeds import MAX_SEEDS, format_seeds
-from simlab.tuning.own_code import differences, installation, own_modules
+from simlab.hashing import sha256
+from simlab.installation import differences, fingerprint
+from simlab.tuning.own_code import own_modules
 from simlab.tuning.problem import Problem
 from simlab.validation import Checked
 
@@ -30,10 +31,10 @@ class Header(Checked):
             "--budget": budget,
             "--search-seed": search_seed,
             **{f"config field {name}": value for name, value in spec.config.items()},
-            **installation(),
+            **fingerprint(),
         }
         modules = {
-            f"the source of {name}": hashlib.sha256((folder / file).read_bytes()).hexdigest()[:12]
+            f"the source of {name}": sha256((folder / file).read_bytes())[:12]
             for name, (folder, file) in own_modules(problem).items()
         }
         return cls(training=training, modules=modules)

@@ -1,11 +1,11 @@
 """One round of a search as an NPZ file: a hash of its candidates, and how they did."""
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
 
 from simlab.arrays import Floats
+from simlab.hashing import sha256
 from simlab.npz import load_arrays, write_npz
 from simlab.tuning.evaluation import Evaluation
 
@@ -46,4 +46,4 @@ def read_round(path: Path, candidates: Floats) -> Evaluation | None:
 
 
 def _digest(candidates: Floats) -> str:
-    return hashlib.sha256(candidates.tobytes()).hexdigest()
+    return sha256(candidates.tobytes())

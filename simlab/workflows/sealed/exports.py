@@ -4,9 +4,9 @@ from pathlib import Path
 
 from simlab.errors import BadInput
 from simlab.files import write_new
+from simlab.hashing import sha256
 from simlab.interruption import holding
 from simlab.npz import write_npz
-from simlab.packs.manifest import sha256
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import evidence_of, traces_of, worth_showing
 from simlab.tuning.traces import flatten

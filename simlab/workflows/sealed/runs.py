@@ -10,7 +10,7 @@ from threading import Lock
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import make_task
 from simlab.errors import BadInput
-from simlab.packs.manifest import sha256
+from simlab.hashing import sha256
 from simlab.registry import TASKS
 from simlab.tuning.catalogue import problem_from, problem_of
 from simlab.tuning.problem import ProblemSpec
