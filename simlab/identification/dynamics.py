@@ -12,6 +12,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
+from simlab.physics.rotations import to_quaternion
 
 TENSOR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 """Where each entry of an inertia tensor lies among xx, yy, zz, xy, xz, yz."""
@@ -132,9 +133,7 @@ def _motor_tendon(spec: mujoco.MjSpec, name: str, terms: dict[str, float]) -> mu
 def principal_axes(inertia: Floats) -> tuple[Floats, Floats]:
     """The principal moments of one tensor's six entries, and the quaternion of their axes."""
     moments, axes = np.linalg.eigh(inertia[TENSOR])
-    quaternion = np.empty(4)
-    mujoco.mju_mat2Quat(quaternion, (axes * np.linalg.det(axes)).ravel())
-    return moments, quaternion
+    return moments, to_quaternion(axes * np.linalg.det(axes))
 
 
 def set_inertial(body: mujoco.MjsBody, mass: float, com: Floats, inertia: Floats) -> None:

@@ -10,6 +10,7 @@ import warp as wp
 from simlab.arrays import Floats
 from simlab.identification.dynamics import TENSOR, Dynamics, link_bodies
 from simlab.physics.robots.newton_model import newton_model
+from simlab.physics.rotations import to_quaternion
 from simlab.physics.warp_runtime import loading_kernels
 
 MAX_WORLDS = 512
@@ -63,8 +64,8 @@ def _skeleton(source: mujoco.MjModel) -> mujoco.MjSpec:
     bodies = {-1: skeleton.worldbody}
     for joint, (body, before) in enumerate(zip(source.jnt_bodyid, source.dof_parentid, strict=True)):
         parent = source.jnt_bodyid[before] if before >= 0 else 0
-        to_parent, quaternion = data.xmat[parent].reshape(3, 3).T, np.empty(4)
-        mujoco.mju_mat2Quat(quaternion, (to_parent @ data.xmat[body].reshape(3, 3)).ravel())
+        to_parent = data.xmat[parent].reshape(3, 3).T
+        quaternion = to_quaternion(to_parent @ data.xmat[body].reshape(3, 3))
         pose = {"pos": to_parent @ (data.xpos[body] - data.xpos[parent]), "quat": quaternion}
         bodies[joint] = bodies[before].add_body(
             **pose, explicitinertial=True, mass=1, ipos=[0, 0, 0], inertia=[1, 1, 1]

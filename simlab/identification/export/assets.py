@@ -9,6 +9,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.files import read_bytes
 from simlab.identification.export.xml_tree import unused
+from simlab.physics.rotations import to_matrix
 
 MAX_FILE_BYTES = 256 * 2**20
 
@@ -33,7 +34,7 @@ class Assets:
         """A mesh as MuJoCo holds it: scaled, and in the frame of the geoms that use it."""
         faces = model.mesh_face[model.mesh_faceadr[index] :][: model.mesh_facenum[index]]
         corners = model.mesh_vert[model.mesh_vertadr[index] + faces]
-        return self.stl(model.mesh(index).name, corners @ rotation(model.mesh_quat[index]).T + model.mesh_pos[index])
+        return self.stl(model.mesh(index).name, corners @ to_matrix(model.mesh_quat[index]).T + model.mesh_pos[index])
 
     def _keep(self, content: bytes, folder: str, stem: str, suffix: str) -> str:
         if content not in self._names:
@@ -55,9 +56,3 @@ def mesh_file(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> Path | None:
     """None also for a mesh of an attached model, whose folder only MuJoCo knows."""
     is_own = mesh.compiler is spec.compiler
     return find_file(spec.modelfiledir, spec.meshdir, mesh.file, spec.strippath) if is_own else None
-
-
-def rotation(quaternion: Floats) -> Floats:
-    matrix = np.empty(9)
-    mujoco.mju_quat2Mat(matrix, quaternion)
-    return matrix.reshape(3, 3)

@@ -5,8 +5,8 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.identification.dynamics import ENTRIES, TENSOR, Dynamics
-from simlab.identification.export.assets import rotation
 from simlab.physics.robots.model_files import TOKEN_MASS
+from simlab.physics.rotations import to_matrix
 
 
 def fix_inertials(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
@@ -67,7 +67,7 @@ def _lighten(body: mujoco.MjsBody, model: mujoco.MjModel, share: float) -> None:
 
 
 def _moments_in(model: mujoco.MjModel, data: mujoco.MjData, body: int, link: int) -> Floats:
-    to_link = rotation(data.xquat[link]).T
+    to_link = to_matrix(data.xquat[link]).T
     axes, com = to_link @ data.ximat[body].reshape(3, 3), to_link @ (data.xipos[body] - data.xpos[link])
     return _moments(model.body_mass[body], com, axes * model.body_inertia[body] @ axes.T)
 

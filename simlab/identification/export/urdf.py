@@ -13,9 +13,10 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.identification.dynamics import ENTRIES, Dynamics
-from simlab.identification.export.assets import Assets, find_file, rotation
+from simlab.identification.export.assets import Assets, find_file
 from simlab.identification.export.xml_tree import add, as_text, child
 from simlab.physics.robots.loading import read_spec
+from simlab.physics.rotations import to_matrix
 
 MOTORS, VERSION = "simlab_dynamics", 1
 FOLDERS = {
@@ -65,7 +66,7 @@ def write_inertials(urdf: Element, model: mujoco.MjModel) -> None:
     """A massless link says so, since without an <inertial> some readers would make a mass up."""
     for link in urdf.iterfind("link"):
         if (body := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, link.get("name", ""))) > 0:
-            axes = rotation(model.body_iquat[body])
+            axes = to_matrix(model.body_iquat[body])
             set_link_inertial(
                 link, model.body_mass[body], model.body_ipos[body], axes * model.body_inertia[body] @ axes.T
             )

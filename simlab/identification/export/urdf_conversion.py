@@ -9,10 +9,11 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from simlab.arrays import Floats
-from simlab.identification.export.assets import Assets, mesh_file, rotation
+from simlab.identification.export.assets import Assets, mesh_file
 from simlab.identification.export.urdf import set_link_inertial
 from simlab.identification.export.xml_tree import add, as_text, unused
 from simlab.physics.robots.actuators import actuation
+from simlab.physics.rotations import to_matrix
 
 NO_LIMIT = 1e6
 """For a limit that URDF demands and the model does not have."""
@@ -51,7 +52,7 @@ class _Writer:
         """A URDF link has one joint, at its origin. Any other joint gets a link of its own."""
         model, name = self.model, self.model.body(body).name
         parent, position = model.body(model.body_parentid[body]).name, model.body_pos[body]
-        axes = rotation(model.body_quat[body])
+        axes = to_matrix(model.body_quat[body])
         joints = model.body_jntadr[body] + np.arange(model.body_jntnum[body])
         for joint in joints:
             anchor, is_last = model.jnt_pos[joint], joint == joints[-1]
@@ -74,7 +75,7 @@ class _Writer:
         kind, axis, back = KINDS[model.jnt_type[joint]], model.jnt_axis[joint], -model.qpos0[model.jnt_qposadr[joint]]
         if kind == "revolute":
             mujoco.mju_axisAngle2Quat(turn, axis, back)
-        return axis * back * (kind == "prismatic"), rotation(turn)
+        return axis * back * (kind == "prismatic"), to_matrix(turn)
 
     def _joint(self, name: str, kind: str, parent: str, link: str, origin: dict[str, Any]) -> Element:
         element = add(self.robot, "joint", name=name, type=kind)
@@ -119,7 +120,7 @@ class _Writer:
     def _shapes(self, index: int) -> Iterator[tuple[str, dict[str, Any], Floats, Floats]]:
         """Each URDF shape's tag, attributes, position and axes. URDF has nothing like a plane or a height field."""
         model, geom = self.model, self.model.geom(index)
-        size, position, axes = geom.size, geom.pos, rotation(geom.quat)
+        size, position, axes = geom.size, geom.pos, to_matrix(geom.quat)
         match mujoco.mjtGeom(geom.type[0]).name.removeprefix("mjGEOM_"):
             case "BOX":
                 yield "box", {"size": 2 * size}, position, axes
@@ -133,7 +134,7 @@ class _Writer:
                 yield "mesh", {"filename": self.assets.stl("ellipsoid", _unit_sphere() * size)}, position, axes
             case "MESH":
                 mesh = geom.dataid[0]
-                axes = axes @ rotation(model.mesh_quat[mesh]).T  # MuJoCo has turned it to its principal axes
+                axes = axes @ to_matrix(model.mesh_quat[mesh]).T  # MuJoCo has turned it to its principal axes
                 yield "mesh", self._mesh(mesh), position - axes @ model.mesh_pos[mesh], axes
 
     def _mesh(self, index: int) -> dict[str, Any]:
@@ -147,7 +148,7 @@ class _Writer:
 def _origin(position: Floats, axes: Floats) -> dict[str, Any]:
     """Roll and pitch come from what is left after the yaw, which keeps them exact at a pitch of 90°."""
     yaw = np.arctan2(axes[1, 0], axes[0, 0])
-    rest = rotation(np.array([np.cos(yaw / 2), 0, 0, -np.sin(yaw / 2)])) @ axes
+    rest = to_matrix(np.array([np.cos(yaw / 2), 0, 0, -np.sin(yaw / 2)])) @ axes
     return {"xyz": position, "rpy": [np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw]}
 
 

@@ -13,6 +13,7 @@ from newton.solvers import SolverMuJoCo
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
+from simlab.physics.rotations import to_matrix
 
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
 PHYSICS_FLAGS = ("constraint", "equality", "frictionloss", "limit", "spring", "damper", "gravity", "actuation")
@@ -64,8 +65,7 @@ def _refusal(fault: str) -> BadInput:
 
 def _add_body(builder: newton.ModelBuilder, source: mujoco.MjModel, body: int) -> None:
     """Add a link, and the joint that holds it. Both get the same index."""
-    axes = np.empty((3, 3))
-    mujoco.mju_quat2Mat(axes.ravel(), source.body_iquat[body])
+    axes = to_matrix(source.body_iquat[body])
     link = builder.add_link(
         label=source.body(body).name or None,
         mass=source.body_mass[body],

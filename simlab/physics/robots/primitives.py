@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import mujoco
 import numpy as np
 
+from simlab.physics.rotations import to_matrix
+
 Primitive: TypeAlias = dict[str, Any]
 """The attributes of an MJCF geom."""
 
@@ -35,8 +37,7 @@ def _primitive(model: mujoco.MjModel, geom: int) -> Primitive:
     kind, position, turn = _kind(model, geom), model.geom_pos[geom], model.geom_quat[geom]
     if kind != "mesh":
         return {"type": kind, "pos": position, "quat": turn, "size": model.geom_size[geom, : SIZES[kind]]}
-    axes = np.empty((3, 3))  # MuJoCo turns a mesh's geom to its principal axes
-    mujoco.mju_quat2Mat(axes.reshape(9), turn)
+    axes = to_matrix(turn)  # MuJoCo turns a mesh's geom to its principal axes
     centre, half = position + axes @ model.geom_aabb[geom, :3], np.maximum(model.geom_aabb[geom, 3:], 1e-4)
     thin, wide, long = np.sort(half)
     if thin < ROUND * wide:
