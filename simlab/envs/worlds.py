@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Rows
-from simlab.physics.engine import Engine
+from simlab.physics.engine import Engine, place
 
 
 class Worlds:
@@ -47,9 +47,7 @@ class Worlds:
 
     def place(self, positions: Floats) -> None:
         """Set the joints' positions, (worlds, width)."""
-        state = self._engine.get_state(self.rows)
-        state[:, 1 : 1 + positions.shape[-1]] = positions
-        self._engine.set_state(self.rows, state)
+        place(self._engine, self.rows, positions)
 
     def settle(self, controls: Floats, steps: int) -> None:
         """Let the physics run before the episode's clock starts, under controls of shape (worlds, width)."""

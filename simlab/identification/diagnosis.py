@@ -15,6 +15,7 @@ from simlab.identification.problem import Identification
 from simlab.identification.regressor import JOINT_COEFFICIENTS, coefficient_names, link_names
 from simlab.identification.scoring import joint_rmse, torque_metrics
 from simlab.identification.study import Study
+from simlab.tuning.evaluation import defined
 
 RANK_CUTOFF = 1e-5
 """Of the regressor's largest singular value, with each coefficient in units of its prior spread."""
@@ -135,4 +136,4 @@ def _on_a_bound(problem: Identification, candidate: Floats) -> list[str]:
 
 
 def _defined(metrics: dict[str, float]) -> dict[str, float | None]:
-    return {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()}
+    return {name: defined(value) for name, value in metrics.items()}

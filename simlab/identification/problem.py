@@ -15,7 +15,7 @@ from simlab.identification.regressor import States, regressor
 from simlab.identification.scoring import UNITS, Forward, simulate, torque_metrics
 from simlab.interruption import checkpoint
 from simlab.physics.robots.robot import Robot
-from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evaluation import Evaluation, meets
 from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.search import Search
 from simlab.tuning.traces import Trace, scene_frames
@@ -83,7 +83,7 @@ class Identification(TriedProblem):
                     for name, value in (own | Forward(*(each[[case]] for each in forward)).metrics()).items():
                         metrics[name][row, case] = value
 
-        success = np.all([metrics[gate.metric] <= gate.limit for gate in self.gates], axis=0)
+        success = meets(self.gates, metrics)
         return Evaluation(
             range(len(parts)),
             cost=np.where(valid, metrics["torque_rmse"], INVALID_COST),

@@ -9,6 +9,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, Part
 from simlab.identification.dynamics import Dynamics, set_dynamics
+from simlab.physics.engine import place
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.robots.robot import Robot
 
@@ -70,9 +71,7 @@ def simulate(robot: Robot, dynamics: Dynamics, coupling: Floats, parts: Sequence
     position, velocity, torque = np.concatenate([part.windows for part in parts], axis=1)
     signals, worlds, size = {"position": Signal("qpos"), "velocity": Signal("qvel")}, slice(None), len(robot.joints)
     engine = MujocoEngine(MujocoModel(spec.compile(), signals), len(position))
-    state = engine.get_state(worlds)
-    state[:, 1 : 1 + 2 * size] = np.hstack([position[:, 0], velocity[:, 0]])
-    engine.set_state(worlds, state)
+    place(engine, worlds, position[:, 0], velocity[:, 0])
     found = engine.advance(worlds, torque[:, :-1], WINDOW_STEPS, list(signals)).signals
     compared = found["position"] - position[:, 1:], found["velocity"] - velocity[:, 1:], found["velocity"]
     return Forward(*(each.reshape(len(parts), -1, size) for each in compared))

@@ -51,3 +51,12 @@ class Engine(Protocol):
 
     def read(self, worlds: Rows, signal: str) -> Floats:
         """(worlds, width): a signal of the present state. The next call may change the array."""
+
+
+def place(engine: Engine, worlds: Rows, *parts: Floats) -> None:
+    """Set the joints' positions, or all positions and then velocities. Each part is (worlds, width) or (width,)."""
+    state, column = engine.get_state(worlds), 1  # after the time
+    for part in parts:
+        state[:, column : column + part.shape[-1]] = part
+        column += part.shape[-1]
+    engine.set_state(worlds, state)

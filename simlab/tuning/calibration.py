@@ -15,11 +15,11 @@ from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
 from simlab.envs.tasks.robot_configs import PANDA_HOME, Gain, Number
 from simlab.interruption import checkpoint
-from simlab.physics.engine import Engine
+from simlab.physics.engine import Engine, place
 from simlab.physics.robots.drives import PAYLOAD, make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import Robot
-from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evaluation import Evaluation, meets
 from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.traces import Trace, scene_frames
 from simlab.tuning.trials import Trials, TrialsConfig, TriedProblem
@@ -148,16 +148,14 @@ class Calibration(TriedProblem):
             }
         checkpoint()
         engine = self._engines[size]
-        state = np.zeros_like(engine.get_state(worlds))
-        state[:, 1:8] = PANDA_HOME
         engine.set_model(worlds, own)
-        engine.set_state(worlds, state)
+        engine.set_state(worlds, np.zeros_like(engine.get_state(worlds)))
+        place(engine, worlds, np.array(PANDA_HOME))
         targets = np.tile([self._targets(*motion) for motion in motions], (len(candidates), 1, 1))
         signals = engine.advance(worlds, targets, len(self._times), ["position", "velocity"]).signals
         shape = (len(candidates), len(motions))
-        return signals["position"].reshape(*shape, -1, 7).copy(), np.abs(signals["velocity"]).max(axis=(1, 2)).reshape(
-            shape
-        )
+        top_speeds = np.abs(signals["velocity"]).max(axis=(1, 2))
+        return signals["position"].reshape(*shape, -1, 7).copy(), top_speeds.reshape(shape)
 
     def _targets(self, frequency: float, phase: float) -> Floats:
         rise = np.sin(np.pi * np.minimum(self._times / self._config.rise_time, 1)) ** 2
@@ -177,7 +175,7 @@ class Calibration(TriedProblem):
             "p95": np.percentile(np.abs(errors), 95, axis=(2, 3)),
             "max_speed": np.broadcast_to(simulated[1], errors.shape[:2]),
         }
-        success = np.all([metrics[gate.metric] <= gate.limit for gate in self.gates], axis=0)
+        success = meets(self.gates, metrics)
         failed = np.isnan(metrics["rmse"])
         return Evaluation(
             cases,

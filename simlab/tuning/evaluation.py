@@ -38,7 +38,7 @@ class Evaluation:
                 success=bool(self.success[candidate, case]),
                 reason=self.reason[candidate, case],
                 time=self.time[candidate, case],
-                metrics={name: _defined(values[candidate, case]) for name, values in self.metrics.items()},
+                metrics={name: defined(values[candidate, case]) for name, values in self.metrics.items()},
             )
             for case, seed in enumerate(self.cases)
         ]
@@ -67,9 +67,8 @@ class Evaluation:
 
     def verdicts(self, gates: Sequence[Gate], allowed_failures: float = 0, candidate: int = 0) -> list[Verdict]:
         """All but a share of the cases must succeed, and every case must meet every gate."""
-        failures = verdict(
-            Gate("failures", int(allowed_failures * len(self.cases) + 1e-9)), np.count_nonzero(~self.success[candidate])
-        )
+        allowed = int(allowed_failures * len(self.cases) + 1e-9)
+        failures = verdict(Gate("failures", allowed), np.count_nonzero(~self.success[candidate]))
         return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
 
 
@@ -87,9 +86,15 @@ def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:
     )
 
 
+def meets(gates: Sequence[Gate], metrics: dict[str, Floats]) -> Bools:
+    """Where every gate is met. NaN meets none."""
+    return np.all([metrics[gate.metric] <= gate.limit for gate in gates], axis=0)
+
+
 def verdict(gate: Gate, value: SupportsFloat) -> Verdict:
-    return Verdict(**gate._asdict(), value=_defined(float(value)), passed=float(value) <= gate.limit)
+    return Verdict(**gate._asdict(), value=defined(float(value)), passed=float(value) <= gate.limit)
 
 
-def _defined(value: float) -> float | None:
+def defined(value: float) -> float | None:
+    """As JSON can hold it."""
     return float(value) if math.isfinite(value) else None
