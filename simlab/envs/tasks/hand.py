@@ -27,7 +27,7 @@ from simlab.physics.mujoco_engine import MujocoEngine
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
 from simlab.recordings.hand.synthetic import reach_and_grasp
-from simlab.recordings.tables import naming
+from simlab.recordings.reading import naming
 
 FINGER_JOINTS = tuple(f"{finger} {joint}" for finger in FINGERS for joint in (1, 2, 3))
 MAX_START_OVERLAP = 0.002

@@ -7,7 +7,7 @@ from simlab.files import PathLike
 from simlab.recordings.hand.hug import MOTION, read_hug
 from simlab.recordings.hand.landmarks import Landmarks, tidy
 from simlab.recordings.hand.tabular import read_landmark_arrays, read_point_table
-from simlab.recordings.tables import naming
+from simlab.recordings.reading import naming
 
 READERS = {".pkl": read_hug, ".npz": read_landmark_arrays}
 

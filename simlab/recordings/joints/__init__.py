@@ -20,7 +20,7 @@ from simlab.recordings.joints.description import Description, read_description
 from simlab.recordings.joints.headings import Quantity
 from simlab.recordings.joints.samples import Samples
 from simlab.recordings.joints.sources import read_samples
-from simlab.recordings.tables import Progress, naming
+from simlab.recordings.reading import Progress, naming
 
 RANGE_MARGIN = 0.1  # of a joint's range, on either side
 MOST_UNSTATED = 2 * math.tau  # rad, for a joint with no range

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from simlab.errors import BadInput, unknown
 from simlab.files import read_text
 from simlab.recordings.joints.columns import listed
-from simlab.recordings.tables import Progress
+from simlab.recordings.reading import Progress
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 SUFFIXES = (".bag", ".db3", ".mcap")

@@ -1,6 +1,5 @@
 """A TOML file that says how to read a joint log: its files, columns, clock, units and gearing."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -11,7 +10,7 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import read_text
 from simlab.recordings.joints.headings import SIGNALS, Quantity, scale_of
-from simlab.validation import Checked
+from simlab.validation import Checked, parse_toml
 
 MAX_BYTES = 2**14  # tomllib takes quadratic time and memory for a key of many parts
 WORST_CONDITION = 1e8
@@ -108,9 +107,5 @@ class Description(Checked):
 
 
 def read_description(path: Path) -> Description:
-    text = read_text(path, MAX_BYTES)
-    try:
-        values = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"it is not valid TOML: {error!s:.200}") from None
+    values = parse_toml(read_text(path, MAX_BYTES), "it")
     return Description.check(values, f"cannot read {path}")

@@ -14,7 +14,7 @@ from simlab.recordings.joints.headings import Quantity, scale_of
 from simlab.recordings.joints.samples import Samples
 from simlab.recordings.joints.tables import read_columns
 from simlab.recordings.joints.topics import read_topic
-from simlab.recordings.tables import Progress, naming
+from simlab.recordings.reading import Progress, naming
 
 
 def read_samples(description: Description, folder: Path, joints: Sequence[str], progress: Progress | None) -> Samples:

@@ -20,7 +20,8 @@ from simlab.recordings.joints.columns import (
 from simlab.recordings.joints.description import Choice, Description
 from simlab.recordings.joints.headings import Quantity, read_heading, words_of
 from simlab.recordings.joints.samples import Samples
-from simlab.recordings.tables import Progress, read_arrays, read_table
+from simlab.recordings.reading import Progress
+from simlab.recordings.tables import read_arrays, read_table
 from simlab.recordings.tables.layout import Layout
 
 

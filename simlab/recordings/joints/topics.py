@@ -15,7 +15,8 @@ from simlab.recordings.joints.clock import LONGEST_GAP
 from simlab.recordings.joints.columns import match_joints
 from simlab.recordings.joints.headings import SIGNALS
 from simlab.recordings.joints.samples import Samples
-from simlab.recordings.tables import MAX_VALUE_BYTES, Progress
+from simlab.recordings.reading import Progress
+from simlab.recordings.tables import MAX_VALUE_BYTES
 
 SECOND = 10**9  # ns
 MAX_NAMES = 1024

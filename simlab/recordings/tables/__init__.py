@@ -16,11 +16,9 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.npz import load_arrays
+from simlab.recordings.reading import Progress, naming
 from simlab.recordings.tables.layout import Layout, find_layout
 from simlab.recordings.tables.rows import read_rows
-
-Progress: TypeAlias = Callable[[float], None]
-"""Called with the fraction of a file that has been read."""
 
 MAX_VALUE_BYTES = 4 * 2**30
 MAX_LINE_LENGTH = 2**16
@@ -72,20 +70,6 @@ def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
         if not (arrays := load_arrays(file, MAX_VALUE_BYTES)):
             raise BadInput("it holds 0 arrays; save some with numpy.savez")
         return arrays
-
-
-@contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Whatever goes wrong in reading this file becomes a BadInput that names it once."""
-    try:
-        yield
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror or error}") from None
-    except UnicodeDecodeError:
-        raise BadInput(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8") from None
-    except (BadInput, csv.Error) as error:
-        prefix = f"cannot read {path}: "
-        raise BadInput(prefix + str(error).removeprefix(prefix)) from None
 
 
 def _read_block(file: TextIO) -> str:
