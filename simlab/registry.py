@@ -1,5 +1,6 @@
 """The tasks and controllers that simlab knows by name. A file can name one, but never add one."""
 
+import inspect
 from collections.abc import Iterator
 from pkgutil import resolve_name
 from typing import Any
@@ -28,6 +29,10 @@ class Registry:
             raise BadInput(f"{unknown(self._kind, name, self)}. For your own, import its module (--import MODULE)")
         entry = self._entries[name]
         return resolve_name(entry) if isinstance(entry, str) else entry
+
+    def summary(self, name: str) -> str:
+        """The first line of the class's docstring."""
+        return inspect.cleandoc(self[name].__doc__ or "").partition("\n")[0]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._entries)

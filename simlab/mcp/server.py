@@ -1,6 +1,5 @@
 """The server of `simlab mcp`: every registered task, as an environment and as a problem."""
 
-import inspect
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -45,15 +44,13 @@ class Closed(BaseModel):
 class Simlab:
     def __init__(self, folders: Folders, budget: int | None = None, broken_by: str | None = None) -> None:
         """`budget` stands in for every task's own. `broken_by` says why no test here can count as sealed."""
-        self.folders, self.environments, self.tuning = (
-            folders,
-            Environments(folders),
-            Tuning(folders, budget, broken_by),
-        )
+        self.folders = folders
+        self.environments = Environments(folders)
+        self.tuning = Tuning(folders, budget, broken_by)
 
     def list_tasks(self) -> Tasks:
         """Every task, with a line on each."""
-        return Tasks(tasks={name: inspect.cleandoc(TASKS[name].__doc__ or "").partition("\n")[0] for name in TASKS})
+        return Tasks(tasks={name: TASKS.summary(name) for name in TASKS})
 
     def describe_task(self, task: TaskName, explain: bool = False) -> Description:
         """A task's config with its defaults, its observation, and what gets tuned. `explain` adds each field's range

@@ -27,6 +27,7 @@ HEARTBEAT = 1.0
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 FINAL = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+RUNS_CODE = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 _long_calls = BoundedSemaphore(MAX_LONG_CALLS)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, TextContent
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
@@ -22,7 +22,7 @@ from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
 from simlab.mcp.live.cells import CellFailed, Unencodable, Workspace
 from simlab.mcp.server import Simlab
-from simlab.mcp.tools import long_call, tool
+from simlab.mcp.tools import RUNS_CODE, long_call, tool
 from simlab.mcp.tuning import Tuning
 from simlab.validation import finite_array
 from simlab.workflows.brief import described
@@ -37,8 +37,6 @@ LIBRARIES = {"np": "numpy", "numpy": "numpy", "scipy": "scipy", "cp": "cvxpy", "
 NEEDLESS_TOOLS = "snapshot_env", "restore_env"
 SOLVER_TOLERANCE = 1e-6
 """Of a parameter's range."""
-
-RUNS_CODE = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 
 def python_server(folders: Folders, budget: int | None = None) -> MCPServer:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
+from mcp.types import CallToolResult, ImageContent, TextContent
 from pydantic import Field
 
 from simlab.errors import BadInput
@@ -21,7 +21,7 @@ from simlab.mcp.live.cells import CellFailed, Unencodable
 from simlab.mcp.live.mailbox import Mailbox
 from simlab.mcp.live.observe import ObserveRequest
 from simlab.mcp.live.timeline import explain
-from simlab.mcp.tools import FINAL, READS, make_server, tool
+from simlab.mcp.tools import FINAL, READS, RUNS_CODE, make_server, tool
 from simlab.mcp.transport import HttpServer
 
 FORMAT, VERSION = "simlab live session", 1
@@ -30,7 +30,6 @@ INSTRUCTIONS = (
     "A running MuJoCo or Newton simulation. Begin with describe. Where execute is offered, its Python reaches every "
     "other operation as session.dispatch(name, arguments); do many steps or candidates in one cell."
 )
-RUNS_CODE = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 Timeout = Annotated[float, Field(gt=0, le=300, description="Seconds that the call may wait to start")]
 Revision = Annotated[int | None, Field(strict=True, description="Refuse the call if the session is at another")]

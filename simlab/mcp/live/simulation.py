@@ -1,6 +1,5 @@
 """What a live session needs of an engine, and the choice of one."""
 
-import sys
 from collections.abc import Callable, Mapping
 from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput, unknown
+from simlab.mcp.live.engines import engine_of
 
 if TYPE_CHECKING:
     from simlab.mcp.live.edits import Draft, Rule
@@ -81,16 +81,14 @@ class Simulation(Protocol):
 def adapt(model: Any = None, **parts: Any) -> Simulation:
     """Loads only the engine that made the model. `data` and `state` are two names for one part."""
     kind: Callable[..., Simulation]
-    if "newton" in sys.modules and isinstance(model, sys.modules["newton"].Model):
+    if engine_of(model) == "newton":
         from simlab.mcp.live.newton_simulation import NewtonSimulation
 
         kind = NewtonSimulation
-    elif "mujoco" in sys.modules and isinstance(model, sys.modules["mujoco"].MjModel):
+    else:
         from simlab.mcp.live.mujoco_simulation import MujocoSimulation
 
         kind = MujocoSimulation
-    else:
-        raise BadInput(f"the model must be a mujoco.MjModel or a newton.Model, not a {type(model).__name__}")
     data, state = parts.pop("data", None), parts.pop("state", None)
     for name in parts.keys() - signature(kind).parameters:
         raise unknown(f"keyword for a {type(model).__name__}", name, signature(kind).parameters)

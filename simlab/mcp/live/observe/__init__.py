@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
+from simlab.mcp.live.engines import engine_of
 from simlab.mcp.live.observe.request import ObserveRequest
 from simlab.npz import write_npz
 
@@ -87,16 +88,13 @@ class Observer:
 
 
 def _shapes_of(model: Any) -> "MujocoShapes | NewtonShapes":
-    """A model's engine is loaded already, and the other one stays unloaded."""
-    if "mujoco" in sys.modules and isinstance(model, sys.modules["mujoco"].MjModel):
+    if engine_of(model) == "mujoco":
         from simlab.physics.camera.mujoco_shapes import MujocoShapes
 
         return MujocoShapes(model)
-    if "newton" in sys.modules and isinstance(model, sys.modules["newton"].Model):
-        from simlab.physics.camera.newton_shapes import NewtonShapes
+    from simlab.physics.camera.newton_shapes import NewtonShapes
 
-        return NewtonShapes(model)
-    raise BadInput(f"the model must be a mujoco.MjModel or a newton.Model, not a {type(model).__name__}")
+    return NewtonShapes(model)
 
 
 def _pick(source: "MujocoShapes | NewtonShapes", x: int, y: int, shape: int, depth: float) -> dict[str, Any]:
