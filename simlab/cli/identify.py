@@ -6,7 +6,7 @@ import click
 
 import simlab
 from simlab.cli.display import say, show_files, show_verdicts, stage_progress, table, written
-from simlab.cli.options import config_options
+from simlab.cli.options import config_options, sign_option
 from simlab.cli.shell import Reply, command
 
 TEST = "--test"
@@ -28,7 +28,7 @@ class ManyTests(click.Command):
 @click.option("--model", required=True, metavar="panda|FILE", help="The arm, as MJCF or URDF.")
 @click.option(TEST, multiple=True, metavar="LOG...", help="Logs to hold out.  [default: poses of the training logs]")
 @click.option("--cutoff", type=float, metavar="HZ", help="Of the low-pass filter; 0 turns it off.  [default: 4]")
-@click.option("--sign", metavar="KEY", help="Sign the pack with this private key.")
+@sign_option
 @config_options
 def identify(cutoff: float | None, config: dict[str, Any], **arguments: Any) -> Reply:
     """Fit an arm's dynamics to its logs: ROS bags, CSV, TSV, NPZ, or TOML descriptions."""

@@ -15,6 +15,8 @@ from simlab.registry import TASKS
 T = TypeVar("T")
 
 threads_option = click.option("--threads", type=int, help="How many to use.  [default: all cores]")
+ray_option = click.option("--ray", metavar="ADDRESS", help="Simulate on the Ray cluster whose head is at HOST:PORT.")
+sign_option = click.option("--sign", metavar="KEY", help="Sign the pack with this private key.")
 
 
 def config_options(work: Callable[..., T]) -> Callable[..., T]:

@@ -6,10 +6,8 @@ import click
 
 import simlab
 from simlab.cli.display import show_run
-from simlab.cli.options import task_options
+from simlab.cli.options import ray_option, task_options
 from simlab.cli.shell import Reply, command
-
-ray_option = click.option("--ray", metavar="ADDRESS", help="Simulate on the Ray cluster whose head is at HOST:PORT.")
 
 
 @command("run")

@@ -7,8 +7,7 @@ import click
 
 import simlab
 from simlab.cli.display import search_progress, show_run
-from simlab.cli.options import seed_options, task_options
-from simlab.cli.run import ray_option
+from simlab.cli.options import ray_option, seed_options, sign_option, task_options
 from simlab.cli.shell import Reply, command, printable
 from simlab.errors import BadInput
 from simlab.files import new_run_folder
@@ -20,7 +19,7 @@ from simlab.registry import DEFAULT_TASK
 @seed_options
 @click.option("--budget", type=int, help="How many candidates to try.  [default: the task's]")
 @click.option("--search-seed", type=int, default=0, show_default=True, help="Seeds the optimiser.")
-@click.option("--sign", metavar="KEY", help="Sign the pack with this private key.")
+@sign_option
 @click.option("--resume", is_flag=True, help="Go on with the interrupted training in --output.")
 @ray_option
 def train(task: str | None, output: str | None, **arguments: Any) -> Reply:
