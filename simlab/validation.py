@@ -2,7 +2,6 @@
 
 import json
 import os
-import tomllib
 from typing import Any, Self
 
 import numpy as np
@@ -70,13 +69,6 @@ class Checked(BaseModel):
         if fault["type"].startswith(("greater_than", "less_than")) and cls.valid_range(where):
             return f"{where} must be {cls.valid_range(where)}, not {fault['input']!r:.60}"
         return f"{where}: {fault['msg']}, not {fault['input']!r:.60}"
-
-
-def parse_toml(text: str, what: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{what} is not valid TOML: {error!s:.200}") from None
 
 
 def finite_array(value: object, what: str) -> Floats:

@@ -1,7 +1,6 @@
 """Options that say which task to work on, and how."""
 
 import functools
-import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ import click
 from simlab.errors import BadInput
 from simlab.files import RUNS, check_folder, read_text
 from simlab.registry import TASKS
+from simlab.toml import parse_toml
 
 T = TypeVar("T")
 
@@ -61,11 +61,7 @@ def seed_options(work: Callable[..., T]) -> Callable[..., T]:
 
 def _read_config(file: str, task: str | None) -> dict[str, Any]:
     """The files that it names are relative to its own folder."""
-    text = read_text(file)
-    try:
-        config = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{file} is not valid TOML: {error}") from None
+    config = parse_toml(read_text(file), file)
     named = config.get("task", task)
     if not isinstance(named, str | None) or task not in (None, named):
         raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
@@ -80,6 +76,6 @@ def _read_setting(setting: str) -> tuple[str, object]:
     if not (key and equals):
         raise BadInput(f"--set takes KEY=VALUE, not {setting!r:.80}")
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
+        return key, parse_toml(f"value = {value}", key)["value"]
+    except BadInput:
         return key, value  # the shell ate the quotes; a field that is not text refuses it

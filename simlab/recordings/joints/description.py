@@ -10,7 +10,8 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import read_text
 from simlab.recordings.joints.headings import SIGNALS, Quantity, scale_of
-from simlab.validation import Checked, parse_toml
+from simlab.toml import parse_toml
+from simlab.validation import Checked
 
 MAX_BYTES = 2**14  # tomllib takes quadratic time and memory for a key of many parts
 WORST_CONDITION = 1e8

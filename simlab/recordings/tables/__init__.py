@@ -1,13 +1,11 @@
 """Tables of numbers from text files as people save them, and named arrays from NPZ files."""
 
-import csv
 import os
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray

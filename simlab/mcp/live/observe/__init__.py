@@ -1,7 +1,6 @@
 """Pictures of a user's MuJoCo or Newton model, with no display and no OpenGL."""
 
 import io
-import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
