@@ -12,6 +12,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
+from simlab.physics.robots.model_files import fixed_to
 from simlab.physics.rotations import to_quaternion
 
 TENSOR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
@@ -65,10 +66,8 @@ def set_dynamics(spec: mujoco.MjSpec, joints: list[str], dynamics: Dynamics, cou
     bodies = dict.fromkeys(spec.joint(name).parent for name in joints)
     for body, mass, com, inertia in zip(bodies, dynamics.mass, dynamics.com, dynamics.inertia, strict=True):
         set_inertial(body, mass, com, inertia)
-        fixed = [child for child in body.bodies if not child.joints]
-        for part in fixed:
+        for part in fixed_to(body):
             set_inertial(part, 0, np.zeros(3), np.zeros(6))
-            fixed += [child for child in part.bodies if not child.joints]
 
     _remove_forces(spec, joints)
     for index, (name, row) in enumerate(zip(joints, coupling, strict=True)):

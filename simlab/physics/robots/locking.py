@@ -1,9 +1,13 @@
 """Takes joints out of a robot's MJCF, which leaves their bodies fixed at the reference pose."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 from xml.etree.ElementTree import Element
 
 from simlab.errors import unknown
+
+CarriedBy: TypeAlias = dict[tuple[str, str | None], frozenset[str]]
+"""For each body and site, by tag and name, the joints between it and the world."""
 
 
 def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
@@ -22,14 +26,22 @@ def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
             is_base = joint.get("type") == "free" and any(below.get("name") in joints for below in body.iter("joint"))
             if joint.get("name", "") in locked and not is_base:
                 body.remove(joint)
+    _remove_equalities(root, locked, _remove_tendons(root, locked), carried_by)
 
+
+def _remove_tendons(root: Element, locked: set[str]) -> set[str]:
+    """Gives the names of those that went."""
     cut = set()
     for section in root.iterfind("tendon"):
         for tendon in list(section):
             if any(term.get("joint") in locked for term in tendon):
                 cut.add(tendon.get("name", ""))
                 section.remove(tendon)
+    return cut
 
+
+def _remove_equalities(root: Element, locked: set[str], cut: set[str], carried_by: CarriedBy) -> None:
+    """Those on a locked joint or a cut tendon, and those that close a loop through a locked joint."""
     for section in root.iterfind("equality"):
         for equality in list(section):
             involved = {equality.get("joint1"), equality.get("joint2")}
@@ -42,9 +54,8 @@ def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
                 section.remove(equality)
 
 
-def _joints_under(bodies: list[Element], inherited: frozenset[str]) -> dict[tuple[str, str | None], frozenset[str]]:
-    """For each body and site, by tag and name, the joints between it and the world."""
-    found: dict[tuple[str, str | None], frozenset[str]] = {}
+def _joints_under(bodies: list[Element], inherited: frozenset[str]) -> CarriedBy:
+    found: CarriedBy = {}
     for body in bodies:
         joints = inherited | {joint.get("name", "") for joint in body.iterfind("joint")}
         found |= {(part.tag, part.get("name", "")): joints for part in (body, *body.iterfind("site"))}

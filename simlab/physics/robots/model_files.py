@@ -141,12 +141,17 @@ def _has_mass(body: mujoco.MjsBody) -> bool:
     return body.mass > 0 or any(_gives_inertia(geom) for geom in body.geoms)
 
 
-def _is_massive(body: mujoco.MjsBody) -> bool:
-    """Whether the body, or one that is fixed to it, has a mass."""
+def fixed_to(body: mujoco.MjsBody) -> list[mujoco.MjsBody]:
+    """The bodies below this one with no joint on the way."""
     fixed = [body]
     for part in fixed:
         fixed += [child for child in part.bodies if not child.joints]
-    return any(map(_has_mass, fixed))
+    return fixed[1:]
+
+
+def _is_massive(body: mujoco.MjsBody) -> bool:
+    """Whether the body, or one that is fixed to it, has a mass."""
+    return any(map(_has_mass, [body, *fixed_to(body)]))
 
 
 def _mend_inertia(body: mujoco.MjsBody) -> None:
