@@ -1,0 +1,1 @@
+"""Simulated devices behind real MCP servers, on which to rehearse verified actions."""
