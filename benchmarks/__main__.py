@@ -19,6 +19,7 @@ BENCHMARKS = (
     "rl",
     "cluster",
     "actions",
+    "growth",
 )
 
 print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)

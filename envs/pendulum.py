@@ -23,7 +23,10 @@ LENGTH = 0.4
 MODEL = f"""
 <mujoco>
   <worldbody>
-    <body><joint name="pivot" axis="0 -1 0" damping="0.02"/><geom type="capsule" fromto="0 0 0 0 0 -{LENGTH}" size="0.015"/></body>
+    <body>
+      <joint name="pivot" axis="0 -1 0" damping="0.02"/>
+      <geom type="capsule" fromto="0 0 0 0 0 -{LENGTH}" size="0.015"/>
+    </body>
   </worldbody>
   <actuator><motor joint="pivot"/></actuator>
 </mujoco>

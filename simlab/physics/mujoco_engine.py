@@ -53,6 +53,9 @@ class MujocoEngine:
         self._parameters = {
             name: np.full((size, *np.shape(value)), value, np.float64) for name, value in description.parameters.items()
         }
+        self._safe_speed = MAX_STEP_MOTION / (
+            model.opt.timestep * max(model.nv, 1) ** 0.5
+        )  # even for all joints at once
         self._stale = np.ones(size, bool)  # whether derived fields lag behind the state
         for signal in (*description.signals.values(), Signal("ncon")):
             self._batch.bind(signal.field)
@@ -78,7 +81,10 @@ class MujocoEngine:
         self._stale[worlds] = True
 
     def read(self, worlds: Rows, signal: str) -> Floats:
-        return self._present(self._all[worlds], self._description.signals[signal])
+        field, columns = wanted = self._description.signals[signal]
+        if field in self._columns:
+            return self._state[worlds, self._columns[field]][:, columns]
+        return self._present(self._all[worlds], wanted)
 
     def advance(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str] = ()) -> Motion:
         ids = self._all[worlds]
@@ -96,16 +102,17 @@ class MujocoEngine:
         return Motion(joined, np.where(stop == NUMERICAL, 0, sum(piece.steps for piece in pieces)), stop)
 
     def _roll(self, ids: Ints, controls: Floats, names: Sequence[str]) -> Motion:
-        signals = {name: self._description.signals[name] for name in names}
+        signals, watching = {name: self._description.signals[name] for name in names}, self._description.stop_at_contact
+        fields = {signal.field for signal in signals.values()} | ({"ncon"} if watching else set())
         before = self._state[ids]
-        states, derived = self._record(ids, controls, {signal.field for signal in signals.values()} | {"ncon"})
-        failure = np.where(np.isnan(before[:, 0]), 0, self._first_failure(ids, states))
-        steps = controls.shape[1]
-        failed = failure <= steps
-        self._state[ids[failed]] = np.nan
-        taken, stop = np.where(failed, 0, steps), np.where(failed, NUMERICAL, NO_STOP)
-
-        if self._description.stop_at_contact:
+        states, derived = self._record(ids, controls, fields)
+        taken, stop = np.full(len(ids), controls.shape[1]), np.zeros(len(ids), np.int64)
+        failure = taken + 1
+        if not self._plainly_sound(ids, states):
+            failure = np.where(np.isnan(before[:, 0]), 0, self._first_failure(ids, states))
+            failed = failure <= taken
+            self._state[ids[failed]], taken[failed], stop[failed] = np.nan, 0, NUMERICAL
+        if watching:
             contact = _first(np.column_stack([derived["ncon"][..., 0] > 0, self._touching(ids)]))
             for row in np.flatnonzero(contact < failure):
                 if contact[row] > 0:
@@ -120,7 +127,7 @@ class MujocoEngine:
             else:
                 last = self._present(ids, signal)[:, None]
                 recorded[name] = np.concatenate([derived[signal.field][:, 1:, signal.columns], last], axis=1)
-            for row in np.flatnonzero(stop):
+            for row in stop.nonzero()[0]:
                 recorded[name][row, taken[row] :] = self._present(ids[row : row + 1], signal)
         return Motion(recorded, taken, stop)
 
@@ -136,6 +143,12 @@ class MujocoEngine:
             batch.rollout(shape[1], controls, record=list(records), ids=ids, out=records)
         self._stale[ids] = True
         return states, {field: values.reshape(*shape, -1) for field, values in derived.items()}
+
+    def _plainly_sound(self, ids: Ints, states: Floats) -> bool:
+        """A quick test, for the usual case in which no world comes near failing."""
+        fastest = np.abs(states[..., self._columns["qvel"]]).max(initial=0)
+        troubled = np.count_nonzero(self._batch.warning[ids]) or np.count_nonzero(self._batch.status[ids])
+        return bool(fastest < self._safe_speed and not troubled)
 
     def _first_failure(self, ids: Ints, states: Floats) -> Ints:
         """The first step, counted from 1, that cannot be trusted; one past the last if all can."""

@@ -15,11 +15,17 @@ ARM = """
 <robot name="arm">
   <link name="base"/>
   <link name="upper">
-    <inertial><origin xyz="0.15 0 0"/><mass value="2"/><inertia ixx="0.01" iyy="0.02" izz="0.02" ixy="0" ixz="0" iyz="0"/></inertial>
+    <inertial>
+      <origin xyz="0.15 0 0"/><mass value="2"/>
+      <inertia ixx="0.01" iyy="0.02" izz="0.02" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
     <collision><geometry><mesh filename="package://arm/missing.stl"/></geometry></collision>
   </link>
   <link name="fore">
-    <inertial><origin xyz="0.1 0 0"/><mass value="1"/><inertia ixx="0.004" iyy="0.008" izz="0.008" ixy="0" ixz="0" iyz="0"/></inertial>
+    <inertial>
+      <origin xyz="0.1 0 0"/><mass value="1"/>
+      <inertia ixx="0.004" iyy="0.008" izz="0.008" ixy="0" ixz="0" iyz="0"/>
+    </inertial>
   </link>
   <joint name="shoulder" type="revolute">
     <parent link="base"/><child link="upper"/><axis xyz="0 1 0"/><limit lower="-2" upper="2" effort="40" velocity="3"/>

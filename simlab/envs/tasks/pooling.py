@@ -21,7 +21,7 @@ class PooledError:
         self._squares, self._largest = f"{name}_squares", f"{name}_largest"
         self._width, self._action_steps, self._slot = width, action_steps, width * action_steps
         self._kept = math.ceil((1 - QUANTILE) * width * (horizon_steps + action_steps)) + 2
-        self._slots = max(1, self._kept // (4 * self._slot))
+        self._slots = max(1, self._kept // self._slot)
         self.memory = {self._squares: (), self._largest: (self._kept + self._slots * self._slot,)}
 
     def add(self, worlds: Worlds, errors: Floats) -> Floats:
@@ -31,7 +31,8 @@ class PooledError:
         worlds[self._squares] += squares
         largest, rows = worlds.in_place(self._largest)
         slot = (worlds["steps"] // self._action_steps - 1) % self._slots
-        largest[rows[:, None], (slot * self._slot)[:, None] + np.arange(flat.shape[1])] = flat
+        slots = largest[:, : -self._kept].reshape(len(largest), self._slots, self._slot)  # a view
+        slots[rows, slot, : flat.shape[1]] = flat
         full = rows[slot == self._slots - 1]
         if len(full):
             largest[full] = np.partition(largest[full], -self._kept, axis=1)

@@ -86,7 +86,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
         targets = self.reference.position(_steps(worlds, 1, self.action_steps + 1), worlds["scale"])
-        return targets + self.config.max_offset * np.clip(actions, -1, 1)[:, None]
+        return targets + self.config.max_offset * actions.clip(-1, 1)[:, None]
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         position, velocity, scale = signals["position"], signals["velocity"], worlds["scale"]
@@ -96,12 +96,12 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worst = errors.max(axis=2)
         worlds["velocity_squares"] += np.vecdot(slips, slips)
         worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
-        in_dwell = steps > self.horizon_steps - self.dwell_steps
-        worlds["final_error"] = np.maximum(worlds["final_error"], (worst * in_dwell).max(axis=1))
+        if np.count_nonzero(in_dwell := steps > self.horizon_steps - self.dwell_steps):
+            worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))
         return Score({"tracking": -self._error.add(worlds, errors)}, worst <= self.config.p95)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
-        wanted_velocity = self.reference.velocity(_steps(worlds, 0, 1), worlds["scale"])[:, 0]
+        wanted_velocity = self.reference.velocity(worlds["steps"][:, None], worlds["scale"])[:, 0]
         return worlds.read("position"), worlds.read("velocity"), self._wanted(worlds), wanted_velocity
 
     def metrics(self, worlds: Worlds) -> dict[str, Floats]:
@@ -110,7 +110,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
             "p95": self._error.p95(worlds),
             "max_speed": worlds["max_speed"],
             "velocity_rmse": np.sqrt(worlds["velocity_squares"] / (worlds["steps"] * self.action_size)),
-            "final_error": worlds["final_error"],
+            "final_error": np.where(np.isnan(worlds["max_speed"]), np.nan, worlds["final_error"]),
         }
 
     def gate_shares(self, metrics: dict[str, Floats]) -> list[Floats]:
@@ -136,7 +136,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         return fixed | {"variation": {"low": 0.0, "high": self.config.variation}}
 
     def _wanted(self, worlds: Worlds) -> Floats:
-        return self.reference.position(_steps(worlds, 0, 1), worlds["scale"])[:, 0]
+        return self.reference.position(worlds["steps"][:, None], worlds["scale"])[:, 0]
 
 
 class PandaTracking(JointTracking):
