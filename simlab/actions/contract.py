@@ -76,6 +76,12 @@ class Verification(_SafetyFields):
     retry_limit: int = Field(0, ge=0, description="Further calls allowed after a verified failure")
     dwell_seconds: float = Field(0.0, ge=0, description="How long the condition must hold without a break")
 
+    @field_validator("timeout_seconds", "retry_limit", mode="before")
+    @classmethod
+    def _allow_a_point(cls, value: object) -> object:
+        """To JSON Schema, 600.0 is an integer."""
+        return int(value) if isinstance(value, float) and value.is_integer() else value
+
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
         if depth(self.condition) > MAX_DEPTH:
