@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import os
+import subprocess
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, TextIO, cast
 
 import httpx2
 from mcp import Client, MCPError
@@ -35,7 +35,7 @@ async def open_client(server: Server) -> AsyncIterator[Client]:
     async with AsyncExitStack() as stack:
         if isinstance(transport, Stdio):
             process = StdioServerParameters(command=transport.command, args=transport.args, env=transport.env)
-            streams = stdio_client(process, stack.enter_context(Path(os.devnull).open("w")))
+            streams = stdio_client(process, cast(TextIO, subprocess.DEVNULL))
         else:
             http = await stack.enter_async_context(httpx2.AsyncClient(headers=_headers(transport.auth), timeout=None))
             streams = streamable_http_client(transport.url, http_client=http, keep_open_on_network_error=True)

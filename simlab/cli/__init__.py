@@ -3,7 +3,7 @@
 import click
 
 import simlab
-from simlab.cli import demo, gateway, identify, keys, listing, mcp, qualify, run, show_pack, train, verify_pack
+from simlab.cli import act, demo, gateway, identify, keys, listing, mcp, qualify, run, show_pack, train, verify_pack
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -27,6 +27,9 @@ for command in (
     keys.sign_pack,
     mcp.mcp,
     gateway.gateway,
+    act.act,
+    act.contract_schema,
+    act.check_audit,
     demo.demo,
 ):
     main.add_command(command)
