@@ -7,8 +7,10 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from simlab.actions.canonical import canonical
 from simlab.actions.contract import Contract
 from simlab.actions.runtime import Runtime, Stdio
+from simlab.actions.templates import PLACEHOLDER
 
 REDACTED = "[redacted]"
 SECRET_KEY = re.compile("key|token|secret|password|passwd|credential|auth|bearer|cookie|session|signature", re.I)
@@ -19,7 +21,11 @@ SHORTEST_SOUGHT = 4
 
 class Redactor:
     def __init__(self, runtime: Runtime, contract: Contract) -> None:
-        sources = [*_named_values(runtime), *(one.plain() for one in runtime.capabilities), contract.constraints]
+        templates = [[one.arguments, one.read_arguments] for one in runtime.capabilities]
+        # Only the constraints that the operator asks for count, or a contract could hide any text from its approver.
+        asked_for = set(PLACEHOLDER.findall(canonical(templates).decode()))
+        constraints = {key: value for key, value in contract.constraints.items() if f"constraints.{key}" in asked_for}
+        sources = [*_named_values(runtime), templates, constraints]
         self._secrets = {secret.strip() for secret in _under_secret_keys(sources)} - {""}
         self._sought = sorted((one for one in self._secrets if len(one) >= SHORTEST_SOUGHT), key=len, reverse=True)
 

@@ -180,6 +180,7 @@ class _Action:
             "arguments": match.arguments,
             "read tool": match.read_tool,
             "condition": asked["verification"]["condition"],
+            "dwell, s": contract.verification.dwell_seconds,
             "timeout, s": decision.timeout_seconds,
             "retries": decision.retry_limit if match.idempotent else 0,
             "policy": decision.reason,
