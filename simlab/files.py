@@ -1,13 +1,13 @@
 """Reading users' small files, and writing so that nothing is overwritten or left half written."""
 
+import errno
 import os
-import shutil
-import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 from simlab.errors import BadInput
@@ -59,46 +59,57 @@ def check_folder(folder: Path) -> None:
 def new_run_folder(label: str) -> Path:
     """A folder under runs/ that no other run has."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"
-    RUNS.mkdir(exist_ok=True)
+    with writing(RUNS):
+        RUNS.mkdir(exist_ok=True)
     folder, attempts = RUNS / stem, count(2)
     while True:
-        with suppress(FileExistsError):
+        with writing(folder), suppress(FileExistsError):
             folder.mkdir()
             return folder
         folder = RUNS / f"{stem}-{next(attempts)}"
 
 
-def write_new(files: Mapping[Path, bytes], mode: int = 0o666) -> None:
-    """Write all of the files or none. Each appears whole, and only where there was none."""
+def write_new(files: Mapping[Path, bytes], private: Container[Path] = ()) -> None:
+    """Write all of the files or none. Each appears whole, in order, and only where there was none.
+
+    Only their owner can read those that are `private`.
+    """
     check_writable(files)
-    published: list[Path] = []
-    try:
-        with _staged(files, mode) as staged:
-            for path, draft in staged.items():
-                _publish(draft, path)
-                published.append(path)
-    except BaseException:
-        for path in published:
-            path.unlink()
-        raise
+    with ExitStack() as cleanup:
+        drafts = {path: _draft(path, content, path in private, cleanup) for path, content in files.items()}
+        try:
+            for path, draft in drafts.items():
+                with writing(path):
+                    _publish(draft, path)
+        except BaseException:
+            for path, draft in drafts.items():
+                with suppress(FileNotFoundError):
+                    if not draft.exists() or draft.samefile(path):  # renamed, or linked
+                        path.unlink()
+            raise
 
 
 @contextmanager
-def _staged(files: Mapping[Path, bytes], mode: int) -> Iterator[dict[Path, Path]]:
-    """Each file's content on disk, in a hidden folder beside its destination."""
-    drafts: dict[Path, Path] = {}
+def writing(place: PathLike, remedy: str = "choose another place") -> Iterator[None]:
+    """Say where the system refused to write, and what to do about it."""
     try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path] = Path(tempfile.mkdtemp(prefix=".simlab-", dir=path.parent), "draft")
-            with open(drafts[path], "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        yield drafts
-    finally:
-        for draft in drafts.values():
-            shutil.rmtree(draft.parent)
+        yield
+    except OSError as error:
+        room = "make room, or " * (error.errno in (errno.ENOSPC, errno.EDQUOT))
+        raise BadInput(f"cannot write {place}: {error.strerror or error}; {room}{remedy}") from None
+
+
+def _draft(path: Path, content: bytes, private: bool, cleanup: ExitStack) -> Path:
+    """The content on disk, in a hidden folder beside its destination."""
+    mode = 0o600 if private else 0o666
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(cleanup.enter_context(TemporaryDirectory(prefix=".simlab-", dir=path.parent)), "draft")
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    return draft
 
 
 def _publish(draft: Path, path: Path) -> None:

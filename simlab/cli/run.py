@@ -1,5 +1,6 @@
 """`simlab run`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ import simlab
 from simlab.cli.display import show_run
 from simlab.cli.options import ray_option, task_options
 from simlab.cli.shell import Reply, command
+from simlab.files import new_run_folder
 
 
 @command("run")
@@ -16,9 +18,7 @@ from simlab.cli.shell import Reply, command
 @click.option("--policy", metavar="FILE", help="A skill pack or a controller file, in place of --controller.")
 @click.option("--traces", metavar="FILE.npz", help="Also write every frame of every episode.")
 @ray_option
-def run(**arguments: Any) -> Reply:
+def run(output: str | None, **arguments: Any) -> Reply:
     """Run episodes, and write their replay."""
-    result = simlab.evaluate(**arguments)
-    if result.folder is None:
-        result.save()
+    result = simlab.evaluate(output=output or partial(new_run_folder, "run"), **arguments)
     return Reply(result.report(), show_run)

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
 import click
@@ -44,10 +44,11 @@ def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[C
             with _reporting_errors(), redirect_stdout(sys.stderr):  # whatever users' code prints
                 _set_up(offline, modules, arguments)
                 reply = work(**arguments)
-            if as_json:
-                click.echo(json.dumps(reply.data, allow_nan=False))
-            else:
-                reply.show(reply.data)
+            with _printing():
+                if as_json:
+                    click.echo(json.dumps(reply.data, allow_nan=False))
+                else:
+                    reply.show(reply.data)
             sys.exit(0 if reply.passed else CHECK_FAILED)
 
         return shell
@@ -94,6 +95,19 @@ def _reporting_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         click.echo("Interrupted.", err=True)
         sys.exit(INTERRUPTED)
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()  # or Python would try again at exit
+        click.echo(f"Error: the work is done, but its report cannot be written to stdout: {error.strerror}", err=True)
+        sys.exit(BAD_INPUT)
 
 
 def printable(text: str) -> str:

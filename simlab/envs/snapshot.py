@@ -75,8 +75,9 @@ def _check_origin(batch: Batch, snapshot: Snapshot) -> None:
     config = batch.task.config.plain()
     pairs: dict[str, tuple[object, object]]
     pairs = {"task": (snapshot.task, batch.task.name), "engine": (snapshot.engine, config["engine"])}
+    stated = batch.task.config.model_dump(mode="json", exclude_defaults=True)  # a later release may add a default
     pairs |= {
-        f"config field {name}": (snapshot.config.get(name), config.get(name)) for name in config | snapshot.config
+        f"config field {name}": (snapshot.config.get(name), config.get(name)) for name in stated | snapshot.config
     }
     pairs["number of worlds"] = len(snapshot.worlds), batch.size
     for name, (theirs, ours) in pairs.items():

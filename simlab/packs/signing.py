@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from pydantic import Field
 
 from simlab.errors import BadInput, BadPack
-from simlab.files import PathLike, check_writable, read_bytes, write_new
+from simlab.files import PathLike, read_bytes, write_new
 from simlab.packs.manifest import MANIFEST, SIGNATURE, Pack, blaming, open_pack
 from simlab.validation import Checked
 
@@ -26,9 +26,11 @@ class Signature(Checked):
 def make_key(path: PathLike) -> Path:
     """Write a private key that only you can read, and its public key beside it. Returns the latter's path."""
     private, public, key = Path(path), Path(f"{path}.pub"), Ed25519PrivateKey.generate()
-    check_writable([private, public])
-    write_new({private: key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())}, 0o600)
-    write_new({public: key.public_key().public_bytes(PEM, serialization.PublicFormat.SubjectPublicKeyInfo)})
+    files = {
+        private: key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+        public: key.public_key().public_bytes(PEM, serialization.PublicFormat.SubjectPublicKeyInfo),
+    }
+    write_new(files, private=[private])
     return public
 
 

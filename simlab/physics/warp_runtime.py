@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from threading import Lock
 
 import warp as wp
+
+from simlab.files import writing
 
 wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
 
@@ -17,7 +19,7 @@ warp_lock = Lock()
 
 def load_kernel(kernel: wp.Kernel, what: str) -> None:
     """Make a kernel ready to launch on the CPU."""
-    with warp_lock:
+    with warp_lock, _using_cache():
         wp.init()
         if not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim=1)).exists():
             _announce(what)
@@ -27,8 +29,17 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
 @contextmanager
 def loading_kernels(what: str) -> Iterator[None]:
     """For a library that loads its many kernels as it goes. Holds `warp_lock`."""
-    with warp_lock, wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
+    with warp_lock, _using_cache(), wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
         yield
+
+
+def start_warp() -> None:
+    with _using_cache():
+        wp.init()
+
+
+def _using_cache() -> AbstractContextManager[None]:
+    return writing("Warp's kernel cache", "set WARP_CACHE_PATH to a folder that you may write to")
 
 
 class _CompilationWatch:

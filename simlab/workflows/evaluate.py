@@ -48,7 +48,7 @@ def evaluate(
     controller: str | None = None,
     batched: bool = False,
     traces: PathLike | None = None,
-    output: PathLike | None = None,
+    output: PathLike | Callable[[], Path] | None = None,
     threads: int | None = None,
     ray: str | None = None,
     config: Mapping[str, object] | None = None,
@@ -59,6 +59,7 @@ def evaluate(
     A policy is a skill, the path of a pack or controller file, or any callable from an observation to an action.
     A callable drives one episode at a time, after a call to its `reset` if it has one. If it is `batched`, it
     gets all episodes' observations at once. `traces` names an NPZ file for every frame of every episode.
+    `output` is a folder, or a function that makes one when the episodes are over.
     `ray` is the HOST:PORT of a Ray cluster to run the episodes on, for any policy but a callable.
     """
     if policy is not None and controller is not None:
@@ -69,7 +70,7 @@ def evaluate(
     own_callable = policy if callable(policy) and skill is None else None
     if own_callable is not None and ray is not None:
         raise BadInput("a callable runs only in this process; leave out `ray`, or register it as a controller")
-    outputs = [] if output is None else [Path(output, REPLAY), Path(output, RUN_FILE)]
+    outputs = [] if output is None or callable(output) else [Path(output, REPLAY), Path(output, RUN_FILE)]
     traces_file = None if traces is None else Path(traces)
     check_writable([*outputs, traces_file] if traces_file else outputs)
 
@@ -102,7 +103,7 @@ def evaluate(
     if output is None:
         write_new(arrays)
     else:
-        result.save(output, along_with=arrays)
+        result.save(output() if callable(output) else output, along_with=arrays)
     return result
 
 

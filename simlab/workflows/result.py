@@ -87,7 +87,21 @@ class Result:
     def save(self, folder: PathLike | None = None, *, along_with: Mapping[Path, bytes] | None = None) -> Path:
         """Write every file or none, by default into a new folder under runs/. Nothing is ever overwritten."""
         place = new_run_folder(self.command) if folder is None else Path(folder)
-        files = self.files | {RUN_FILE: json.dumps(self.report(place), indent=1, allow_nan=False).encode() + b"\n"}
-        write_new({**{place / name: content for name, content in files.items()}, **(along_with or {})})
+        files = self.files | {RUN_FILE: self._run_file(place)}
+        write_new({**(along_with or {}), **{place / name: content for name, content in files.items()}})
         self.folder = place
         return place
+
+    def finish_saving(self, folder: Path) -> None:
+        """Like `save`, in a folder where a process may have died while it saved the same result."""
+        missing = {folder / name: content for name, content in self.files.items() if not _holds(folder / name, content)}
+        if missing or not (folder / RUN_FILE).exists():
+            write_new(missing | {folder / RUN_FILE: self._run_file(folder)})
+        self.folder = folder
+
+    def _run_file(self, folder: Path) -> bytes:
+        return json.dumps(self.report(folder), indent=1, allow_nan=False).encode() + b"\n"
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content

@@ -71,7 +71,7 @@ def train(
             record = search.run(seed)
         result = conclude("train", problem, search.best, record, stopwatch, key)
         if checkpoint:
-            result.save(checkpoint.output)
+            result.finish_saving(checkpoint.output)
     return result
 
 

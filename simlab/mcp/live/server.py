@@ -126,7 +126,7 @@ class Listener:
         self._pid = os.getpid()
         content = {"format": FORMAT, "version": VERSION, "url": self._http.url, "token": self._http.token}
         try:
-            write_new({self._file: json.dumps(content | {"pid": self._pid}).encode() + b"\n"}, mode=0o600)
+            write_new({self._file: json.dumps(content | {"pid": self._pid}).encode() + b"\n"}, private=[self._file])
         except BaseException:
             self._http.stop()
             raise

@@ -13,7 +13,7 @@ from simlab.physics.cable.lanes import GPU_LANES, LANES
 from simlab.physics.cable.model import Material
 from simlab.physics.cable.slots import LINK_SLOTS
 from simlab.physics.cable.warp_engine import WarpCable, buffer_type
-from simlab.physics.warp_runtime import loading_kernels
+from simlab.physics.warp_runtime import loading_kernels, start_warp
 
 MAX_THREADS = 65_536
 BLOCK = 128
@@ -23,7 +23,7 @@ class DeviceCable(WarpCable):
     """Each of `WarpCable`'s arrays gets a twin on a Warp device. That may be "cpu", to try this without a GPU."""
 
     def __init__(self, material: Material, points: int, timestep: float, size: int, device: str) -> None:
-        wp.init()
+        start_warp()
         if device == "cuda" and not wp.is_cuda_available():
             raise BadInput('device="cuda" needs an NVIDIA GPU and its driver, and none was found; use device="cpu"')
         self._device, self._readout_is_old = wp.get_device(device), True

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.files import check_writable, read_text, write_new
+from simlab.files import check_writable, read_text, write_new, writing
 from simlab.tuning.evaluation import Evaluation
 from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.checkpoint.rounds import read_round, write_round
@@ -23,7 +23,7 @@ class Checkpoint:
     """A context manager. It is removed if the block succeeds; otherwise the exception's note says how to resume."""
 
     def __init__(self, output: Path | Callable[[], Path], results: Sequence[str], header: Header, resume: bool) -> None:
-        """`output` is the training's folder, or makes it. `results` are the files that will be written there."""
+        """`output` is the training's folder, or makes it. `results` are the files that will be written, in order."""
         self._output, self._results, self._header, self._resume = output, results, header, resume
         self._held, self._ours, self._rounds = ExitStack(), False, 0
 
@@ -68,8 +68,8 @@ class Checkpoint:
 
     def _take(self) -> None:
         """Hold the folder against other runs, until this one ends or its process dies."""
-        self._path(LOCK).parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as held:
+        with ExitStack() as held, writing(self.output / FOLDER):
+            self._path(LOCK).parent.mkdir(parents=True, exist_ok=True)
             try:
                 held.enter_context(FileLock(self._path(LOCK), blocking=False))
             except Timeout:
@@ -107,7 +107,7 @@ class Checkpoint:
         paths = [self.output / name for name in self._results]
         if self._resume and all(path.exists() for path in paths):
             raise BadInput(f"the training in {self.output} has finished, so there is nothing to resume")
-        check_writable(paths)
+        check_writable(paths[-1:] if self._resume else paths)  # a killed run may have written all but the last
 
     def _path(self, name: str) -> Path:
         return self.output / FOLDER / name

@@ -13,6 +13,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.errors import BadInput
+from simlab.files import writing
 
 VERSION = 1
 MAX_OPEN_RUNS = 100
@@ -58,7 +59,8 @@ class Tried(NamedTuple):
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with writing(f"the ledger in {folder}", "choose another --state"):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
         self._path, self._lock = folder / "ledger.sqlite3", RLock()
         with self._explained():
             self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)

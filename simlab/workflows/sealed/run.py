@@ -19,7 +19,7 @@ from simlab.tuning.evidence import Record, Round
 from simlab.tuning.problem import Problem
 from simlab.tuning.seal import Seal
 from simlab.tuning.search import Search
-from simlab.workflows.result import PACK_FILE, Result, Stopwatch
+from simlab.workflows.result import Result, Stopwatch
 from simlab.workflows.sealed.ledger import Ledger, Tried
 from simlab.workflows.train import conclude
 
@@ -94,10 +94,7 @@ class SealedRun:
             sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
             record = Record(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
             result = conclude("submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries()})
-            if (self.folder / PACK_FILE).exists():  # the server stopped between writing it and saying so
-                result.folder = self.folder
-            else:
-                result.save(self.folder)
+            result.finish_saving(self.folder)
             self.ledger.end(self.name, "frozen", "submitted")
         return result
 
