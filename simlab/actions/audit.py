@@ -21,6 +21,8 @@ GENESIS = "0" * 64
 OPENING = b'{"hash":"'
 HASHED_FROM = len(OPENING) + len(GENESIS) + len(b'",')
 MAX_LINE_BYTES = 64 * 2**20
+UNINDEXED_BYTES = 2**16
+"""Reading this much again costs less than a commit to the index."""
 
 Entry = dict[str, Any]
 
@@ -128,7 +130,7 @@ class AuditLog:
                 raise self._broken("was altered")
             return entry
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: Entry, sync: bool = True) -> None:
         with self._lock, self.path.open("r+b") as file:
             for _ in self._unread(file):
                 pass
@@ -142,12 +144,13 @@ class AuditLog:
             line, own = seal(entry, self._head)
             file.write(missing_newline + line)
             file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                os.fsync(file.fileno())
             self._end, self._head = file.tell(), own
 
     def _look_up(self, file: BinaryIO, contract_digest: str) -> int | None:
         """Index the lines added since last time. Those with no call behind them share one row."""
-        with closing(sqlite3.connect(self.folder / "index")) as index, index:
+        with closing(sqlite3.connect(self.folder / "index")) as index:
             index.execute("create table if not exists newest (start integer primary key, contract text unique, hash)")
             self._end, self._head = 0, GENESIS
             if last := index.execute("select start, hash from newest order by start desc limit 1").fetchone():
@@ -156,12 +159,15 @@ class AuditLog:
                     self._end, self._head = file.tell(), last[1]
                 else:
                     index.execute("delete from newest")
+            indexed = self._end
             rows = (
                 (start, entry["contract_digest"] if entry["attempt"] else "", entry["hash"])
                 for start, entry in self._unread(file)
             )
             index.executemany("insert or replace into newest values (?, ?, ?)", rows)
             found = index.execute("select start from newest where contract = ?", [contract_digest]).fetchone()
+            if self._end - indexed > UNINDEXED_BYTES:
+                index.commit()
         return found[0] if found else None
 
     def _unread(self, file: BinaryIO) -> Iterator[tuple[int, Entry]]:

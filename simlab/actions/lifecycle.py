@@ -19,6 +19,8 @@ NEXT: dict[State, tuple[State, ...]] = {
     "verifying": ("succeeded", "failed", "escalated"),
     "failed": ("executing", "escalated"),
 }
+FLEETING = ("authorized", "executed")
+"""The next line follows these at once, and one fsync serves both."""
 
 
 class Lifecycle:
@@ -58,6 +60,6 @@ class Lifecycle:
         step = Transition(to=to, reason=self._redact(reason), attempt=self.facts["attempt"], at=at)
         if self._log:
             origin = {"from": self.state, "verified_failure": "failed" in (self.state, to)}
-            self._log.append(self.facts | step.plain() | origin | details)
+            self._log.append(self.facts | step.plain() | origin | details, sync=to not in FLEETING)
         self.state = to
         self.transitions.append(step)

@@ -63,7 +63,8 @@ class Link:
         self._closing = asyncio.Event()
 
     async def tools(self) -> dict[str, Tool]:
-        tools, cursor = {}, None
+        tools: dict[str, Tool] = {}
+        cursor = None
         async with self._connected(DISCOVERY_SECONDS) as client:
             for _ in range(MAX_PAGES):
                 page = await client.list_tools(cursor=cursor)

@@ -34,6 +34,18 @@ def test_a_last_line_that_lacks_only_its_newline_is_kept(kitchen):
     assert check_audit(kitchen.audit).lines == len(kitchen.lines()) == 10
 
 
+def test_an_index_finds_old_actions_and_is_not_trusted_for_another_log(kitchen):
+    for number in range(40):
+        kitchen.contract["reason"] = str(number)
+        kitchen.act()
+    kitchen.contract["reason"] = "3"
+    with pytest.raises(BadInput, match="--again"):
+        kitchen.act()
+    kitchen.audit.rename("old.jsonl")
+    assert kitchen.act().calls == 1
+    assert check_audit(kitchen.audit).lines == 5
+
+
 def test_a_damaged_index_is_rebuilt(kitchen, tmp_path):
     kitchen.act()
     (tmp_path / ".audit.jsonl.simlab" / "index").write_text("damaged" * 100)
@@ -41,12 +53,12 @@ def test_a_damaged_index_is_rebuilt(kitchen, tmp_path):
         kitchen.act()
 
 
-def test_each_line_is_on_disk_before_its_step(kitchen, monkeypatch):
+def test_the_log_is_on_disk_before_the_call_the_polls_and_the_reply(kitchen, monkeypatch):
     kitchen.audit.touch()
     synced = []
     monkeypatch.setattr(os, "fsync", lambda _: synced.append((len(kitchen.lines()), len(kitchen.calls))))
     kitchen.act()
-    assert synced == [(1, 0), (2, 0), (3, 1), (4, 1), (5, 1)]
+    assert synced == [(2, 0), (4, 1), (5, 1)]
 
 
 def test_an_unusable_log_stops_the_action(kitchen, tmp_path):

@@ -150,7 +150,7 @@ def test_killed_at_any_transition_it_never_acts_twice(kitchen, monkeypatch, onli
     kitchen.online, kitchen.verification["retry_limit"] = online, 1
     append = AuditLog.append
 
-    def dying(log, entry):
+    def dying(log, entry, sync):
         if len(kitchen.lines()) < line:
             return append(log, entry)
         if moment != "before":
