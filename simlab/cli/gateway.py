@@ -15,16 +15,12 @@ def gateway(http: bool, host: str | None, port: int | None) -> None:
     """Serve Archetype's sensor model to an AI agent: a mock, unless NEWTON_BACKEND=api."""
     from simlab.archetype.settings import Settings
     from simlab.mcp.gateway import Gateway
-    from simlab.mcp.transport import TOKEN_VARIABLE, HttpServer
+    from simlab.mcp.transport import serve
 
     settings = Settings.read(os.environ)
     server = Gateway(settings).server()
     if settings.backend == "mock":
         click.echo("[mock] Every result is made up. For Archetype's model, set NEWTON_BACKEND=api.", err=True)
-    if not http and settings.transport == "stdio":
-        return server.run("stdio")
-    token, port = os.environ.get(TOKEN_VARIABLE), settings.port if port is None else port
     room = 2 * settings.max_image_bytes + 4 * 2**20  # the SDK's own limit would turn away an allowed image
-    listener = HttpServer(server, host or settings.host, port, token, max_request_body_size=room)
-    click.echo(f"Serving {listener.url} with the token {f'in {TOKEN_VARIABLE}' if token else listener.token}", err=True)
-    return listener.run()
+    address = host or settings.host, settings.port if port is None else port
+    serve(server, http or settings.transport != "stdio", *address, max_request_body_size=room)

@@ -64,12 +64,12 @@ class HttpServer:
         self._uvicorn.should_exit = True
 
 
-def serve(server: MCPServer, http: bool, host: str = LOOPBACK, port: int = 8000) -> None:
+def serve(server: MCPServer, http: bool, host: str = LOOPBACK, port: int = 8000, **app_options: Any) -> None:
     """Over HTTP, the token is that of the environment, or else a new one that is shown on stderr."""
     if not http:
         return server.run("stdio")
     given = os.environ.get(TOKEN_VARIABLE)
-    listener = HttpServer(server, host, port, given)
+    listener = HttpServer(server, host, port, given, **app_options)
     token = f"the token in {TOKEN_VARIABLE}" if given else f"the token {listener.token}"
     print(f"Serving {listener.url} with {token}", file=sys.stderr, flush=True)
     return listener.run()
