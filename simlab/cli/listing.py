@@ -21,7 +21,7 @@ def list_registered(tasks: tuple[str, ...]) -> Reply:
 
 
 def _show_all(listing: dict[str, Any]) -> None:
-    controllers = {}
+    controllers: dict[str, Any] = {}
     for name, task in listing["tasks"].items():
         say(f"{name}: {task['summary']}", "cyan")
         options = " ".join(

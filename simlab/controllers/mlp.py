@@ -1,6 +1,7 @@
 """A multilayer perceptron whose weights are plain arrays."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.task import Task
 from simlab.errors import BadInput
 
-ACTIVATIONS = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
+ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
 MAX_WEIGHTS = 200_000
 LARGEST_WEIGHT, LARGEST_SCALE = 1e3, 1e12
 SMALL_SIGNAL = 0.2

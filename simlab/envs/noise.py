@@ -1,8 +1,10 @@
 """Gaussian noise that is a function of an episode and its clock, so that it needs no state and no loop over worlds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.seeds import EpisodeKey
@@ -27,7 +29,8 @@ def gaussian(keys: Floats, steps: Ints, size: int) -> Floats:
     return np.hstack([radius * np.cos(angle), radius * np.sin(angle)])[:, :size]
 
 
-def _mixed(bits: np.typing.NDArray[np.uint64]) -> np.typing.NDArray[np.uint64]:
+def _mixed(bits: NDArray[Any]) -> NDArray[Any]:
+    """Of uint64, which NumPy's stubs lose track of in arithmetic."""
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> 31)

@@ -60,7 +60,7 @@ class MujocoShapes:
         sizes = np.where((types == Geom.mjGEOM_SPHERE.value)[:, None], sizes[:, :1], sizes)
         sizes[kinds == MESH] = 1
         self._meshes.next_picture()
-        textures = {}
+        textures: dict[int, Texture] = {}
         for geoms, image, is_cube in self._images(ids):
             if textured:
                 textures |= {geom: self._texture(geom, image, is_cube) for geom in geoms.tolist()}
