@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from click.testing import CliRunner
 import simlab
 from simlab.cli import main
 from simlab.packs.signing import make_key
+from simlab.workflows.sealed.runs import SealedRuns
 
 TRAIN = "train --budget 8 --seeds 0 --eval-seeds 200 --set horizon=0.6"
 COMMANDS = {
@@ -36,6 +38,12 @@ def die(event, arguments):
         os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(die)
+"""
+SUBMIT = """
+from pathlib import Path
+from simlab.workflows.sealed.runs import SealedRuns
+
+SealedRuns(Path("state"), Path("out"))[sys.argv[1]].submit()
 """
 LEDGER = """
 import os, sys
@@ -171,3 +179,20 @@ def test_ctrl_c_just_after_a_file_appears_takes_it_back(monkeypatch):
     monkeypatch.setattr(os, "link", link_and_interrupt)
     assert call("make-key out/key").exit_code == 130
     assert list(Path("out").iterdir()) == []
+
+
+def test_a_submission_that_is_killed_between_two_of_its_files_is_finished():
+    run = SealedRuns(Path("state"), Path("out")).start("CableEndReach-v0", {"horizon": 0.6}, budget=5)
+    run.evaluate(run.problem.parameters.low[None])
+    done = subprocess.run([sys.executable, "-c", DIE_AT_THE_SECOND_FILE + SUBMIT, run.name])
+    assert done.returncode == -signal.SIGKILL
+    folder = run.submit().folder
+    assert {path.name for path in folder.glob("[!.]*")} == {"skill-pack.zip", "policy.json", "replay.html", "run.json"}
+    assert simlab.verify_pack(folder / "skill-pack.zip")
+
+
+def test_two_processes_may_fill_one_cold_kernel_cache(cli, tmp_path):
+    cold = os.environ | {"WARP_CACHE_PATH": str(tmp_path / "cache")}
+    with ThreadPoolExecutor() as pool:
+        one, other = pool.map(lambda _: cli("run", "--seeds", "1", "--json", env=cold), range(2))
+    assert one["evidence_sha256"] == other["evidence_sha256"] and one["files"] != other["files"]

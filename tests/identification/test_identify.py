@@ -228,3 +228,11 @@ def test_the_environment_takes_the_fit_and_spends_a_try_on_a_body_that_cannot_ex
     assert (env.unwrapped.split(wasted)["budget_left"], reward) == (59, 0)
     _, reward, *_, info = env.step(result.skill(observation))
     assert info["is_success"] and reward > 1
+
+
+def test_the_report_names_a_coefficient_that_sits_on_its_bound():
+    log = synthetic_log()
+    log["torques"][:, 6] -= 0.5 * log["velocities"][:, 6]  # more than its damping, which cannot be negative
+    result = simlab.identify(saved(**log), "panda")
+    assert [entry for entry in result.facts["on_a_bound"] if "viscous" in entry] == ["joint7 viscous = 0"]
+    assert b"joint7 viscous = 0" in result.files["report.html"]

@@ -1,0 +1,131 @@
+"""Writes the samples that are missing here. One that a release wrote is never written again. All are synthetic.
+
+python tests/formats/make.py
+"""
+
+import json
+import runpy
+import sqlite3
+import tempfile
+from contextlib import chdir, closing
+from pathlib import Path
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+
+import simlab
+from simlab.actions.contract import parse_contract
+from simlab.mcp.live.record import Recorder
+from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, seal
+from simlab.tuning.catalogue import make_problem
+from simlab.workflows.checkpoint import Checkpoint
+from simlab.workflows.checkpoint.header import Header
+from simlab.workflows.sealed.runs import SealedRuns
+
+HERE = Path(__file__).resolve().parent
+CABLE, PANDA, SHORT = "CableEndReach-v0", "PandaTracking-v0", {"horizon": 0.6}
+CANDIDATES = np.array([[20, 0.25, 0.4], [10, 0.5, 0.1]])
+ARM = """<mujoco><worldbody><body><joint name="swing" axis="0 1 0" range="-90 90" actuatorfrcrange="-50 50"/>
+<geom type="capsule" fromto="0 0 0 0.5 0 0" size="0.04"/></body></worldbody></mujoco>"""
+
+
+def arm():
+    """The files of an arm with one joint, whose inertia is 0.25 kg·m² and whose weight's moment is 7 N·m."""
+    Path("arm.xml").write_text(ARM)
+    times = np.arange(1000) / 25
+    angle = np.sin(times)[:, None]
+    np.savez("log.npz", times=times, positions=angle, torques=-0.25 * angle - 7 * np.cos(angle))
+    return "log.npz", "arm.xml"
+
+
+def without_source(pack):
+    kept = [name for name in pack.members if name in REQUIRED or not name.startswith((SOURCE, MANIFEST))]
+    return seal({name: pack.members[name] for name in kept}).zipped()
+
+
+def robot_pack():
+    log, model = arm()
+    options = {"budget": 4, "seeds": "0", "eval_seeds": "200", **SHORT}
+    return without_source(simlab.train("JointTracking-v0", model=model, reference=log, **options).pack)
+
+
+def midway(task):
+    env = gym.make(task)
+    env.reset(seed=1)
+    for _ in range(3):
+        env.step(np.full(env.action_space.shape, 0.2))
+    return env
+
+
+def controller():
+    return simlab.train(budget=8, seeds="0", eval_seeds="200", **SHORT).files["policy.json"]
+
+
+def run_file():
+    simlab.evaluate(seeds="200", output="out", **SHORT)
+    return Path("out/run.json").read_bytes()
+
+
+def cable_problem():
+    return make_problem(CABLE, SHORT, None, "0", "200", None)
+
+
+def checkpoint(name):
+    problem = cable_problem()
+    with Checkpoint(Path("out"), ["run.json"], Header.of(problem, 8, 0), resume=False) as kept:
+        kept.round(problem.practise, CANDIDATES)
+        return Path("out/simlab-checkpoint", name).read_bytes()
+
+
+def ledger():
+    SealedRuns(Path("state"), Path("out")).start(CABLE, SHORT, budget=5).evaluate(CANDIDATES)
+    with closing(sqlite3.connect("state/ledger.sqlite3")) as database:
+        database.execute("VACUUM INTO 'whole'")
+    return Path("whole").read_bytes()
+
+
+def connection():
+    model = mujoco.MjModel.from_xml_string(ARM)
+    with closing(simlab.LiveSession(model=model, data=mujoco.MjData(model), connection_file="sim.json")):
+        content = json.loads(Path("sim.json").read_text())
+    return json.dumps(content | {"url": "http://127.0.0.1:8000/mcp", "token": "not-a-secret", "pid": 4321}).encode()
+
+
+def recording():
+    Recorder("film", lambda: b"", every_steps=1, max_frames=2, time=0).after_step(0.25)
+    return Path("film/manifest.json").read_bytes()
+
+
+def kitchen():
+    return runpy.run_path(str(HERE.parent / "actions/conftest.py"))["Kitchen"](Path())
+
+
+def audit_log():
+    (room := kitchen()).act()
+    return room.audit.read_bytes()
+
+
+SAMPLES = {
+    "robot-pack-1.zip": robot_pack,
+    "identification-pack-1.zip": lambda: without_source(simlab.identify(*arm()).pack),
+    "cable-snapshot-1.json": lambda: json.dumps(midway(CABLE).unwrapped.snapshot()).encode(),
+    "robot-snapshot-1.json": lambda: json.dumps(midway(PANDA).unwrapped.snapshot()).encode(),
+    "controller-1.json": controller,
+    "run-1.json": run_file,
+    "parameters-1.json": lambda: simlab.identify(*arm()).files["parameters.json"],
+    "checkpoint-header-1.json": lambda: checkpoint("header.json"),
+    "checkpoint-round-1.npz": lambda: checkpoint("round-000001.npz"),
+    "ledger-1.sqlite3": ledger,
+    "connection-1.json": connection,
+    "recording-1.json": recording,
+    "contract-0.2.json": lambda: parse_contract(kitchen().contract).to_json(),
+    "audit-1.jsonl": audit_log,
+}
+
+if __name__ == "__main__":
+    for name, make in SAMPLES.items():
+        if not (HERE / name).exists():
+            with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+                (HERE / name).write_bytes(make())
+            print(name)

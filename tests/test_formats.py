@@ -1,0 +1,124 @@
+"""Files that earlier releases wrote, kept in formats/, open whole and give the right values."""
+
+import json
+import runpy
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import simlab
+from simlab.actions.audit import AuditLog, check_audit
+from simlab.actions.contract import read_contract
+from simlab.mcp.bridge import Connection
+from simlab.workflows.checkpoint import Checkpoint
+from simlab.workflows.checkpoint.header import Header
+from simlab.workflows.sealed.runs import SealedRuns
+
+KEPT = Path(__file__).with_name("formats")
+make = SimpleNamespace(**runpy.run_path(str(KEPT / "make.py")))
+
+
+def read(name):
+    return json.loads((KEPT / name).read_bytes())
+
+
+def leaves(document, path=()):
+    if not isinstance(document, dict | list):
+        return {path: document}
+    children = document.items() if isinstance(document, dict) else enumerate(document)
+    return {place: leaf for key, child in children for place, leaf in leaves(child, (*path, key)).items()}
+
+
+@pytest.mark.parametrize("name", ["robot-pack-1.zip", "identification-pack-1.zip"])
+def test_a_pack_reproduces_from_its_own_assets(name):
+    assert simlab.verify_pack(KEPT / name).reproduction.status == "passed"
+    skill = simlab.load_skill(KEPT / name)
+    env = skill.make_env()
+    assert np.isfinite(env.step(skill(env.reset(seed=0)[0]))[0]).all()
+
+
+@pytest.mark.parametrize("name", ["cable-snapshot-1.json", "robot-snapshot-1.json"])
+def test_a_snapshot_goes_on_as_the_unbroken_episode_does(name):
+    saved = read(name)
+    env, unbroken = gym.make(saved["task"]).unwrapped, make.midway(saved["task"])
+    env.restore(saved)
+    for action in np.random.default_rng(0).uniform(-0.2, 0.2, (5, *env.action_space.shape)):
+        assert env.step(action)[0] == pytest.approx(unbroken.step(action)[0], abs=1e-8)
+
+
+def test_a_config_field_that_came_after_a_snapshot_takes_its_default():
+    saved = read("cable-snapshot-1.json")
+    del saved["config"]["effort_weight"]
+    env = gym.make(make.CABLE).unwrapped
+    env.restore(saved)
+    assert env.snapshot()["worlds"] == saved["worlds"]
+    with pytest.raises(simlab.BadInput, match="config field effort_weight"):
+        gym.make(make.CABLE, effort_weight=0.5).unwrapped.restore(saved)
+
+
+def test_a_controller_file_drives_its_task():
+    result = simlab.evaluate(KEPT / "controller-1.json", seeds="200")
+    assert result.passed and result.parameters == read("controller-1.json")["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("name", "incidental"),
+    [
+        ("run-1.json", {"evidence_sha256", "started", "seconds", "machine"}),
+        ("parameters-1.json", {"mass", "com", "inertia", "armature"}),  # the log determines only sums of these
+        ("recording-1.json", set()),
+    ],
+)
+def test_a_file_for_other_programs_keeps_its_fields_and_their_meanings(name, incidental):
+    then, now = leaves(read(name)), leaves(json.loads(make.SAMPLES[name]()))
+    assert then.keys() <= now.keys()
+    lasting = [path for path in then if path[0] not in incidental]
+    assert {path: now[path] for path in lasting} == pytest.approx({path: then[path] for path in lasting}, abs=1e-3)
+
+
+def test_identified_parameters_are_in_si_units():
+    for found in (read("parameters-1.json"), json.loads(make.SAMPLES["parameters-1.json"]())):
+        [mass], [(reach, _, _)], [inertia], [armature] = (found[key] for key in ("mass", "com", "inertia", "armature"))
+        assert 9.81 * mass * reach == pytest.approx(7, rel=0.02)
+        assert mass * reach**2 + inertia[1] + armature == pytest.approx(0.25, rel=0.02)
+
+
+def test_a_checkpoint_gives_its_round_back_but_only_to_its_own_training():
+    (folder := Path("out/simlab-checkpoint")).mkdir(parents=True)
+    shutil.copy(KEPT / "checkpoint-header-1.json", folder / "header.json")
+    shutil.copy(KEPT / "checkpoint-round-1.npz", folder / "round-000001.npz")
+    header, problem = Header.parse((folder / "header.json").read_bytes(), "header"), make.cable_problem()
+    with pytest.raises(simlab.BadInput, match=r"is of another training.*--budget"):
+        simlab.train(budget=9, seeds="0", eval_seeds="200", output="out", resume=True, **make.SHORT)
+    with Checkpoint(Path("out"), ["run.json"], header, resume=True) as checkpoint:
+        recorded = checkpoint.round(lambda _: pytest.fail("it was simulated again"), make.CANDIDATES)
+    assert recorded.cost == pytest.approx(problem.practise(make.CANDIDATES).cost)
+
+
+def test_a_ledgers_run_goes_on_to_a_verified_pack():
+    shutil.copy(KEPT / "ledger-1.sqlite3", "ledger.sqlite3")
+    with closing(sqlite3.connect("ledger.sqlite3")) as database:
+        [(name,)] = database.execute("SELECT id FROM runs")
+    run = SealedRuns(Path(), Path("out"))[name]
+    tried = run.ledger.tried(name)
+    assert run.left == 3 and np.array_equal([one.parameters for one in tried], make.CANDIDATES)
+    assert [one.cost for one in tried] == pytest.approx(run.problem.practise(make.CANDIDATES).cost.mean(axis=1))
+    assert simlab.verify_pack(run.submit().folder / "skill-pack.zip")
+
+
+def test_a_connection_file_gives_its_address():
+    connection = Connection.parse((KEPT / "connection-1.json").read_bytes(), "connection")
+    assert (connection.url, connection.token, connection.pid) == ("http://127.0.0.1:8000/mcp", "not-a-secret", 4321)
+
+
+def test_an_audit_log_is_sound_and_still_knows_its_contract():
+    contract, report = read_contract(KEPT / "contract-0.2.json"), check_audit(KEPT / "audit-1.jsonl")
+    assert (contract.goal, contract.verification.timeout_seconds) == ("reduce_room_temperature", 600)
+    assert (report.passed, report.lines) == (True, 5)
+    assert AuditLog(shutil.copy(KEPT / "audit-1.jsonl", ".")).last_call(contract.digest)["to"] == "succeeded"
