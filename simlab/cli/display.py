@@ -59,14 +59,14 @@ def show_summaries(title: str, summaries: dict[str, Any]) -> None:
 def show_comparisons(comparisons: dict[str, Any]) -> None:
     rows = [
         (
-            name,
+            f"result minus {name}",
             f"{one['success_difference']:+.1%}" + _range(one["success_interval"], "+.1%"),
             f"{one['cost_difference']:+.3g}" + _range(one["cost_interval"], "+.3g"),
         )
         for name, one in comparisons.items()
     ]
     if rows:
-        table(["result less, paired by seed", "successes", "cost"], rows)
+        table(["paired by seed", "successes", "cost"], rows)
 
 
 def _range(interval: Sequence[float] | None, style: str) -> str:
@@ -85,7 +85,7 @@ def show_evidence(evidence: dict[str, Any]) -> None:
     episodes = sorted(evidence["episodes"], key=lambda episode: episode["success"])[:EPISODES_SHOWN]
     metrics = list(episodes[0]["metrics"]) if episodes else []
     rows = [(one["seed"], one["reason"], one["time"], *map(one["metrics"].get, metrics)) for one in episodes]
-    table(["seed", "end", "time (s)", *metrics], rows)
+    table(["seed", "end", "time, s", *metrics], rows)
     if (hidden := len(evidence["episodes"]) - len(episodes)) > 0:
         say(f" and {hidden} more; failures come first")
     show_summaries("", evidence["summary"])
@@ -97,7 +97,7 @@ def show_evidence(evidence: dict[str, Any]) -> None:
 
 def show_files(report: dict[str, Any]) -> None:
     click.echo()
-    for name, path in report["files"].items():
+    for name, path in sorted(report["files"].items(), key=lambda file: file[0].endswith(".html")):
         say(f"{'Open ' if name.endswith('.html') else 'Wrote'} {path}")
 
 

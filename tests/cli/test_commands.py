@@ -11,13 +11,14 @@ from simlab.cli import main
 
 QUICK = "--seeds 0,1 --eval-seeds 200-201 --set horizon=0.6"
 TRAINING_FILES = ["policy.json", "replay.html", "run.json", "skill-pack.zip"]
+COMMANDS = [f"{name} {sub}".strip() for name, one in main.commands.items() for sub in getattr(one, "commands", [""])]
 
 
 def names_in(folder):
     return sorted(path.name for path in Path(folder).iterdir())
 
 
-@pytest.mark.parametrize("name", main.commands)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_the_common_options_and_a_section_in_the_manual(name, call, root):
     common = {"--offline", "--import"} | (
         set() if name in ("mcp", "gateway") else {"--json"}
@@ -41,6 +42,12 @@ def test_run_prints_what_it_writes_into_a_new_folder(call):
     assert list(first["episodes"][0]) == ["seed", "success", "reason", "time", "metrics"]
     assert [names_in(folder) for folder in Path("runs").iterdir()] == [["replay.html", "run.json"]] * 2
     assert [json.loads(Path(run["files"]["run.json"]).read_text()) for run in (first, second)] == [first, second]
+
+
+def test_train_spells_out_its_comparison_and_ends_with_what_to_open(call):
+    printed = call("train --budget 8 --output out", QUICK).stdout
+    assert "result minus baseline" in printed
+    assert printed.splitlines()[-1].split() == ["Open", str(Path("out/replay.html"))]
 
 
 def test_a_run_whose_episodes_fail_is_still_done(call):
