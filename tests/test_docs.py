@@ -13,6 +13,7 @@ import os
 import re
 import shlex
 import sys
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -91,10 +92,9 @@ def parse(path):
 
 def blocks(page):
     """Each fenced block, with the comment just before it as a dict."""
-    tokens = parse(ROOT / page)
     return [
         (token, dict(re.findall(r"^<!-- (not run|file): (\S.*) -->$", before.content)))
-        for before, token in zip(tokens, tokens[1:], strict=False)
+        for before, token in pairwise(parse(ROOT / page))
         if token.type == "fence"
     ]
 
@@ -134,6 +134,12 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
             exec(compile("\n" * (block.map[0] + 1) + block.content, ROOT / page, "exec"), names)
 
 
+def test_the_tests_that_excuse_an_example_exist():
+    excuses = " ".join(comment.get("not run", "") for page in PAGES for _, comment in blocks(page))
+    named = re.findall(r"tests/\S+\.py", excuses)
+    assert named and [name for name in named if not (ROOT / name).is_file()] == []
+
+
 def links(path):
     for token in (each for outer in parse(path) for each in [outer, *(outer.children or [])]):
         if token.type.startswith("html"):
@@ -143,8 +149,7 @@ def links(path):
 
 def anchors(path):
     """As GitHub makes them."""
-    tokens = parse(path)
-    titles = [tokens[at + 1].content for at, token in enumerate(tokens) if token.type == "heading_open"]
+    titles = [token.content for before, token in pairwise(parse(path)) if before.type == "heading_open"]
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
