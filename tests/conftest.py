@@ -35,6 +35,13 @@ def pytest_make_collect_report():
 
 
 @pytest.fixture(autouse=True)
+def own_state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for name in ("RUNTIME_CONFIG", "POLICY_PATH", "AUDIT_PATH"):
+        monkeypatch.delenv(f"NEWTON_MCP_{name}", raising=False)
+
+
+@pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 

@@ -1,6 +1,5 @@
 """The Physical Action Contract v0.2: what should change in the world, and how to tell that it did."""
 
-import hashlib
 import json
 from collections import Counter
 from difflib import get_close_matches
@@ -8,6 +7,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from simlab.actions.canonical import digest
 from simlab.actions.conditions import MAX_DEPTH, Condition, depth
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
@@ -80,7 +80,7 @@ class Verification(_SafetyFields):
     @classmethod
     def _allow_a_point(cls, value: object) -> object:
         """To JSON Schema, 600.0 is an integer."""
-        return int(value) if isinstance(value, float) and value.is_integer() else value
+        return _whole_as_int(value)
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
@@ -117,9 +117,8 @@ class Contract(_SafetyFields):
 
     @property
     def digest(self) -> str:
-        """SHA-256, in hex, of the contract with its defaults as UTF-8 JSON with sorted keys and no spaces."""
-        text = json.dumps(self.plain(), sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-        return hashlib.sha256(text.encode()).hexdigest()
+        """Of the contract with its defaults. 23.0 counts as 23, so that saving it again cannot make it a new one."""
+        return digest(json.loads(json.dumps(self.plain()), parse_float=lambda text: _whole_as_int(float(text))))
 
 
 def parse_contract(data: object, what: str = "contract") -> Contract:
@@ -146,6 +145,10 @@ def load_json(text: str) -> Any:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+
+
+def _whole_as_int(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

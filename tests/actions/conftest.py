@@ -99,13 +99,6 @@ class Kitchen(Clock):
         return CallToolResult(content=[TextContent(type="text", text=text) for text in texts], is_error=what == "error")
 
 
-@pytest.fixture(autouse=True)
-def own_state_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    for name in ("RUNTIME_CONFIG", "POLICY_PATH", "AUDIT_PATH"):
-        monkeypatch.delenv(f"NEWTON_MCP_{name}", raising=False)
-
-
 @pytest.fixture
 def new_kitchen():
     return Kitchen

@@ -48,7 +48,9 @@ def test_the_digest_follows_meaning_and_not_layout(tmp_path):
     path.write_text(json.dumps(dict(reversed(CONTRACT.items()), reversible=True), indent=3), encoding="utf-8-sig")
     assert read_contract(path).digest == parse_contract(CONTRACT).digest
     assert parse_contract(verified(timeout_seconds=300.0, retry_limit=0.0)).digest == parse_contract(CONTRACT).digest
-    others = CONTRACT, verified(COOL | {"value": 24.0}), verified(dwell_seconds=1), verified(nested(8))
+    whole, pointed = (parse_contract(CONTRACT | {"constraints": {"set": [{"to": to}]}}) for to in (23, 23.0))
+    assert whole.digest == pointed.digest
+    others = CONTRACT, verified(COOL | {"value": 24.5}), verified(dwell_seconds=1), verified(nested(8))
     assert len({parse_contract(other).digest for other in others}) == 4
 
 

@@ -15,7 +15,7 @@ from benchmarks.cluster import ADDRESS, ISOLATE, private_cluster
 
 QUICK = ["--seeds", "0-1", "--eval-seeds", "200-201", "--set", "horizon=0.6", "--budget", "192"]
 OWN_TASK = """
-import os, pathlib, signal
+import contextlib, os, pathlib, signal, time
 import simlab
 from simlab.controllers.reach import ProportionalDerivative
 from simlab.envs.tasks.cable import CableEndReach
@@ -34,17 +34,22 @@ class Weak(CableEndReach):
 class Doomed(ProportionalDerivative):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        if note("piece") == 3:
-            os.kill(os.getpid(), signal.SIGKILL)
+        if note("piece"):
+            pieces, deadline = pathlib.Path("{folder}/piece").read_text, time.monotonic() + 30
+            while len(pieces().splitlines()) < 2 and time.monotonic() < deadline:
+                time.sleep(0.01)  # until the round's other piece has begun, which takes a second node
+            if len(pieces().splitlines()) > 2:
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir("{folder}/killed")
+                    os.kill(os.getpid(), signal.SIGKILL)
 
 def note(event):
-    "In a worker, how many times this has now happened, if it is on the first worker that saw it."
+    "Whether this is a worker, which then records the event."
     if "RAY_JOB_ID" in os.environ:
         import ray
         with open("{folder}/" + event, "a") as file:
             print(ray.get_runtime_context().get_node_id(), os.getpid(), file=file)
-        lines = pathlib.Path(file.name).read_text().splitlines()
-        return lines.count(lines[0]) * lines[0].endswith(f" {{os.getpid()}}")
+        return True
 
 simlab.register_task("Weak-v0", Weak)
 simlab.register_controller("doomed", Doomed)

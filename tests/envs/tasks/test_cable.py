@@ -13,7 +13,7 @@ from simlab.physics.cable.model import Material
 from simlab.physics.cable.mujoco_model import cable_model
 
 TASK = "CableEndReach-v0"
-REFERENCE = json.loads((Path(__file__).parents[1] / "data" / "cable_reference.json").read_text())
+REFERENCE = json.loads((Path(__file__).parents[2] / "data" / "cable_reference.json").read_text())
 both_engines = pytest.mark.parametrize("engine", ["warp", "mujoco"])
 
 
