@@ -10,6 +10,8 @@ from simlab.packs.freeze import freeze
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evidence import Record
 
+HARD = "CableEndReachHard-v0"
+
 
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
@@ -19,6 +21,7 @@ def run() -> Iterator[Row]:
         cold = os.environ | {"WARP_CACHE_PATH": folder}
         yield under("`simlab train`, cold kernel cache", seconds(lambda: python("-m", "simlab", "train", env=cold)))
         yield under("`simlab train`, 1,000 held-out seeds", command_seconds("train", "--eval-seeds", "1000-1999"))
+        yield under("`simlab train CableEndReachHard-v0`", command_seconds("train", HARD, repeats=1), 30)
         yield under("`simlab run`, 1,000 seeds", command_seconds("run", "--seeds", "1000-1999"))
         yield under("`simlab verify-pack`", command_seconds("verify-pack", pack), 2)
         yield under("`simlab verify-pack --no-rerun`", command_seconds("verify-pack", pack, "--no-rerun"), 0.5)

@@ -40,7 +40,7 @@ def ratio(work: str, ours: float, peer: float, target: float | None = None, unit
 
 
 def under(work: str, value: float, limit: float | None = None, unit: str = "s") -> Row:
-    measured = f"{value:.3g} {unit}"
+    measured = f"{float(f'{value:.3g}'):g} {unit}"
     return Row(work, measured) if limit is None else Row(work, measured, f"under {limit:g} {unit}", value < limit)
 
 

@@ -35,10 +35,18 @@ def stepping(task: str, size: int) -> list[float]:
     return [total / (size * ACTIONS * ACTION_STEPS) * 1e6 for total in totals]
 
 
+def picture(task: str) -> float:
+    env = gym.make(task, render_mode="rgb_array")
+    env.reset(seed=0)
+    env.render()
+    return in_turns(lambda: seconds(env.render))[0] * 1e3
+
+
 def run() -> Iterator[Row]:
     for task in GAINS:
         yield ratio(f"{task}, 256 environments", *stepping(task, 256), 0.8)
         yield ratio(f"{task}, 1 environment", *stepping(task, 1))
         yield under(f"{task}, memory for 256 environments", batch_megabytes(task, 256), 500, "MB")
+        yield under(f"{task}, an `rgb_array` picture", picture(task), unit="ms")
     for task, limit in {**dict.fromkeys(GAINS, 10), "HugTracking-v0": 30, "PandaCalibration-v0": 3}.items():
         yield under(f"`simlab train {task}`", command_seconds("train", task, repeats=1), limit)

@@ -141,7 +141,7 @@ def test_the_gpus_host_code_gives_the_usual_results_with_the_cpu_as_its_device()
         cable.advance(ALL, forces, 30)
         cable.set_state(slice(3, 6), cable.get_state(some))
         tips = cable.advance(some, forces[:3, :1], 25, ["tip_position"]).signals["tip_position"].copy()
-        results.append([tips, cable.read(ALL, "points"), cable.get_state(ALL)])
+        results.append([tips, cable.read(ALL, "points"), cable.get_state(ALL), cable.width])
     assert all(map(np.array_equal, *results))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simlab.arrays import Floats, Rows
 from simlab.errors import BadInput
 from simlab.physics.cable import kernel
-from simlab.physics.cable.lanes import GPU_LANES, LANES
+from simlab.physics.cable.lanes import LANES
 from simlab.physics.cable.model import Material
 from simlab.physics.cable.slots import LINK_SLOTS
 from simlab.physics.cable.warp_engine import WarpCable, buffer_type
@@ -49,10 +49,10 @@ class DeviceCable(WarpCable):
     def _set_up(self, size: int, threads: int) -> None:
         with loading_kernels("the cable kernel"):
             kernel.advance.module.load(self._device, block_dim=BLOCK if self._device.is_cuda else 1)
-        self._lanes_per_thread, row = (1, GPU_LANES) if self._device.is_cuda else (LANES, LANES)
-        rows = -(-min(size, MAX_THREADS) // row)
-        self._threads, self.width = rows * row // self._lanes_per_thread, row
-        self._io.scratch = wp.zeros((rows, (self._points - 1) * LINK_SLOTS * row), wp.float64, self._device)
+        self._lanes_per_thread = 1 if self._device.is_cuda else LANES
+        rows = -(-min(size, MAX_THREADS) // LANES)
+        self._threads, self.width = rows * LANES // self._lanes_per_thread, LANES
+        self._io.scratch = wp.zeros((rows, (self._points - 1) * LINK_SLOTS * LANES), wp.float64, self._device)
 
     def _share(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
         self._host[name] = array

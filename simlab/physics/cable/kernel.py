@@ -6,6 +6,7 @@ from simlab.physics.cable import contact, dynamics
 from simlab.physics.cable import slots as s
 from simlab.physics.cable.lanes import (
     COMPILER_FLAGS,
+    LANES,
     Cell,
     F,
     Quat,
@@ -13,7 +14,6 @@ from simlab.physics.cable.lanes import (
     Vec,
     address_of,
     in_lane,
-    lanes_per_row,
     lanes_per_thread,
     number,
     put_number,
@@ -48,7 +48,7 @@ class Buffers:
     tips: wp.array2d[Vec]
     steps: wp.array[wp.int64]
     stop: wp.array[wp.int64]
-    # With a row for each thread on a CPU, or for every GPU_LANES threads on a GPU.
+    # With a row for each thread on a CPU, or for every LANES threads on a GPU.
     scratch: wp.array2d[F]
 
 
@@ -166,6 +166,6 @@ def advance(io: Buffers, first_thread: int) -> None:
     """Each of the job's threads takes groups of worlds in turn."""
     stack, width = Stack(), lanes_per_thread()
     first = (first_thread + wp.tid()) * width
-    fixed = Cell(io.scratch[first // lanes_per_row()].ptr + wp.uint64(8 * (first % lanes_per_row())), 0)
+    fixed = Cell(io.scratch[first // LANES].ptr + wp.uint64(8 * (first % LANES)), 0)
     for group in range(first, int(io.job[WORLDS]), int(io.job[THREADS]) * width):
         advance_group(io, group, Cell(address_of(stack), 0), fixed)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import warp as wp
 
-LANES, GPU_LANES = 8, 32
+LANES = 8
 F, Vec, Mat, Quat = wp.float64, wp.vec3d, wp.mat33d, wp.quatd
 
 COMPILER_FLAGS = " ".join(
@@ -26,7 +26,7 @@ COMPILER_FLAGS = " ".join(
 )
 
 STACK_SLOTS = 56
-Stack = wp.types.vector(STACK_SLOTS * GPU_LANES, F)
+Stack = wp.types.vector(STACK_SLOTS * LANES, F)
 """One row in a thread's own stack, which the compiler knows to be apart from all other memory."""
 
 
@@ -39,11 +39,6 @@ class Cell:
 @wp.func_native(f"#ifdef __CUDA_ARCH__\nreturn 1;\n#else\nreturn {LANES};\n#endif\n")
 def lanes_per_thread() -> int:
     """A CPU thread runs all the lanes. On a GPU, each lane has its own thread."""
-
-
-@wp.func_native(f"#ifdef __CUDA_ARCH__\nreturn {GPU_LANES};\n#else\nreturn {LANES};\n#endif\n")
-def lanes_per_row() -> int:
-    """On a GPU, a whole warp reads one slot at once."""
 
 
 @wp.func_native("return (wp::uint64)row.c;")
@@ -78,12 +73,12 @@ def in_every_lane(step: Callable[[Cell, Cell], None]) -> wp.Function:
 
 @wp.func(inline=True)
 def number(at: Cell, slot: int) -> F:
-    return _load(at.address, at.offset + slot * lanes_per_row())
+    return _load(at.address, at.offset + slot * LANES)
 
 
 @wp.func(inline=True)
 def put_number(at: Cell, slot: int, value: F) -> None:
-    _store(at.address, at.offset + slot * lanes_per_row(), value)
+    _store(at.address, at.offset + slot * LANES, value)
 
 
 @wp.func(inline=True)

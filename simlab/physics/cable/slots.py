@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from simlab.physics.cable.lanes import Cell, lanes_per_row
+from simlab.physics.cable.lanes import LANES, Cell
 
 # A row for each link. Link 0 is fixed; each later one hangs from its parent by a ball joint.
 ORIENTATION = 0  # of the joint, a quaternion
@@ -40,4 +40,4 @@ TIMESTEP = 52
 @wp.func(inline=True)
 def along(link: Cell, count: int) -> Cell:
     """The link that lies `count` links farther out."""
-    return Cell(link.address, link.offset + count * LINK_SLOTS * lanes_per_row())
+    return Cell(link.address, link.offset + count * LINK_SLOTS * LANES)
