@@ -99,7 +99,8 @@ def _low_pass(cutoff: float, step: float) -> Callable[[Floats], Floats]:
     if not cutoff:
         return lambda signal: signal
     sections = butter(FILTER_ORDER, min(2 * cutoff * step, 0.99), output="sos")
-    return lambda signal: sosfiltfilt(sections, signal, axis=0, padlen=min(len(signal) - 1, int(3 / (cutoff * step))))
+    padding = int(3 / (cutoff * step))
+    return lambda signal: np.asarray(sosfiltfilt(sections, signal, axis=0, padlen=min(len(signal) - 1, padding)), float)
 
 
 def _derivative(times: Floats, signal: Floats) -> Floats:

@@ -27,7 +27,8 @@ def least_squares(search: Search, rng: np.random.Generator) -> None:
         if (probed := search.tried - 1) < size:
             step = np.eye(size)[probed] * (PROBE if best[probed] + PROBE <= 1 else -PROBE)
         else:
-            step = lsq_linear(jacobian, -residuals, (np.maximum(-best, -reach), np.minimum(1 - best, reach)), "bvls").x
+            bounds = np.maximum(-best, -reach), np.minimum(1 - best, reach)
+            step = lsq_linear(jacobian, -residuals, bounds, "bvls").x  # type: ignore[operator]  # the stubs err
             if np.abs(step).max() < 1e-9:
                 return
         found = residuals_at(cube.outward(best + step))
