@@ -10,7 +10,7 @@ demo: .venv/user
 	printf '\nOpen %s/replay.html in a browser.\n' $$folder
 
 test: .venv/developer
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/developer
 	$(BIN)/ruff check .
