@@ -90,19 +90,21 @@ def _added_to_a_step(engine: str) -> float:
     return inside - alone
 
 
+@asynccontextmanager
+async def connect(file: Path) -> AsyncIterator[Client]:
+    """A client of the session that wrote this connection file."""
+    address = json.loads(file.read_text())
+    headers = {"Authorization": f"Bearer {address['token']}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
+        Client(streamable_http_client(address["url"], http_client=http)) as client,
+    ):
+        yield client
+
+
 @contextmanager
 def _attached(script: Path) -> Iterator[Callable[..., float]]:
     """Gives a function that calls a tool and returns the seconds that the client waited."""
-
-    @asynccontextmanager
-    async def connect() -> AsyncIterator[Client]:
-        address = json.loads(file.read_text())
-        headers = {"Authorization": f"Bearer {address['token']}"}
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
-            Client(streamable_http_client(address["url"], http_client=http)) as client,
-        ):
-            yield client
 
     async def timed(tool: str, arguments: dict[str, object]) -> float:
         start = time.perf_counter()
@@ -118,7 +120,7 @@ def _attached(script: Path) -> Iterator[Callable[..., float]]:
             try:
                 while not file.exists() and program.poll() is None:
                     time.sleep(0.05)
-                with portal.wrap_async_context_manager(connect()) as client:
+                with portal.wrap_async_context_manager(connect(file)) as client:
                     yield lambda tool, **arguments: portal.call(timed, tool, arguments)
             finally:
                 program.send_signal(signal.SIGINT)

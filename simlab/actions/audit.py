@@ -1,6 +1,5 @@
 """The audit log: JSON lines, each holding the hash of the one before, and on disk before the step that it records."""
 
-import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from pydantic_core import from_json
 from simlab.actions.canonical import canonical
 from simlab.errors import BadInput
 from simlab.files import PathLike
+from simlab.hashing import sha256
 from simlab.validation import Checked
 
 VERSION = 1
@@ -52,7 +52,7 @@ def default_audit_path() -> Path:
 def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
     """A line and its hash, which is that of the line's own text without the `hash` member."""
     body = canonical(entry | {"version": VERSION, "previous": previous})
-    own = hashlib.sha256(body).hexdigest()
+    own = sha256(body)
     return b'%b%b",%b\n' % (OPENING, own.encode(), body[1:]), own
 
 
@@ -88,7 +88,7 @@ def _entries(file: BinaryIO, previous: str) -> Iterator[tuple[int, int, Entry]]:
 
 
 def _unseal(line: bytes) -> Entry | None:
-    own = hashlib.sha256(b"{" + line[HASHED_FROM:].rstrip(b"\r\n")).hexdigest()
+    own = sha256(b"{" + line[HASHED_FROM:].rstrip(b"\r\n"))
     try:
         return from_json(line) if line.startswith(b'%b%b",' % (OPENING, own.encode())) else None
     except ValueError:

@@ -1,8 +1,9 @@
 """The one spelling of data and of times that hashes are taken over."""
 
-import hashlib
 import json
 from datetime import UTC, datetime
+
+from simlab.hashing import sha256
 
 
 def canonical(data: object) -> bytes:
@@ -10,7 +11,7 @@ def canonical(data: object) -> bytes:
 
 
 def digest(data: object) -> str:
-    return hashlib.sha256(canonical(data)).hexdigest()
+    return sha256(canonical(data))
 
 
 def timestamp(seconds: float) -> str:

@@ -1,6 +1,5 @@
 """Asks the model for a contract that answers an observation. Nothing is guessed, and nothing is run."""
 
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from simlab.actions.contract import Contract, contract_schema, load_json
 from simlab.archetype.backend import Answer, Backend, BackendName, Question, Status, observation_events
 from simlab.errors import BadInput
+from simlab.hashing import sha256
 
 ATTEMPTS = 2
 FAULTS_SHOWN = 5
@@ -61,7 +61,7 @@ async def propose(
     texts = [text for text in text_events if text.strip()]
     _check(texts, json_events, allowed_goals)
     events = observation_events(texts, json_events)
-    observation_id = observation_id or f"obs-{hashlib.sha256(json.dumps(events).encode()).hexdigest()[:16]}"
+    observation_id = observation_id or f"obs-{sha256(json.dumps(events).encode())[:16]}"
     evidence = {"observation_id": observation_id, "summary": " | ".join([*texts, *json_events])[:SUMMARY_LENGTH]}
     prompt = INSTRUCTIONS + json.dumps(contract_schema(), separators=(",", ":"))
     if allowed_goals:

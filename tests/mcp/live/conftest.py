@@ -1,18 +1,15 @@
 """Small programs with a live session on either engine, and a real MCP client for each. All models are synthetic."""
 
-import json
 import threading
 from concurrent.futures import Future
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import httpx2
 import mujoco
 import pytest
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
 
 import simlab
+from benchmarks.live import connect
 
 RADIUS, DT = 0.1, 0.001
 
@@ -97,16 +94,6 @@ def ball(request):
 
 @pytest.fixture
 def attach_to(host):
-    @asynccontextmanager
-    async def connect(file):
-        address = json.loads(file.read_text())
-        headers = {"Authorization": f"Bearer {address['token']}"}
-        async with (
-            httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
-            Client(streamable_http_client(address["url"], http_client=http)) as client,
-        ):
-            yield client
-
     @contextmanager
     def attach(file):
         with host.portal.wrap_async_context_manager(connect(file)) as client:
