@@ -15,7 +15,7 @@ from mcp import Client
 from mcp.server.mcpserver import MCPServer
 
 from benchmarks.measure import Row, in_turns, seconds, under
-from simlab.actions.audit import GENESIS, check_audit, seal
+from simlab.actions.audit import GENESIS, chained_line, check_audit
 from simlab.actions.contract import parse_contract
 from simlab.actions.policy import Policy
 from simlab.actions.run import act
@@ -69,7 +69,7 @@ def write_long_log(path: Path, sample: Path) -> None:
     with path.open("wb") as file:
         for number in range(LINES):
             repeat, step = divmod(number, len(action))
-            line, head = seal(action[step] | {"contract_digest": f"{repeat:064x}"}, head)
+            line, head = chained_line(action[step] | {"contract_digest": f"{repeat:064x}"}, head)
             file.write(line)
 
 

@@ -38,7 +38,7 @@ from simlab.tuning.cluster import spread
 
 problem = make_problem("CableEndReachHard-v0")
 candidate = problem.parameters.start[None]
-reply = pickle.dumps(problem.practise(candidate))
+reply = pickle.dumps(problem.evaluate_training(candidate))
 with spread(problem, "{ADDRESS}"):
     import ray
 

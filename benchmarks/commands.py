@@ -8,7 +8,7 @@ import simlab
 from benchmarks.measure import Row, command_seconds, in_turns, python, seconds, under
 from simlab.packs.freeze import freeze
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.evidence import Record
+from simlab.tuning.evidence import SearchHistory
 
 HARD = "CableEndReachHard-v0"
 
@@ -27,6 +27,6 @@ def run() -> Iterator[Row]:
         yield under("`simlab verify-pack --no-rerun`", command_seconds("verify-pack", pack, "--no-rerun"), 0.5)
         yield under("`simlab qualify`", command_seconds("qualify"), 10)
 
-    problem, record = make_problem("CableEndReach-v0"), Record(optimiser="none", seed=0, candidates=0, rounds=[])
+    problem, record = make_problem("CableEndReach-v0"), SearchHistory(optimiser="none", seed=0, candidates=0, rounds=[])
     [writing] = in_turns(lambda: seconds(lambda: freeze(problem, problem.parameters.start, record).pack.zipped()))
     yield under("Making a pack: its evaluation, replay and zip", writing, 0.5)

@@ -103,6 +103,6 @@ async def _added(connection: Any) -> dict[str, float]:
         return {
             "step_env": await beyond(lambda: env.step(action), "step_env", env=made["env"], action=action),
             "evaluate": await beyond(
-                lambda: problem.practise(start[None]), "evaluate", run=started["run"], candidates=candidates
+                lambda: problem.evaluate_training(start[None]), "evaluate", run=started["run"], candidates=candidates
             ),
         }

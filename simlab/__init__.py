@@ -10,7 +10,7 @@ from simlab.errors import BadInput
 from simlab.registry import register_controller, register_task
 
 if TYPE_CHECKING:
-    from simlab.mcp.live.session import LiveSession
+    from simlab.live.session import LiveSession
     from simlab.packs.skill import load_skill
     from simlab.packs.verify import verify_pack
     from simlab.workflows.evaluate import evaluate
@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "LiveSession": "mcp.live.session",
+    "LiveSession": "live.session",
     "evaluate": "workflows.evaluate",
     "identify": "workflows.identify",
     "load_skill": "packs.skill",
@@ -55,7 +55,7 @@ register_task("PandaTracking-v0", "simlab.envs.tasks.robots:PandaTracking")
 register_task("AllegroTracking-v0", "simlab.envs.tasks.robots:AllegroTracking")
 register_task("JointTracking-v0", "simlab.envs.tasks.robots:JointTracking")
 register_task("HugTracking-v0", "simlab.envs.tasks.hand:HugTracking")
-register_task("PandaCalibration-v0", "simlab.tuning.calibration:PandaCalibration")
+register_task("PandaCalibration-v0", "simlab.calibration.panda:PandaCalibration")
 register_task("PandaIdentification-v0", "simlab.identification.task:ArmIdentification")
 register_task("ArmIdentification-v0", "simlab.identification.task:ArmIdentification")
 

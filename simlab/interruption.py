@@ -8,14 +8,14 @@ from threading import Lock
 _listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=lambda: None)
 
 
-def checkpoint() -> None:
+def check_cancelled() -> None:
     """Long work calls this often, where it is safe for it to raise."""
     _listener.get()()
 
 
 @contextmanager
-def checkpoints(listener: Callable[[], None]) -> Iterator[None]:
-    """Call `listener` at each checkpoint in this thread. It stops the work by raising."""
+def cancellable(listener: Callable[[], None]) -> Iterator[None]:
+    """Call `listener` at each `check_cancelled` in this thread. It stops the work by raising."""
     token = _listener.set(listener)
     try:
         yield
@@ -25,9 +25,9 @@ def checkpoints(listener: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def holding(lock: Lock) -> Iterator[None]:
-    """Like `with lock`, but the wait has checkpoints."""
+    """Like `with lock`, but the wait can be cancelled."""
     while not lock.acquire(timeout=0.05):
-        checkpoint()
+        check_cancelled()
     try:
         yield
     finally:

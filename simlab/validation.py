@@ -1,4 +1,4 @@
-"""Checked data: the base of every config and stored format, with one clear message for what is wrong."""
+"""StrictModel data: the base of every config and stored format, with one clear message for what is wrong."""
 
 import json
 import os
@@ -15,7 +15,7 @@ FAULTS_SHOWN = 3
 BOUND_SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
-class Checked(BaseModel):
+class StrictModel(BaseModel):
     """Frozen data that refuses unknown fields, NaN, and text or booleans in place of numbers."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)

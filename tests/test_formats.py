@@ -15,7 +15,7 @@ import pytest
 import simlab
 from simlab.actions.audit import AuditLog, check_audit
 from simlab.actions.contract import read_contract
-from simlab.mcp.bridge import Connection
+from simlab.live.bridge import Connection
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.sealed.runs import SealedRuns
@@ -98,7 +98,7 @@ def test_a_checkpoint_gives_its_round_back_but_only_to_its_own_training():
         simlab.train(budget=9, seeds="0", eval_seeds="200", output="out", resume=True, **make.SHORT)
     with Checkpoint(Path("out"), ["run.json"], header, resume=True) as checkpoint:
         recorded = checkpoint.round(lambda _: pytest.fail("it was simulated again"), make.CANDIDATES)
-    assert recorded.cost == pytest.approx(problem.practise(make.CANDIDATES).cost)
+    assert recorded.cost == pytest.approx(problem.evaluate_training(make.CANDIDATES).cost)
 
 
 def test_a_ledgers_run_goes_on_to_a_verified_pack():
@@ -108,7 +108,9 @@ def test_a_ledgers_run_goes_on_to_a_verified_pack():
     run = SealedRuns(Path(), Path("out"))[name]
     tried = run.ledger.tried(name)
     assert run.left == 3 and np.array_equal([one.parameters for one in tried], make.CANDIDATES)
-    assert [one.cost for one in tried] == pytest.approx(run.problem.practise(make.CANDIDATES).cost.mean(axis=1))
+    assert [one.cost for one in tried] == pytest.approx(
+        run.problem.evaluate_training(make.CANDIDATES).cost.mean(axis=1)
+    )
     assert simlab.verify_pack(run.submit().folder / "skill-pack.zip")
 
 

@@ -7,7 +7,7 @@ from simlab.actions.canonical import digest, timestamp
 from simlab.actions.contract import Contract
 from simlab.actions.outcome import Match
 from simlab.actions.policy import Policy
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
 def new_id(prefix: str) -> str:
@@ -29,7 +29,7 @@ def terms_of(action_id: str, contract: Contract, match: Match, policy: Policy) -
     }
 
 
-class Approval(Checked):
+class Approval(StrictModel):
     binding: str
     server_identity: str
     tool_name: str

@@ -14,7 +14,7 @@ from simlab.actions.canonical import canonical
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.hashing import sha256
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 VERSION = 1
 GENESIS = "0" * 64
@@ -31,7 +31,7 @@ class BrokenLog(BadInput):
     """A line is not as simlab wrote it."""
 
 
-class AuditReport(Checked):
+class AuditReport(StrictModel):
     passed: bool
     lines: int
     """How many are sound, from the first."""
@@ -49,7 +49,7 @@ def default_audit_path() -> Path:
     return Path(os.environ.get("NEWTON_MCP_AUDIT_PATH", "").strip() or state_folder() / "audit.jsonl")
 
 
-def seal(entry: Entry, previous: str) -> tuple[bytes, str]:
+def chained_line(entry: Entry, previous: str) -> tuple[bytes, str]:
     """A line and its hash, which is that of the line's own text without the `hash` member."""
     body = canonical(entry | {"version": VERSION, "previous": previous})
     own = sha256(body)
@@ -75,7 +75,7 @@ def _entries(file: BinaryIO, previous: str) -> Iterator[tuple[int, int, Entry]]:
     """Each line from the file's position on, with its start and size in bytes. A torn last line is passed over."""
     start = file.tell()
     while line := file.readline(MAX_LINE_BYTES):
-        if (entry := _unseal(line)) is None:
+        if (entry := _checked_entry(line)) is None:
             if not line.endswith(b"\n") and len(line) < MAX_LINE_BYTES and OPENING.startswith(line[: len(OPENING)]):
                 return
             raise BrokenLog("was altered, or was not written by simlab")
@@ -87,7 +87,7 @@ def _entries(file: BinaryIO, previous: str) -> Iterator[tuple[int, int, Entry]]:
         start, previous = start + len(line), entry["hash"]
 
 
-def _unseal(line: bytes) -> Entry | None:
+def _checked_entry(line: bytes) -> Entry | None:
     own = sha256(b"{" + line[HASHED_FROM:].rstrip(b"\r\n"))
     try:
         return from_json(line) if line.startswith(b'%b%b",' % (OPENING, own.encode())) else None
@@ -126,7 +126,7 @@ class AuditLog:
             if start is None:
                 return None
             file.seek(start)
-            if (entry := _unseal(file.readline(MAX_LINE_BYTES))) is None:
+            if (entry := _checked_entry(file.readline(MAX_LINE_BYTES))) is None:
                 raise self._broken("was altered")
             return entry
 
@@ -141,7 +141,7 @@ class AuditLog:
                 entry = entry | {"torn_bytes": torn}
             file.seek(max(self._end - 1, 0))
             missing_newline = b"" if file.read(1) in (b"", b"\n") else b"\n"
-            line, own = seal(entry, self._head)
+            line, own = chained_line(entry, self._head)
             file.write(missing_newline + line)
             file.flush()
             if sync:
@@ -155,7 +155,7 @@ class AuditLog:
             self._end, self._head = 0, GENESIS
             if last := index.execute("select start, hash from newest order by start desc limit 1").fetchone():
                 file.seek(last[0])
-                if (_unseal(file.readline(MAX_LINE_BYTES)) or {}).get("hash") == last[1]:
+                if (_checked_entry(file.readline(MAX_LINE_BYTES)) or {}).get("hash") == last[1]:
                     self._end, self._head = file.tell(), last[1]
                 else:
                     index.execute("delete from newest")

@@ -7,13 +7,13 @@ from typing import Annotated, Literal, NamedTuple, TypeAlias
 
 from pydantic import Discriminator, Field, Tag, field_validator
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_DEPTH = 8
 KINDS = {bool: "a boolean", int: "a number", float: "a number", str: "text", type(None): "null", list: "a list"}
 
 
-class Comparison(Checked):
+class Comparison(StrictModel):
     path: str = Field(min_length=1, description="Keys of nested objects in the reading, joined by dots")
     op: Literal["eq", "ne", "lt", "le", "gt", "ge"]
     value: bool | int | float | str | None
@@ -26,16 +26,16 @@ class Comparison(Checked):
         return value
 
 
-class AllOf(Checked):
+class AllOf(StrictModel):
     all: list["Condition"] = Field(min_length=1)
 
 
-class AnyOf(Checked):
+class AnyOf(StrictModel):
     any: list["Condition"] = Field(min_length=1)
 
 
 def _form(condition: object) -> str | None:
-    keys = vars(condition) if isinstance(condition, Checked) else condition
+    keys = vars(condition) if isinstance(condition, StrictModel) else condition
     if not isinstance(keys, Mapping):
         return None
     return "all" if "all" in keys else "any" if "any" in keys else "comparison"

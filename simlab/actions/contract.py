@@ -11,7 +11,7 @@ from simlab.actions.canonical import digest
 from simlab.actions.conditions import MAX_DEPTH, Condition, depth
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 Risk: TypeAlias = Literal["read_only", "low", "medium", "high", "critical"]
 RISKS: tuple[Risk, ...] = get_args(Risk)
@@ -34,7 +34,7 @@ SAFETY_FIELDS = {
 LIKENESS = 0.75
 
 
-class Target(Checked):
+class Target(StrictModel):
     model_config = ConfigDict(extra="allow")
 
     type: str
@@ -49,14 +49,14 @@ class Target(Checked):
         return self
 
 
-class Evidence(Checked):
+class ContractEvidence(StrictModel):
     model_config = ConfigDict(extra="ignore")
 
     observation_id: str | None = None
     summary: str | None = None
 
 
-class _SafetyFields(Checked):
+class _SafetyFields(StrictModel):
     """Ignores an unknown key, unless it looks like a safety field that is mistyped or in the wrong place."""
 
     model_config = ConfigDict(extra="ignore")
@@ -104,7 +104,7 @@ class Contract(_SafetyFields):
     reversible: bool = True
     requires_confirmation: bool | None = None
     verification: Verification
-    evidence: Evidence | None = None
+    evidence: ContractEvidence | None = None
 
     @field_validator("constraints", "target")
     @classmethod

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from simlab.actions.policy import Decision
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 State = Literal[
     "proposed",
@@ -19,7 +19,7 @@ State = Literal[
 ]
 
 
-class Match(Checked):
+class Match(StrictModel):
     server: str
     server_identity: str
     tool: str
@@ -31,21 +31,21 @@ class Match(Checked):
     score: float
 
 
-class Rejection(Checked):
+class Rejection(StrictModel):
     server: str
     tool: str
     stage: str
     reason: str
 
 
-class Transition(Checked):
+class Transition(StrictModel):
     to: State
     reason: str
     attempt: int
     at: str
 
 
-class Outcome(Checked):
+class Outcome(StrictModel):
     """Secrets are redacted. The counts and transitions are those of this run."""
 
     format: Literal["simlab action"] = "simlab action"

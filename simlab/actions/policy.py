@@ -7,14 +7,14 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from simlab.actions.contract import RISKS, Contract
-from simlab.actions.settings import Name, Settings
+from simlab.actions.settings import Name, SettingsFile
 from simlab.files import PathLike
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 Verdict = Literal["auto", "confirm", "deny"]
 
 
-class Range(Settings):
+class Range(SettingsFile):
     min: float | None = None
     max: float | None = None
 
@@ -32,7 +32,7 @@ class Range(Settings):
         return type(value) in (int, float) and self.ends[0] <= value <= self.ends[1]
 
 
-class Rule(Settings):
+class Rule(SettingsFile):
     name: str | None = None
     goal_prefix: str | None = None
     tool_name: str | None = None
@@ -51,7 +51,7 @@ class Rule(Settings):
         return is_sure and RISKS.index(contract.risk) <= RISKS.index(self.max_risk)
 
 
-class Decision(Checked):
+class Decision(StrictModel):
     verdict: Verdict
     reason: str
     timeout_seconds: int
@@ -59,7 +59,7 @@ class Decision(Checked):
     """This and the timeout are the contract's, cut to the policy's caps."""
 
 
-class Policy(Settings):
+class Policy(SettingsFile):
     policy_version: Name
     default: Verdict = "deny"
     rules: list[Rule] = []

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from simlab.actions.canonical import canonical, digest
-from simlab.actions.settings import Name, Settings
+from simlab.actions.settings import Name, SettingsFile
 from simlab.errors import unknown
 from simlab.files import PathLike
 
@@ -16,7 +16,7 @@ RESERVED_HEADERS = ("content-type", "accept", "mcp-session-id", "mcp-protocol-ve
 DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
-class Stdio(Settings):
+class Stdio(SettingsFile):
     kind: Literal["stdio"]
     command: Name
     args: list[str] = []
@@ -26,7 +26,7 @@ class Stdio(Settings):
         return digest(self.plain())
 
 
-class Auth(Settings):
+class Auth(SettingsFile):
     header: str
     scheme: Name | None = None
     env: str
@@ -46,7 +46,7 @@ class Auth(Settings):
         return name
 
 
-class Http(Settings):
+class Http(SettingsFile):
     kind: Literal["streamable-http"]
     url: str
     auth: Auth | None = None
@@ -71,7 +71,7 @@ class Http(Settings):
         return digest({"kind": self.kind, "url": url} | ({"auth": self.auth.plain()} if self.auth else {}))
 
 
-class Server(Settings):
+class Server(SettingsFile):
     name: Name
     identity: Name | None = None
     transport: Annotated[Stdio | Http, Field(discriminator="kind")]
@@ -86,12 +86,12 @@ class Server(Settings):
         return f"{self.label}@sha256:{self.transport.fingerprint()}"
 
 
-class Targets(Settings):
+class Targets(SettingsFile):
     type: Name
     locations: list[str] = []
 
 
-class Capability(Settings):
+class Capability(SettingsFile):
     server: Name
     tool: Name
     goal_prefixes: list[Name] = Field(min_length=1)
@@ -108,7 +108,7 @@ class Capability(Settings):
         return arguments
 
 
-class Runtime(Settings):
+class Runtime(SettingsFile):
     servers: list[Server] = []
     capabilities: list[Capability] = []
 

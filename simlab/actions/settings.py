@@ -13,7 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_BYTES = 2**20
 QUOTED_VALUE = re.compile(r" with value .*|(?<=alias) .*|(?<=the tag) .*", re.DOTALL)
@@ -28,7 +28,7 @@ class _DatesAsText(SafeConstructor):
 _DatesAsText.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-class Settings(Checked):
+class SettingsFile(StrictModel):
     @classmethod
     def read(cls, path: PathLike | None, variable: str) -> Self:
         """From `path`, or else from the file that the environment variable names."""

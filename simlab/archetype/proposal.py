@@ -32,7 +32,7 @@ FaultKind: TypeAlias = Literal[
 ]
 
 
-class Fault(BaseModel):
+class ProposalFault(BaseModel):
     attempt: int
     kind: FaultKind
     message: str
@@ -43,7 +43,7 @@ class Proposal(BaseModel):
     status: Status
     contract: dict[str, Any] | None = None
     raw_text: str | None = None
-    errors: list[Fault] = []
+    errors: list[ProposalFault] = []
     backend: BackendName
     observation_id: str
 
@@ -95,9 +95,9 @@ def _check(texts: Sequence[str], json_events: Sequence[str], allowed_goals: Sequ
 
 def _contract_in(
     answer: Answer, attempt: int, evidence: dict[str, str], allowed_goals: Sequence[str] | None
-) -> Contract | list[Fault]:
-    def fault(kind: FaultKind, message: str, loc: str | None = None) -> Fault:
-        return Fault(attempt=attempt, kind=kind, message=message, loc=loc)
+) -> Contract | list[ProposalFault]:
+    def fault(kind: FaultKind, message: str, loc: str | None = None) -> ProposalFault:
+        return ProposalFault(attempt=attempt, kind=kind, message=message, loc=loc)
 
     if answer.status == "failed":
         return [fault("backend_failed", answer.error or "the query failed")]

@@ -47,6 +47,6 @@ def _bridge(file: str) -> None:
 
     import anyio
 
-    from simlab.mcp.bridge import Bridge
+    from simlab.live.bridge import Bridge
 
     anyio.run(Bridge(file).serve)

@@ -5,10 +5,10 @@ from typing import Literal
 from pydantic import JsonValue
 
 from simlab.files import PathLike, read_text
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
-class ControllerFile(Checked):
+class ControllerFile(StrictModel):
     format: Literal["simlab controller"] = "simlab controller"
     version: Literal[1] = 1
     task: str | None = None

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 Defaults: TypeAlias = Mapping[str, object]
 
@@ -14,7 +14,7 @@ MAX_STEPS_PER_ACTION = 10_000
 MAX_STEPS_PER_EPISODE = 10_000_000
 
 
-class Config(Checked):
+class Config(StrictModel):
     """What everything that is registered has."""
 
     defaults: ClassVar[Defaults] = {}

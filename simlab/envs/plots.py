@@ -1,9 +1,9 @@
 """How a task describes the signals that its replay plots."""
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
-class Plot(Checked):
+class Plot(StrictModel):
     signal: str
     """The name of an array in the trace, of shape (frames, series)."""
     title: str

@@ -10,12 +10,12 @@ from simlab.envs.batch import NUMERICAL, RUNNING, Batch, Saved
 from simlab.envs.seeds import MAX_SEED, EpisodeKey
 from simlab.envs.store import COUNTERS
 from simlab.errors import BadInput, unknown
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 LARGEST_NUMBER = 1e30
 
 
-class SavedWorld(Checked):
+class SavedWorld(StrictModel):
     seed: int = Field(ge=0, le=MAX_SEED)
     episode: int = Field(ge=0, le=MAX_SEED)
     reason: str
@@ -26,7 +26,7 @@ class SavedWorld(Checked):
     """The task's memory, the model's parameters and the engine's state, each flattened."""
 
 
-class Snapshot(Checked):
+class Snapshot(StrictModel):
     format: Literal["simlab snapshot"]
     version: Literal[1]
     task: str

@@ -12,7 +12,7 @@ from simlab.errors import BadInput
 from simlab.identification.regressor import States
 from simlab.identification.signals import Recording
 from simlab.npz import read_npz, write_npz
-from simlab.validation import Checked, finite_array
+from simlab.validation import StrictModel, finite_array
 
 TORQUE_ROWS = 150
 WINDOWS, WINDOW_STEPS, WINDOW_TIMESTEP = 12, 50, 0.002
@@ -44,7 +44,7 @@ class Sums(NamedTuple):
     peak_torque: float
 
 
-class About(Checked):
+class About(StrictModel):
     version: Literal[1] = 1
     joints: list[str]
     cutoff: float

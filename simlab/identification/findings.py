@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from simlab.arrays import Floats, Ints
 from simlab.tuning.evidence import Evidence
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 UNUSED, TRAINING, HELD_OUT = 0, 1, 2
 
@@ -24,7 +24,7 @@ class Fit(NamedTuple):
     """(samples,): UNUSED (idle, at an edge, or too near a held-out sample), TRAINING or HELD_OUT."""
 
 
-class Diagnosis(Checked):
+class Diagnosis(StrictModel):
     joints: list[str]
     links: list[str]
     training: dict[str, float | None]

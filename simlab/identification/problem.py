@@ -13,7 +13,7 @@ from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS
 from simlab.identification.dynamics import Dynamics
 from simlab.identification.regressor import States, regressor
 from simlab.identification.scoring import UNITS, Forward, simulate, torque_metrics
-from simlab.interruption import checkpoint
+from simlab.interruption import check_cancelled
 from simlab.physics.robots.robot import Robot
 from simlab.tuning.evaluation import Evaluation, meets
 from simlab.tuning.problem import ProblemSpec
@@ -36,14 +36,14 @@ class Identification(TriedProblem):
     def cases(self, seeds: Sequence[int]) -> Sequence[int]:
         return range(len(self.dataset.held_out))
 
-    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         return self._score(candidates, self.dataset.training, self.training_regressor, traced)
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         parts = [self.dataset.held_out[case] for case in cases]
         return replace(self._score(candidates, parts, self.regressor_of(parts), traced), cases=cases)
 
-    def exposure(self) -> str | None:
+    def leakage(self) -> str | None:
         return None if self.task.config.log is None else "the caller can read the log"
 
     def training_data(self) -> dict[str, Floats]:
@@ -75,7 +75,7 @@ class Identification(TriedProblem):
         metrics, valid = {name: np.full(shape, np.nan) for name in UNITS}, np.zeros(shape, bool)
         predictions = np.array([matrix @ self.dynamics(candidate).linear() for candidate in candidates])
         for row, (candidate, predicted) in enumerate(zip(candidates, predictions, strict=True)):
-            checkpoint()
+            check_cancelled()
             if self.bounds.could_exist(dynamics := self.dynamics(candidate)):
                 valid[row], forward = True, simulate(self.robot, dynamics, self.dataset.coupling, parts)
                 for case in range(len(parts)):

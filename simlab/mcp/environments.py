@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 
 from simlab.errors import BadInput
 from simlab.files import read_text, write_new
-from simlab.interruption import checkpoint
+from simlab.interruption import check_cancelled
 from simlab.mcp.arguments import Config, Number, TaskName
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import long_call
@@ -41,7 +41,7 @@ class Seen(BaseModel):
     truncated: bool | None = None
 
 
-class Saved(BaseModel):
+class SavedFile(BaseModel):
     path: str
 
 
@@ -86,17 +86,17 @@ class Environments:
             for _ in range(repeat - 1):
                 if terminated or truncated:
                     break
-                checkpoint()
+                check_cancelled()
                 observation, reward, terminated, truncated, info = opened.step(action)
                 total += reward
             return _seen(env, opened, observation, info, reward=total, terminated=terminated, truncated=truncated)
 
-    def snapshot_env(self, env: str) -> Saved:
+    def snapshot_env(self, env: str) -> SavedFile:
         """Save an environment's whole state to a new JSON file, for restore_env."""
         with self.using(env) as opened:
             path = self._folders.inside(self._folders.output / "snapshots" / f"{secrets.token_hex(6)}.json")
             write_new({path: json.dumps(opened.snapshot()).encode()})
-        return Saved(path=str(path))
+        return SavedFile(path=str(path))
 
     def restore_env(self, env: str, path: str) -> Seen:
         """Go on, bit for bit, from a snapshot of the same task and config."""

@@ -13,7 +13,7 @@ from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import CHANGES, FINAL, READS, long_call, make_server, tool
 from simlab.mcp.tuning import RESOURCE, Tuning
-from simlab.packs.verify import Verification, verify_pack
+from simlab.packs.verify import PackReport, verify_pack
 from simlab.registry import TASKS
 from simlab.workflows.brief import described
 
@@ -27,7 +27,7 @@ class Tasks(BaseModel):
     tasks: dict[str, str]
 
 
-class Description(BaseModel):
+class TaskDescription(BaseModel):
     summary: str
     config: dict[str, Any]
     observation: dict[str, Any]
@@ -52,7 +52,7 @@ class Simlab:
         """Every task, with a line on each."""
         return Tasks(tasks={name: TASKS.summary(name) for name in TASKS})
 
-    def describe_task(self, task: TaskName, explain: bool = False) -> Description:
+    def describe_task(self, task: TaskName, explain: bool = False) -> TaskDescription:
         """A task's config with its defaults, its observation, and what gets tuned. `explain` adds each field's range
         and meaning.
         """
@@ -60,7 +60,7 @@ class Simlab:
         from simlab.workflows.describe import describe_task
 
         about, problem = describe_task(task), make_problem(task)
-        return Description(
+        return TaskDescription(
             summary=about["summary"],
             config={name: field if explain else field["default"] for name, field in about["config"].items()},
             observation=about["observation"],
@@ -70,7 +70,7 @@ class Simlab:
             gates={gate.metric: gate.limit for gate in problem.gates},
         )
 
-    def verify_pack(self, path: str, context: Context, rerun: bool = True, key: str | None = None) -> Verification:
+    def verify_pack(self, path: str, context: Context, rerun: bool = True, key: str | None = None) -> PackReport:
         """Check a skill pack's hashes, and run its evaluation again. With a public `key` file, check its signature."""
         with long_call(context):
             return verify_pack(self.folders.inside(path), rerun=rerun, key=key and self.folders.inside(key))

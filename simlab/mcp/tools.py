@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 import simlab
 from simlab.errors import BadInput
-from simlab.interruption import checkpoints
+from simlab.interruption import cancellable
 
 MAX_LONG_CALLS = 16
 MAX_ERROR_LENGTH = 1500
@@ -74,7 +74,7 @@ def long_call(context: Context, total: float | None = None) -> Iterator[Callable
         progress, last = max(done, progress + 1e-3), time.monotonic()  # the protocol wants it to grow
         anyio.from_thread.run(context.report_progress, progress, total, message)
 
-    def checkpoint() -> None:
+    def check_cancelled() -> None:
         anyio.from_thread.check_cancelled()
         if time.monotonic() - last > HEARTBEAT:
             report(progress, "working")
@@ -82,7 +82,7 @@ def long_call(context: Context, total: float | None = None) -> Iterator[Callable
     if not _long_calls.acquire(blocking=False):
         raise BadInput(f"{MAX_LONG_CALLS} long calls are already running; try again when one has ended")
     try:
-        with checkpoints(checkpoint):
+        with cancellable(check_cancelled):
             yield report
     finally:
         _long_calls.release()

@@ -15,12 +15,12 @@ from mcp.types import CallToolResult, TextContent
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
+from simlab.cells import CellFailed, Unencodable, Workspace
 from simlab.errors import BadInput
 from simlab.interruption import holding
 from simlab.mcp import replies
 from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
-from simlab.mcp.live.cells import CellFailed, Unencodable, Workspace
 from simlab.mcp.server import Simlab
 from simlab.mcp.tools import RUNS_CODE, long_call, tool
 from simlab.mcp.tuning import Tuning

@@ -5,16 +5,16 @@ from contextlib import suppress
 from typing import TypeVar
 
 from simlab.errors import BadInput, BadPack
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_JSON_BYTES = 32 * 2**20
 MAX_JSON_VALUES = 1_000_000
 MAX_JSON_KEYS = 10_000
 
-CheckedT = TypeVar("CheckedT", bound=Checked)
+ModelT = TypeVar("ModelT", bound=StrictModel)
 
 
-def read_document(content: bytes, name: str, kind: type[CheckedT], most_values: int = MAX_JSON_VALUES) -> CheckedT:
+def read_document(content: bytes, name: str, kind: type[ModelT], most_values: int = MAX_JSON_VALUES) -> ModelT:
     if len(content) > MAX_JSON_BYTES:
         raise BadPack(f"{name} is larger than the limit of {MAX_JSON_BYTES // 2**20} MiB")
     # A value takes far more memory than text, so count the marks that can precede one before parsing any.

@@ -11,22 +11,22 @@ from simlab.controllers.file import ControllerFile
 from simlab.hashing import sha256
 from simlab.npz import write_npz
 from simlab.packs import manifest
-from simlab.packs.manifest import Pack, seal
+from simlab.packs.manifest import Pack, with_manifest
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess
-from simlab.tuning.evidence import Episode, Evidence, Many, Record, Summary
+from simlab.tuning.evidence import Episode, Evidence, Many, SearchHistory, Summary
 from simlab.tuning.problem import Problem
 from simlab.tuning.traces import Traces, flatten
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
-class Limits(Checked):
+class Limits(StrictModel):
     limits: dict[str, JsonValue]
 
 
-class Training(Checked):
-    search: Record
+class Training(StrictModel):
+    search: SearchHistory
     summary: Summary
     """Of the frozen parameters on the training cases."""
     episodes: Many[Episode] = Field(fail_fast=True)
@@ -38,7 +38,7 @@ class Findings(NamedTuple):
     evidence: Evidence
     traces: Traces
     training: Training
-    documents: dict[str, Checked]
+    documents: dict[str, StrictModel]
     """By the name of their member."""
 
 
@@ -47,9 +47,9 @@ class Frozen(NamedTuple):
     pack: Pack
 
 
-def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
-    spec, practice = problem.spec, problem.practise(parameters[None])
-    evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.rivals())
+def find(problem: Problem, parameters: Floats, record: SearchHistory) -> Findings:
+    spec, practice = problem.spec, problem.evaluate_training(parameters[None])
+    evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.baselines())
     if record.seal:
         evidence = evidence.model_copy(update={"labels": [*evidence.labels, *record.seal.labels()]})
     training = Training(search=record, summary=practice.summary(), episodes=practice.episodes())
@@ -63,8 +63,10 @@ def find(problem: Problem, parameters: Floats, record: Record) -> Findings:
     return Findings(evidence, traces, training, documents)
 
 
-def freeze(problem: Problem, parameters: Floats, record: Record, extra: Mapping[str, bytes] | None = None) -> Frozen:
-    """Evaluate final parameters on the held-out cases, and seal them with that evidence and any `extra` members."""
+def freeze(
+    problem: Problem, parameters: Floats, record: SearchHistory, extra: Mapping[str, bytes] | None = None
+) -> Frozen:
+    """Evaluate final parameters on the held-out cases, and pack them with that evidence and any `extra` members."""
     findings = find(problem, parameters, record)
     return Frozen(findings, pack_findings(findings, {**problem.task.assets, **(extra or {})}))
 
@@ -78,7 +80,7 @@ def pack_findings(findings: Findings, others: Mapping[str, bytes]) -> Pack:
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }
-    return seal({**members, **others, **installed_source()})
+    return with_manifest({**members, **others, **installed_source()})
 
 
 def shown_in_replay(evidence: Evidence, traces: Traces, training: Training, evidence_file: bytes) -> dict[str, Any]:

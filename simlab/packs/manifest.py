@@ -1,4 +1,4 @@
-"""A pack's members under their manifest: sealing them, and opening only what is whole."""
+"""A pack's members under their manifest: listing them, and opening only what is whole."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,8 +20,8 @@ from simlab.packs.archive import (
     unzip_members,
     zip_members,
 )
-from simlab.packs.documents import CheckedT, read_document
-from simlab.validation import Checked
+from simlab.packs.documents import ModelT, read_document
+from simlab.validation import StrictModel
 
 VERSION = 1
 MANIFEST, SIGNATURE, LEDGER = "manifest.json", "signature.json", "ledger.json"
@@ -32,7 +32,7 @@ REQUIRED = (PROBLEM, POLICY, LIMITS, EVIDENCE, TRAINING, TRACES, REPLAY, VERSION
 MAX_MANIFEST_VALUES = 4 * MAX_MEMBERS
 
 
-class Header(Checked):
+class ManifestHeader(StrictModel):
     """What the manifest of every version, past and future, has."""
 
     model_config = ConfigDict(extra="ignore")
@@ -40,7 +40,7 @@ class Header(Checked):
     version: int
 
 
-class Manifest(Header):
+class Manifest(ManifestHeader):
     model_config = ConfigDict(extra="forbid")
     sha256: dict[str, str]
 
@@ -54,14 +54,14 @@ class Pack(NamedTuple):
         """The manifest's SHA-256, which names the contents however they are zipped."""
         return sha256(self.members[MANIFEST])
 
-    def read(self, name: str, kind: type[CheckedT]) -> CheckedT:
+    def read(self, name: str, kind: type[ModelT]) -> ModelT:
         return read_document(self.members[name], name, kind)
 
     def zipped(self) -> bytes:
         return zip_members(self.members)
 
 
-def seal(members: Mapping[str, bytes]) -> Pack:
+def with_manifest(members: Mapping[str, bytes]) -> Pack:
     hashes = {name: sha256(content) for name, content in members.items()}
     return Pack({MANIFEST: Manifest(format="simlab skill pack", version=VERSION, sha256=hashes).to_json(), **members})
 
@@ -115,7 +115,7 @@ def _from_folder(folder: Path) -> dict[str, bytes]:
 def _listed(members: dict[str, bytes]) -> dict[str, str]:
     if MANIFEST not in members:
         raise BadPack(f"{MANIFEST} is missing, so this is not a skill pack")
-    if (version := read_document(members[MANIFEST], MANIFEST, Header, MAX_MANIFEST_VALUES).version) != VERSION:
+    if (version := read_document(members[MANIFEST], MANIFEST, ManifestHeader, MAX_MANIFEST_VALUES).version) != VERSION:
         advice = "is newer than this simlab reads; upgrade simlab" if version > VERSION else "has never existed"
         raise BadPack(f"its format, version {version}, {advice}")
     listed = read_document(members[MANIFEST], MANIFEST, Manifest).sha256

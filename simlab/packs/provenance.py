@@ -6,12 +6,12 @@ from importlib.metadata import version
 import simlab
 from simlab.installation import LIBRARIES, PACKAGE, source_files
 from simlab.packs.manifest import LOCK, SOURCE
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 SOURCE_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".md", ".xml", ".json", ".yaml"}
 
 
-class Versions(Checked):
+class Versions(StrictModel):
     versions: dict[str, str]
 
 

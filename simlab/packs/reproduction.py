@@ -13,7 +13,7 @@ from simlab.packs.manifest import Pack
 from simlab.packs.provenance import Versions, installed_source, installed_versions
 from simlab.replay import embedded_data, render_replay
 from simlab.tuning.catalogue import problem_from
-from simlab.tuning.evidence import Evidence, Record
+from simlab.tuning.evidence import Evidence, SearchHistory
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
 from simlab.tuning.traces import flatten
@@ -84,7 +84,7 @@ def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
         yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
 
 
-def _seal_faults(problem: Problem, record: Record) -> Iterator[str]:
+def _seal_faults(problem: Problem, record: SearchHistory) -> Iterator[str]:
     """Whether the server kept its secret is on its own word. That the seeds follow from the secret is not."""
     seal, spec = record.seal, problem.spec
     assert seal
@@ -93,7 +93,7 @@ def _seal_faults(problem: Problem, record: Record) -> Iterator[str]:
     if seal.broken_by is None:
         drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
         hidden = not isinstance(problem.task, Trials) or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
-        if cause := problem.exposure() if drawn and hidden else "the seeds do not follow from the secret":
+        if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
             yield f"{manifest.TRAINING} says that the test was sealed, but {cause}"
 
 

@@ -11,13 +11,13 @@ from pydantic import Field
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike, read_bytes, write_new
 from simlab.packs.manifest import MANIFEST, SIGNATURE, Pack, blaming, open_pack
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_KEY_BYTES = 2**20
 PEM = serialization.Encoding.PEM
 
 
-class Signature(Checked):
+class Signature(StrictModel):
     algorithm: Literal["Ed25519"]
     public_key: str = Field(pattern="^[0-9a-f]{64}$")
     signature: str = Field(pattern="^[0-9a-f]{128}$")

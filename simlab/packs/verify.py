@@ -5,18 +5,18 @@ from typing import Literal
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike
 from simlab.packs.manifest import SIGNATURE, Pack, open_pack
-from simlab.validation import Checked, whole_number
+from simlab.validation import StrictModel, whole_number
 
 TOLERANCE = 1e-6
 
 
-class Check(Checked):
+class Check(StrictModel):
     status: Literal["passed", "failed", "impossible", "not checked"]
     detail: str
     faults: list[str] = []
 
 
-class Verification(Checked):
+class PackReport(StrictModel):
     passed: bool
     digest: str | None = None
     """The SHA-256 of the manifest."""
@@ -39,7 +39,7 @@ def verify_pack(
     key: PathLike | None = None,
     tolerance: float = TOLERANCE,
     threads: int | None = None,
-) -> Verification:
+) -> PackReport:
     """Check a pack's hashes, run its evaluation again, and check its signature against the public `key`.
 
     No code from the pack is run. A bad pack gives a report that is false; only bad arguments raise.
@@ -54,7 +54,7 @@ def verify_pack(
     except BadPack as error:
         skipped = Check(status="not checked", detail="the pack is not whole")
         broken = Check(status="failed", detail=str(error))
-        return Verification(passed=False, integrity=broken, reproduction=skipped, signature=skipped)
+        return PackReport(passed=False, integrity=broken, reproduction=skipped, signature=skipped)
 
     integrity = Check(
         status="passed", detail=f"{len(pack.members.keys() - {SIGNATURE}) - 1} members match the manifest"
@@ -65,7 +65,7 @@ def verify_pack(
     else:
         reproduction = Check(status="not checked", detail="anyone can edit a result and hash it again")
         only_hashed, changes = ["every member"], []
-    return Verification(
+    return PackReport(
         passed=not {signature.status, reproduction.status} & {"failed", "impossible"},
         digest=pack.digest,
         integrity=integrity,

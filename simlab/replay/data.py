@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from simlab.replay.recordings import recordings
 from simlab.replay.room import Json, evenly, size_of, while_they_fit
-from simlab.tuning.evidence import Episode, Evidence, Record, Values
+from simlab.tuning.evidence import Episode, Evidence, SearchHistory, Values
 from simlab.tuning.traces import Traces
 
 VERSION = 1
@@ -24,7 +24,7 @@ MOST_NUMBERS = 6_000
 MOST_ROUNDS = 500
 
 
-def replay_data(evidence: Evidence, traces: Traces, record: Record | None, digest: str) -> Json:
+def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None, digest: str) -> Json:
     """The data of the page for the evidence file whose SHA-256 is `digest`.
 
     It depends on nothing but the arguments, not even on the order of the traces, so a verifier can recompute it.
@@ -86,7 +86,7 @@ def _numbers(value: JsonValue) -> Iterator[JsonValue]:
         yield value
 
 
-def _training(record: Record) -> Json:
+def _training(record: SearchHistory) -> Json:
     rounds = [record.rounds[index].plain() for index in evenly(len(record.rounds), MOST_ROUNDS)]
     return {"optimiser": record.optimiser, "seed": str(record.seed), "candidates": record.candidates, "rounds": rounds}
 

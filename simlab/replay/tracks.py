@@ -18,7 +18,7 @@ LARGEST = 1e30
 STEPS = 2**16 - 1
 
 
-class Columns:
+class PackedColumns:
     """An array with one row for each frame. A column that never changes, or repeats another, is stored once.
 
     Moving columns become 16-bit steps where a step is at most `resolution`, and float32 otherwise.
@@ -60,7 +60,7 @@ class Track:
 
     def __init__(self, time: Floats, arrays: Mapping[str, NDArray[Any]], resolution: float = 0.0) -> None:
         self.time = time.astype(np.float32)
-        self.columns = {name: Columns(array, resolution) for name, array in sorted(arrays.items()) if array.size}
+        self.columns = {name: PackedColumns(array, resolution) for name, array in sorted(arrays.items()) if array.size}
         frame_bytes = self.time.itemsize + sum(columns.frame_bytes for columns in self.columns.values())
         self.frames_size = -(-len(time) * frame_bytes * 4 // 3)  # base64 spends four bytes on three
         self.fixed_size = size_of(self._pack([]))

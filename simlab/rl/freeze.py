@@ -12,9 +12,9 @@ from simlab.packs.signing import read_private_key
 from simlab.rl.network import read_network, read_scaling
 from simlab.rl.vec_env import SimlabVecEnv
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.evidence import Record
+from simlab.tuning.evidence import SearchHistory
 from simlab.workflows.result import Result, Stopwatch
-from simlab.workflows.train import FILES, conclude
+from simlab.workflows.train import FILES, build_result
 
 UNSEEDED = -1
 
@@ -53,7 +53,7 @@ def freeze_policy(
     if output is not None:
         check_writable(Path(output, name) for name in FILES)
 
-    result = conclude("train", problem, parameters, _record(model), Stopwatch(), key)
+    result = build_result("train", problem, parameters, _record(model), Stopwatch(), key)
     if output is not None:
         result.save(output)
     return result
@@ -72,10 +72,10 @@ def _training_seeds(model: BaseAlgorithm, env: SimlabVecEnv, others: Seeds | Non
     return sorted(env.seeds_used)
 
 
-def _record(model: BaseAlgorithm) -> Record:
+def _record(model: BaseAlgorithm) -> SearchHistory:
     """Learning scores no candidates on the training seeds, so there are no rounds, and one candidate: this."""
     method = f"{type(model).__name__} of Stable-Baselines3 {stable_baselines3.__version__}"
-    return Record(
+    return SearchHistory(
         optimiser=f"{method}, {model.num_timesteps:,} steps{', unseeded' if model.seed is None else ''}",
         seed=UNSEEDED if model.seed is None else int(model.seed),
         candidates=1,

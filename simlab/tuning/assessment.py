@@ -8,7 +8,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED, Evidence, Values
-from simlab.tuning.problem import Problem, Rival
+from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.traces import Traces
 
 KEPT_EPISODES = 20
@@ -20,9 +20,9 @@ class Assessment(NamedTuple):
     traces: Traces
 
 
-def assess(problem: Problem, candidate: Floats, cases: Sequence[int], rivals: Mapping[str, Rival]) -> Assessment:
-    """Evaluate a candidate and its rivals on the same cases, with traces for some of them."""
-    entrants, shown = {"result": Rival(problem, candidate), **rivals}, ("result", "baseline")
+def assess(problem: Problem, candidate: Floats, cases: Sequence[int], baselines: Mapping[str, Baseline]) -> Assessment:
+    """Evaluate a candidate and its baselines on the same cases, with traces for some of them."""
+    entrants, shown = {"result": Baseline(problem, candidate), **baselines}, ("result", "baseline")
     few = len(cases) <= KEPT_EPISODES
     evaluations = {
         name: entrant.problem.evaluate(entrant.candidate[None], cases, traced=few and name in shown)

@@ -16,7 +16,7 @@ from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
-from simlab.tuning.problem import Problem, ProblemSpec, Rival
+from simlab.tuning.problem import Baseline, Problem, ProblemSpec
 from simlab.tuning.rollout import Episodes, gather, roll_out
 
 MAX_WORLDS_AT_ONCE = 8192
@@ -44,7 +44,7 @@ class ControlProblem(Problem):
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
 
-    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         """The quickest gains lie at the edge of stability, where the next unseen seed tips them over. So a seed
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
@@ -83,8 +83,8 @@ class ControlProblem(Problem):
         """For one episode in as many worlds as there are candidates."""
         return self.controller(self.task, self.parameters.layout.split(candidates))
 
-    def rivals(self) -> dict[str, Rival]:
-        rivals = {}
+    def baselines(self) -> dict[str, Baseline]:
+        baselines = {}
         names = {
             "baseline": self.task.baseline,
             UNTUNED: self.spec.controller,
@@ -94,10 +94,10 @@ class ControlProblem(Problem):
             del names[UNTUNED]
         for name, controller in names.items():
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
-            rivals[name] = Rival(problem, problem.parameters.start)
-        return rivals
+            baselines[name] = Baseline(problem, problem.parameters.start)
+        return baselines
 
-    def exposure(self) -> str | None:
+    def leakage(self) -> str | None:
         if self.task.held_out_config:
             return "the caller can open the held-out part as an environment"
         batch = Batch(self.task, 2, threads=1)

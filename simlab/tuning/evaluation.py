@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats
 from simlab.envs.task import Gate
-from simlab.tuning.evidence import Comparison, Episode, Summary, Verdict
+from simlab.tuning.evidence import Episode, PairedDifference, Summary, Verdict
 from simlab.tuning.intervals import mean_interval, paired_share_interval, share_interval
 from simlab.tuning.traces import Trace
 
@@ -53,10 +53,10 @@ class Evaluation:
             time_interval=mean_interval(self.time[candidate]),
         )
 
-    def against(self, rival: "Evaluation") -> Comparison:
+    def against(self, rival: "Evaluation") -> PairedDifference:
         """Each has one candidate, on the same cases."""
         gained, dearer = self.success[0].astype(float) - rival.success[0], self.cost[0] - rival.cost[0]
-        return Comparison(
+        return PairedDifference(
             only_result_succeeds=int(np.sum(gained > 0)),
             only_rival_succeeds=int(np.sum(gained < 0)),
             success_difference=gained.mean(),

@@ -7,7 +7,7 @@ from pydantic import FailFast, JsonValue
 from simlab.envs.plots import Plot
 from simlab.tuning.intervals import Interval
 from simlab.tuning.seal import Seal
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 Values: TypeAlias = dict[str, JsonValue]
 """Parameters by name, each a number or a (nested) list of numbers."""
@@ -20,7 +20,7 @@ Many: TypeAlias = Annotated[list[T], FailFast()]
 """A stranger's list may be long and all wrong, and noting every fault would take gigabytes."""
 
 
-class Episode(Checked):
+class Episode(StrictModel):
     seed: int
     success: bool
     reason: str
@@ -29,7 +29,7 @@ class Episode(Checked):
     """None where a numerical failure left a metric undefined."""
 
 
-class Summary(Checked):
+class Summary(StrictModel):
     episodes: int
     successes: int
     mean_time: float
@@ -39,7 +39,7 @@ class Summary(Checked):
     time_interval: Interval | None = None
 
 
-class Comparison(Checked):
+class PairedDifference(StrictModel):
     """The result less a rival, paired by seed."""
 
     only_result_succeeds: int
@@ -50,7 +50,7 @@ class Comparison(Checked):
     cost_interval: Interval | None
 
 
-class Verdict(Checked):
+class Verdict(StrictModel):
     """One gate, judged on the worst case."""
 
     metric: str
@@ -60,7 +60,7 @@ class Verdict(Checked):
     passed: bool
 
 
-class Evidence(Checked):
+class Evidence(StrictModel):
     """How one set of parameters did, beside what it is compared with on the same seeds."""
 
     task: str
@@ -79,11 +79,11 @@ class Evidence(Checked):
     plots: Many[Plot]
     untuned: Many[Episode] = []
     """The same controller with its start parameters, where that is not the baseline."""
-    comparisons: Annotated[dict[str, Comparison], FailFast()] = {}
+    comparisons: Annotated[dict[str, PairedDifference], FailFast()] = {}
     """With the "baseline", and with "untuned"."""
 
 
-class Round(Checked):
+class Round(StrictModel):
     """One round of a search, on the training cases."""
 
     candidates: int
@@ -94,7 +94,7 @@ class Round(Checked):
     """Of this round's candidates."""
 
 
-class Record(Checked):
+class SearchHistory(StrictModel):
     """How the parameters were found."""
 
     optimiser: str

@@ -11,10 +11,10 @@ from simlab.envs.parameters import Parameters
 from simlab.envs.seeds import MAX_SEEDS
 from simlab.envs.task import Task
 from simlab.tuning.evaluation import Evaluation
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
-class ProblemSpec(Checked):
+class ProblemSpec(StrictModel):
     """With the task's assets, all that it takes to set a problem up again."""
 
     task: str
@@ -24,7 +24,7 @@ class ProblemSpec(Checked):
     held_out_seeds: list[int] = Field(max_length=MAX_SEEDS)
 
 
-class Rival(NamedTuple):
+class Baseline(NamedTuple):
     """Something to compare a result with, on the same cases."""
 
     problem: "Problem"
@@ -50,7 +50,7 @@ class Problem(ABC):
         """Try every candidate on every case. No result depends on what else is evaluated with it."""
 
     @abstractmethod
-    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
 
     @abstractmethod
@@ -61,11 +61,11 @@ class Problem(ABC):
         """What `evaluate` takes for these held-out seeds: themselves, unless the cases are fixed, as recordings are."""
         return seeds
 
-    def rivals(self) -> dict[str, Rival]:
+    def baselines(self) -> dict[str, Baseline]:
         """The "baseline", then any negative controls."""
-        return {"baseline": Rival(self, self.parameters.start)}
+        return {"baseline": Baseline(self, self.parameters.start)}
 
-    def exposure(self) -> str | None:
+    def leakage(self) -> str | None:
         """Why someone who knows the config, but not the seeds, could still know the held-out cases."""
         return None
 

@@ -10,7 +10,7 @@ from simlab.arrays import Floats
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS, Batch
 from simlab.envs.seeds import EpisodeKey
-from simlab.interruption import checkpoint
+from simlab.interruption import check_cancelled
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.traces import Trace, scene_frames
 
@@ -36,7 +36,7 @@ def roll_out(
     batch.reset(np.arange(batch.size), [EpisodeKey(seed) for seed in seeds], options)
     recorder = Recorder(batch) if traced else None
     while (running := batch.reason == RUNNING).any():
-        checkpoint()
+        check_cancelled()
         actions = check_action(policy(batch.observation.copy()), (batch.size, batch.task.action_size))
         rewards = batch.step(actions)
         if recorder:

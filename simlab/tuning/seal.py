@@ -4,14 +4,14 @@ import hmac
 
 from pydantic import Field
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 HELD_OUT, TRUTH = "held out", "truth"
 SEED_BITS = 53
 """Too many to search, and few enough for any JSON reader."""
 
 
-class Seal(Checked):
+class Seal(StrictModel):
     secret: str = Field(pattern="^[0-9a-f]{64}$")
     broken_by: str | None
     """Why the caller could know the held-out cases; None if it could not."""

@@ -8,7 +8,7 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import Record, Round
+from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.problem import Problem
 
 
@@ -20,9 +20,9 @@ class Search:
         problem: Problem,
         budget: int,
         on_round: Callable[["Search"], None] | None = None,
-        practise: Callable[[Floats], Evaluation] | None = None,
+        evaluate_training: Callable[[Floats], Evaluation] | None = None,
     ) -> None:
-        """`practise` stands in for the problem's own, for a caller who keeps a record of candidates."""
+        """`evaluate_training` stands in for the problem's own, for a caller who keeps a record of candidates."""
         if not problem.parameters.layout.size:
             raise BadInput(
                 f"there is nothing to tune: {problem.spec.controller!r} has no parameters on {problem.spec.task}"
@@ -32,7 +32,7 @@ class Search:
         self.tried = 0
         self.rounds: list[Round] = []
         self.best = self.start = problem.parameters.start
-        self._practise = practise or problem.practise
+        self._practise = evaluate_training or problem.evaluate_training
         self._best_score = (np.inf, np.inf)
 
     @property
@@ -44,10 +44,12 @@ class Search:
         """Whether some candidate has succeeded on every training case."""
         return self._best_score[0] == 0
 
-    def run(self, seed: int) -> Record:
+    def run(self, seed: int) -> SearchHistory:
         """Let the optimiser that suits the problem spend the budget."""
         resolve_name(self.problem.optimiser)(self, np.random.default_rng(seed))
-        return Record(optimiser=self.problem.optimiser_name, seed=seed, candidates=self.tried, rounds=self.rounds)
+        return SearchHistory(
+            optimiser=self.problem.optimiser_name, seed=seed, candidates=self.tried, rounds=self.rounds
+        )
 
     def evaluate(self, candidates: Floats) -> Evaluation:
         if len(candidates) > self.left:

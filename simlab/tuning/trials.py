@@ -68,13 +68,16 @@ class Trials(Task[TrialsConfigT]):
             for seed, rng in zip(own, start.rngs, strict=True)
         ]
         worlds["best_cost"] = [
-            _problem(self, seed).practise(self.parameters.start[None]).cost.mean() for seed in worlds["seed"]
+            _problem(self, seed).evaluate_training(self.parameters.start[None]).cost.mean() for seed in worlds["seed"]
         ]
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
         low, high = self.parameters.low, self.parameters.high
         candidates = np.clip(low + (np.clip(actions, -1, 1) + 1) / 2 * (high - low), low, high)
-        tries = [_problem(self, seed).practise(one[None]) for seed, one in zip(worlds["seed"], candidates, strict=True)]
+        tries = [
+            _problem(self, seed).evaluate_training(one[None])
+            for seed, one in zip(worlds["seed"], candidates, strict=True)
+        ]
         metrics = np.array([[one.metrics[name].max() for name in self.metric_names] for one in tries])
         worlds["metrics"] = np.where(np.isfinite(metrics), metrics, worlds["metrics"])  # an invalid candidate has none
         worlds["passed"] = [one.success.all() for one in tries]

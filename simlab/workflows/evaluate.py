@@ -77,7 +77,7 @@ def evaluate(
     stopwatch, arrays = Stopwatch(), {}
     with stopwatch.timing("episodes"), spread(problem, ray) as worker:
         if own_callable is None and traces is None:
-            evidence, kept = assess(worker, candidate, cases, rivals={})
+            evidence, kept = assess(worker, candidate, cases, baselines={})
         else:
             if own_callable is None:
                 evaluation = worker.evaluate(candidate[None], cases, traced=True)

@@ -18,7 +18,7 @@ from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import problem_of
 from simlab.tuning.search import Search
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
-from simlab.workflows.train import conclude
+from simlab.workflows.train import build_result
 
 PARAMETERS, REPORT = "parameters.json", "report.html"
 FILES = (PARAMETERS, "model.xml", "model.urdf", PACK_FILE, REPORT, RUN_FILE)
@@ -61,7 +61,7 @@ def identify(
         assert isinstance(problem, Identification)
         search = Search(problem, problem.budget)
         record = search.run(seed=0)
-    result = conclude("identify", problem, search.best, record, stopwatch, key)
+    result = build_result("identify", problem, search.best, record, stopwatch, key)
 
     with stopwatch.timing("report"):
         progress("Writing the report", 0)

@@ -1,4 +1,4 @@
-"""The whole qualification of a task: training, its rivals, the numerics, and what each took."""
+"""The whole qualification of a task: training, its baselines, the numerics, and what each took."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress

@@ -17,7 +17,7 @@ from simlab.packs.signing import read_private_key, signed
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
-from simlab.tuning.evidence import Record
+from simlab.tuning.evidence import SearchHistory
 from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
 from simlab.validation import whole_number
@@ -66,20 +66,22 @@ def train(
     stopwatch = Stopwatch()
     with checkpoint or nullcontext():
         with stopwatch.timing("search"), spread(problem, ray) as worker:
-            practise = partial(checkpoint.round, worker.practise) if checkpoint else worker.practise
-            search = Search(problem, budget, progress, practise)
+            evaluate_training = (
+                partial(checkpoint.round, worker.evaluate_training) if checkpoint else worker.evaluate_training
+            )
+            search = Search(problem, budget, progress, evaluate_training)
             record = search.run(seed)
-        result = conclude("train", problem, search.best, record, stopwatch, key)
+        result = build_result("train", problem, search.best, record, stopwatch, key)
         if checkpoint:
             result.finish_saving(checkpoint.output)
     return result
 
 
-def conclude(
+def build_result(
     command: str,
     problem: Problem,
     parameters: Floats,
-    record: Record,
+    record: SearchHistory,
     stopwatch: Stopwatch,
     key: Ed25519PrivateKey | None = None,
     extra: Mapping[str, bytes] | None = None,

@@ -16,8 +16,8 @@ import numpy as np
 
 import simlab
 from simlab.actions.contract import parse_contract
-from simlab.mcp.live.record import Recorder
-from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, seal
+from simlab.live.record import FrameRecorder
+from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, with_manifest
 from simlab.tuning.catalogue import make_problem
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
@@ -41,7 +41,7 @@ def arm():
 
 def without_source(pack):
     kept = [name for name in pack.members if name in REQUIRED or not name.startswith((SOURCE, MANIFEST))]
-    return seal({name: pack.members[name] for name in kept}).zipped()
+    return with_manifest({name: pack.members[name] for name in kept}).zipped()
 
 
 def robot_pack():
@@ -74,7 +74,7 @@ def cable_problem():
 def checkpoint(name):
     problem = cable_problem()
     with Checkpoint(Path("out"), ["run.json"], Header.of(problem, 8, 0), resume=False) as kept:
-        kept.round(problem.practise, CANDIDATES)
+        kept.round(problem.evaluate_training, CANDIDATES)
         return Path("out/simlab-checkpoint", name).read_bytes()
 
 
@@ -93,7 +93,7 @@ def connection():
 
 
 def recording():
-    Recorder("film", lambda: b"", every_steps=1, max_frames=2, time=0).after_step(0.25)
+    FrameRecorder("film", lambda: b"", every_steps=1, max_frames=2, time=0).after_step(0.25)
     return Path("film/manifest.json").read_bytes()
 
 

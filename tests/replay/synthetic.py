@@ -8,7 +8,7 @@ import numpy as np
 from simlab.envs.plots import Plot
 from simlab.physics import scene
 from simlab.replay import render_replay, replay_data
-from simlab.tuning.evidence import Episode, Evidence, Record, Round, Summary, Verdict
+from simlab.tuning.evidence import Episode, Evidence, Round, SearchHistory, Summary, Verdict
 from simlab.tuning.traces import Traces
 
 DIGEST = hashlib.sha256(b"synthetic").hexdigest()
@@ -25,7 +25,7 @@ PLOTS = [
 class Run:
     evidence: Evidence
     traces: Traces
-    record: Record | None
+    record: SearchHistory | None
 
     def data(self):
         return replay_data(self.evidence, self.traces, self.record, DIGEST)
@@ -150,7 +150,7 @@ def trained(motion=cable, episodes=10, traced=10, frames=151):
         "baseline": {seed: motion(seed, frames + 50, False) for seed in seeds[:traced]},
     }
     rounds = [Round(candidates=32 * n, best_cost=0.5 + 40 / n**3, median_cost=0.6 + 3e3 / n**4) for n in range(1, 13)]
-    return Run(evidence, traces, Record(optimiser="cem", seed=0, candidates=384, rounds=rounds))
+    return Run(evidence, traces, SearchHistory(optimiser="cem", seed=0, candidates=384, rounds=rounds))
 
 
 def plain(motion=cable):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import simlab
-from simlab.interruption import checkpoints
+from simlab.interruption import cancellable
 
 train = functools.partial(simlab.train, budget=96, seeds="0-1", eval_seeds="200-201", horizon=0.6)
 COMMAND = ["train", "--budget", "96", "--seeds", "0-1", "--eval-seeds", "200-201", "--set", "horizon=0.6"]
@@ -77,7 +77,7 @@ def test_a_resumed_training_gives_the_same_pack(training, after):
 
 def test_only_the_missing_rounds_are_simulated(interrupted):
     steps, so_far = [], []
-    with checkpoints(lambda: steps.append(1)):
+    with cancellable(lambda: steps.append(1)):
         train(output="out", resume=True, threads=1, progress=lambda _search: so_far.append(len(steps)))
     assert so_far[:2] == [0, 0] and so_far[2] > 0
 
@@ -143,7 +143,7 @@ def test_a_run_that_is_overtaken_in_its_first_round_leaves_the_others_checkpoint
         if not Path("out").exists():
             shutil.copytree(after_two_rounds, "out")
 
-    with checkpoints(overtake), pytest.raises(simlab.BadInput, match="holds the checkpoint"):
+    with cancellable(overtake), pytest.raises(simlab.BadInput, match="holds the checkpoint"):
         train(output="out", search_seed=5)
     assert sorted(contents("out").values()) == sorted(contents(after_two_rounds).values())
 

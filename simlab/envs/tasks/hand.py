@@ -98,9 +98,12 @@ class HugTracking(Tracking[HandConfig]):
         ago = np.arange(1 - position.shape[1], 1)
         times = self._times(worlds, ago)
         wrist, angles = _errors(position, self.motion.pose(times))
-        slips = velocity[..., :VELOCITY] - self.motion.velocity(times - c.timestep / 2)
+        velocity_errors = velocity[..., :VELOCITY] - self.motion.velocity(times - c.timestep / 2)
         squares = np.column_stack(
-            [_squares(part) for part in (angles[..., :1], angles[..., 1:], slips[..., :3], slips[..., 6:])]
+            [
+                _squares(part)
+                for part in (angles[..., :1], angles[..., 1:], velocity_errors[..., :3], velocity_errors[..., 6:])
+            ]
         )
         squares[:, 1::2] /= len(FINGER_JOINTS)
         worlds["squares"] += squares

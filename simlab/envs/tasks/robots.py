@@ -92,9 +92,9 @@ class JointTracking(Tracking[JointTrackingConfig]):
         position, velocity, scale = signals["position"], signals["velocity"], worlds["scale"]
         steps = _steps(worlds, 1 - position.shape[1], 1)
         errors = np.abs(position - self.reference.position(steps, scale))
-        slips = (velocity - self.reference.velocity(steps, scale)).reshape(len(steps), -1)
+        velocity_errors = (velocity - self.reference.velocity(steps, scale)).reshape(len(steps), -1)
         worst = errors.max(axis=2)
-        worlds["velocity_squares"] += np.vecdot(slips, slips)
+        worlds["velocity_squares"] += np.vecdot(velocity_errors, velocity_errors)
         worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
         if np.count_nonzero(in_dwell := steps > self.horizon_steps - self.dwell_steps):
             worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))

@@ -32,7 +32,7 @@ def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Eleme
     add(settings, "compiler", fusestatic="false")
     has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY
     add(settings, "option", gravity=model.opt.gravity * has_gravity)
-    writer = _Writer(spec, model, assets, robot)
+    writer = _UrdfWriter(spec, model, assets, robot)
     for body in range(model.nbody):
         if body:
             writer.join(body)
@@ -42,7 +42,7 @@ def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Eleme
     return robot
 
 
-class _Writer:
+class _UrdfWriter:
     def __init__(self, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets, robot: Element) -> None:
         self.spec, self.model, self.assets, self.robot = spec, model, assets, robot
         self.efforts = np.minimum(np.abs(actuation(model).limits).max(axis=1), NO_LIMIT)

@@ -11,7 +11,7 @@ from simlab.errors import BadPack
 from simlab.mcp.arguments import Number
 from simlab.mcp.demos.state import StateFile
 from simlab.mcp.tools import CHANGES, READS, make_server, tool
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 if TYPE_CHECKING:
     from simlab.arrays import Floats
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PACK_FILE = "skill-pack.zip"
 
 
-class Rig(Checked):
+class Rig(StrictModel):
     version: Literal[1] = 1
     simulated: Literal[True] = True
     pack_digest: str

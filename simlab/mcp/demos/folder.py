@@ -8,7 +8,7 @@ from pathlib import Path
 
 from simlab.actions.contract import Contract
 from simlab.files import new_run_folder, write_new
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 CONTRACT, RUNTIME, POLICY, AUDIT, WORLD = "contract.json", "runtime.yaml", "policy.yaml", "audit.jsonl", "world.json"
 SERVERS = """\
@@ -23,7 +23,7 @@ servers:
 """
 
 
-def write_folder(name: str, contract: Contract, world: Checked, more: Mapping[str, bytes] | None = None) -> Path:
+def write_folder(name: str, contract: Contract, world: StrictModel, more: Mapping[str, bytes] | None = None) -> Path:
     """`name` is that of the server, and the start of its files' names in this package."""
     folder, packaged = new_run_folder(f"demo-{name}"), resources.files(__package__)
     python, path = (json.dumps(text, ensure_ascii=False) for text in (sys.executable, str(folder.resolve() / WORLD)))

@@ -11,13 +11,13 @@ from simlab.errors import unknown
 from simlab.mcp.arguments import Number
 from simlab.mcp.demos.state import StateFile
 from simlab.mcp.tools import CHANGES, READS, make_server, tool
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 STEP = 2.0
 """°C that a working air conditioner moves the room by, from one reading to the next."""
 
 
-class Room(Checked):
+class Room(StrictModel):
     version: Literal[1] = 1
     simulated: Literal[True] = True
     room: str = "kitchen"

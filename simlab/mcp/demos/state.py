@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 from filelock import FileLock
 
 from simlab.files import read_text
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
-StateT = TypeVar("StateT", bound=Checked)
+StateT = TypeVar("StateT", bound=StrictModel)
 
 
 class StateFile(Generic[StateT]):

@@ -67,7 +67,7 @@ def place(cable: Cell, link: Cell) -> None:
     orientation = quat(link, s.ORIENTATION)
     heading = quat(cable, s.HEADING) * orientation
     frame = rotation_matrix(heading)
-    relative = times(frame, vec(link, s.RATE))
+    relative = times(frame, vec(link, s.JOINT_VELOCITY))
     parent_spin = vec(cable, s.ANGULAR)
     stiffness = Vec(number(cable, s.TWISTING), number(cable, s.BENDING), number(cable, s.BENDING))
     spring = times(mat(s.along(link, -1), s.FRAME), wp.cw_mul(stiffness, rotation_vector(orientation)))
@@ -77,7 +77,7 @@ def place(cable: Cell, link: Cell) -> None:
     put_number(cable, s.DRIFT, wp.max(number(cable, s.DRIFT), wp.length_sq(centre - vec(link, s.CHECKED_CENTRE))))
     put_mat(link, s.FRAME, frame)
     put_vec(link, s.CENTRE, centre)
-    put_vec(link, s.SPIN, parent_spin + relative)
+    put_vec(link, s.ANGULAR_VELOCITY, parent_spin + relative)
     put_vec(link, s.CORIOLIS, wp.cross(parent_spin, relative))
     put_vec(link, s.DRIVE, -spring - relative * number(cable, s.DAMPING))
     put_quat(cable, s.HEADING, heading)
@@ -100,7 +100,7 @@ def articulate(cable: Cell, link: Cell) -> None:
     mass, length = number(cable, s.MASS), number(cable, s.LENGTH)
     armature = number(cable, s.TIMESTEP) * number(cable, s.DAMPING)
     across = number(cable, s.ACROSS) + mass * length * length * F(0.25)  # about the joint
-    axis, arm, spin, coriolis = tangent(link), span(cable, link), vec(link, s.SPIN), vec(link, s.CORIOLIS)
+    axis, arm, spin, coriolis = tangent(link), span(cable, link), vec(link, s.ANGULAR_VELOCITY), vec(link, s.CORIOLIS)
     axial = axis * (number(cable, s.ALONG) - across)
     centripetal = wp.cross(spin, wp.cross(spin, arm))
 
@@ -143,12 +143,12 @@ def accelerate(cable: Cell, link: Cell) -> None:
     timestep, angular, linear = number(cable, s.TIMESTEP), vec(cable, s.ANGULAR), vec(cable, s.LINEAR)
     dragged = times(symmetric(link, s.COMPLIANCE), angular) * (timestep * number(cable, s.DAMPING))
     absolute = vec(link, s.DRIVE) + dragged - times(mat(link, s.COUPLING), linear)
-    rate = vec(link, s.RATE) + times(wp.transpose(mat(link, s.FRAME)), absolute - angular) * timestep
+    rate = vec(link, s.JOINT_VELOCITY) + times(wp.transpose(mat(link, s.FRAME)), absolute - angular) * timestep
     angular = absolute + vec(link, s.CORIOLIS)
-    arm, spin = span(cable, link), vec(link, s.SPIN)
+    arm, spin = span(cable, link), vec(link, s.ANGULAR_VELOCITY)
 
     put_vec(cable, s.ANGULAR, angular)
     put_vec(cable, s.LINEAR, linear + wp.cross(angular, arm) + wp.cross(spin, wp.cross(spin, arm)))
     put_number(cable, s.MOTION, number(cable, s.MOTION) + wp.length_sq(rate * timestep))
-    put_vec(link, s.RATE, rate)
+    put_vec(link, s.JOINT_VELOCITY, rate)
     put_quat(link, s.ORIENTATION, turned(quat(link, s.ORIENTATION), rate * timestep))

@@ -63,7 +63,7 @@ def load(io: Buffers, world: int, cable: Cell, fixed: Cell) -> None:
     for joint in range(joints):
         link, q, v = along(fixed, joint + 1), 1 + 4 * joint, 1 + 4 * joints + 3 * joint
         put_quat(link, s.ORIENTATION, Quat(row[q + 1], row[q + 2], row[q + 3], row[q]))
-        put_vec(link, s.RATE, Vec(row[v], row[v + 1], row[v + 2]))
+        put_vec(link, s.JOINT_VELOCITY, Vec(row[v], row[v + 1], row[v + 2]))
 
 
 @wp.func
@@ -72,12 +72,12 @@ def store(io: Buffers, world: int, steps: int, cable: Cell, fixed: Cell) -> None
     row[0] = row[0] + F(steps) * io.timestep
     for joint in range(joints):
         link, q, v = along(fixed, joint + 1), 1 + 4 * joint, 1 + 4 * joints + 3 * joint
-        orientation, rate, arm = quat(link, s.ORIENTATION), vec(link, s.RATE), dynamics.span(cable, link)
+        orientation, rate, arm = quat(link, s.ORIENTATION), vec(link, s.JOINT_VELOCITY), dynamics.span(cable, link)
         row[q] = orientation[3]
         for axis in range(3):
             row[q + 1 + axis] = orientation[axis]
             row[v + axis] = rate[axis]
-        velocity += wp.cross(vec(link, s.SPIN), arm)
+        velocity += wp.cross(vec(link, s.ANGULAR_VELOCITY), arm)
         io.readout[world, POINTS + 1 + joint] = vec(link, s.CENTRE) - arm * F(0.5)
     io.readout[world, POINTS] = dynamics.ANCHOR_POSITION
     io.readout[world, POINTS + io.links] = vec(cable, s.POSITION)

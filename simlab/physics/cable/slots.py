@@ -6,9 +6,9 @@ from simlab.physics.cable.lanes import LANES, Cell
 
 # A row for each link. Link 0 is fixed; each later one hangs from its parent by a ball joint.
 ORIENTATION = 0  # of the joint, a quaternion
-RATE = 4  # of the joint, in the link's axes
+JOINT_VELOCITY = 4  # of the joint, in the link's axes
 FRAME = 7  # the link's axes, a matrix whose first column runs along the link
-SPIN = 16  # the link's angular velocity
+ANGULAR_VELOCITY = 16  # the link's angular velocity
 CORIOLIS = 19  # angular acceleration that velocities alone cause
 DRIVE = 22  # the joint's torque; after the inward pass, the acceleration it gives if the parent is held
 COMPLIANCE = 25  # inverse of the articulated inertia about the joint, symmetric

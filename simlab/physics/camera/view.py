@@ -10,7 +10,7 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.physics.camera.solids import FARTHEST, Solids
 from simlab.physics.scene import Role, Scene
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 YAW = -1.05
 PITCHES = (0.65, 0.35)
@@ -21,7 +21,7 @@ ROOM = 1.35
 NUMBERS = {"capsules": 7, "spheres": 4, "boxes": 12, "lines": 6}
 
 
-class Camera(Checked):
+class Camera(StrictModel):
     """A pinhole camera. Lengths are in metres, and `fov_y` is in degrees."""
 
     eye: tuple[float, float, float]

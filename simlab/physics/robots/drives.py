@@ -13,9 +13,7 @@ from numpy.typing import ArrayLike
 from simlab.arrays import Floats, Ints
 from simlab.physics.engine import Engine
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
-
-PAYLOAD = "payload"
-"""The body whose mass the parameter of this name sets. Its inertia scales with it."""
+from simlab.physics.robots.robot import PAYLOAD
 
 
 def make_driven_robot(

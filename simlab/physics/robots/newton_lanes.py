@@ -13,8 +13,8 @@ import warp as wp
 from newton.solvers import SolverMuJoCo
 
 from simlab.arrays import Floats
-from simlab.physics.robots.drives import PAYLOAD
 from simlab.physics.robots.newton_model import newton_model
+from simlab.physics.robots.robot import PAYLOAD
 from simlab.physics.warp_runtime import loading_kernels, warp_lock
 
 wp.set_module_options({"enable_backward": False})

@@ -10,6 +10,9 @@ from simlab.physics.robots.loading import load_robot
 from simlab.physics.robots.shapes import Shapes
 from simlab.physics.scene import Scene
 
+PAYLOAD = "payload"
+"""The body whose mass the model parameter of this name sets. Its inertia scales with it."""
+
 
 class Robot:
     def __init__(self, xml: bytes, joints: Sequence[str] | None = None) -> None:

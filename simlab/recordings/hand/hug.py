@@ -12,13 +12,13 @@ from simlab.files import read_bytes, read_text
 from simlab.recordings.hand.anatomy import LANDMARKS
 from simlab.recordings.hand.landmarks import BALL_MASS, BALL_MASSES, MAX_FRAMES, Ball, Landmarks, clock
 from simlab.recordings.hand.plain_pickle import PickledArray, load_plain
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MOTION, PROPERTIES = "aria_data.pkl", "properties.json"
 MAX_BYTES = 256 * 2**20
 
 
-class Properties(Checked):
+class Properties(StrictModel):
     model_config = ConfigDict(extra="ignore")
 
     world_position: tuple[float, float, float] | None = None

@@ -11,7 +11,7 @@ from simlab.errors import BadInput
 from simlab.files import read_text
 from simlab.recordings.joints.headings import SIGNALS, Quantity, scale_of
 from simlab.toml import parse_toml
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_BYTES = 2**14  # tomllib takes quadratic time and memory for a key of many parts
 WORST_CONDITION = 1e8
@@ -23,7 +23,7 @@ Unit: TypeAlias = str | float | list[float]
 """A unit's name, or what one logged unit is in SI, for all joints or for each."""
 
 
-class Description(Checked):
+class Description(StrictModel):
     """Lists have one entry a joint, in the model's order. What is left out is found as in any log."""
 
     version: Literal[1] = 1

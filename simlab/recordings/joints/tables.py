@@ -22,7 +22,7 @@ from simlab.recordings.joints.headings import Quantity, read_heading, words_of
 from simlab.recordings.joints.samples import Samples
 from simlab.recordings.reading import Progress
 from simlab.recordings.tables import read_arrays, read_table
-from simlab.recordings.tables.layout import Layout
+from simlab.recordings.tables.layout import TableLayout
 
 
 def read_columns(
@@ -46,7 +46,7 @@ def _from_table(
 ) -> tuple[Columns, Floats]:
     matched: list[Columns] = []
 
-    def pick(layout: Layout) -> list[int]:
+    def pick(layout: TableLayout) -> list[int]:
         if any(layout.names):
             names = _column_names(layout)
         else:
@@ -75,7 +75,7 @@ def _assumed_names(width: int, joints: Sequence[str], description: Description, 
     return ["time", *joints]
 
 
-def _column_names(layout: Layout) -> list[str]:
+def _column_names(layout: TableLayout) -> list[str]:
     # `rostopic echo -p` numbers its columns, and puts the joints' names in every row, under name0, name1 and so on.
     headings = [words_of(name) for name in layout.names]
     cells = zip(headings, layout.first_row, strict=False)

@@ -15,7 +15,7 @@ from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.npz import load_arrays
 from simlab.recordings.reading import Progress, naming
-from simlab.recordings.tables.layout import Layout, find_layout
+from simlab.recordings.tables.layout import TableLayout, find_layout
 from simlab.recordings.tables.rows import read_rows
 
 MAX_VALUE_BYTES = 4 * 2**30
@@ -34,7 +34,7 @@ class Table:
 
 
 def read_table(
-    path: PathLike, progress: Progress | None = None, pick: Callable[[Layout], Sequence[int]] | None = None
+    path: PathLike, progress: Progress | None = None, pick: Callable[[TableLayout], Sequence[int]] | None = None
 ) -> Table:
     """A table separated by commas, semicolons, tabs or spaces. Rows with no value are left out.
 

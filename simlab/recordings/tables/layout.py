@@ -17,7 +17,7 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str | None
     """None is any run of whitespace."""
     marks: dict[int, str]
@@ -33,7 +33,7 @@ class Layout:
     dates: frozenset[int]
 
 
-def find_layout(lines: list[str]) -> Layout:
+def find_layout(lines: list[str]) -> TableLayout:
     filled = [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
     tail = filled[len(filled) // 2 :][-JUDGED_ROWS:]
     separator = max(SEPARATORS, key=lambda one: sum(_count(is_number, split(line, one)) for line in tail))
@@ -58,7 +58,7 @@ def find_layout(lines: list[str]) -> Layout:
     header, start, names = _find_header(lines, rows, numbers, width)
     preamble = [_trimmed(cells) for cells in rows[:header] if any(cells)]
     marks, dates = _marks(sample, separator), _columns_of(is_date, sample)
-    return Layout(separator, marks, preamble, names, first_row, start, words, dates)
+    return TableLayout(separator, marks, preamble, names, first_row, start, words, dates)
 
 
 def _find_header(lines: list[str], above: list[list[str]], numbers: int, width: int) -> tuple[int, int, list[str]]:

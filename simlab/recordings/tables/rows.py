@@ -11,12 +11,12 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.recordings.tables.cells import COMMENT, MISSING, is_comment, split, to_number
-from simlab.recordings.tables.layout import Layout
+from simlab.recordings.tables.layout import TableLayout
 
 _GAPS = sorted({case(gap) for gap in MISSING - {"", "nan", "-nan"} for case in (str.lower, str.upper, str.title)})
 
 
-def read_rows(text: str, first_line: int, layout: Layout, columns: Sequence[int], *, last: bool) -> Floats:
+def read_rows(text: str, first_line: int, layout: TableLayout, columns: Sequence[int], *, last: bool) -> Floats:
     """(rows, columns) from whole lines, the first of which has this number. `last` if the file ends with them."""
     with suppress(ValueError):
         return _read_regular(text, layout, columns)
@@ -25,7 +25,7 @@ def read_rows(text: str, first_line: int, layout: Layout, columns: Sequence[int]
     return np.array(list(_read_each(text, first_line, layout, columns, last))).reshape(-1, len(columns))
 
 
-def _read_regular(text: str, layout: Layout, columns: Sequence[int]) -> Floats:
+def _read_regular(text: str, layout: TableLayout, columns: Sequence[int]) -> Floats:
     """The fast way, for rows of one length. A ValueError leaves the verdict to `_read_each`."""
     separator, width = layout.separator, len(layout.names)
     if layout.marks and separator == ",":
@@ -56,7 +56,9 @@ def _with_gaps_spelled(text: str, separator: str | None) -> str:
     return text.replace(f"{separator}\n", f"{separator}nan\n").replace(f"\n{separator}", f"\nnan{separator}")[1:]
 
 
-def _read_each(text: str, first_line: int, layout: Layout, columns: Sequence[int], last: bool) -> Iterator[list[float]]:
+def _read_each(
+    text: str, first_line: int, layout: TableLayout, columns: Sequence[int], last: bool
+) -> Iterator[list[float]]:
     lines = text.rstrip("\n").split("\n")
     final_line = first_line + len(lines) - 1 if last else None
     for number, line in enumerate(lines, first_line):
@@ -73,12 +75,12 @@ def _read_each(text: str, first_line: int, layout: Layout, columns: Sequence[int
         yield [_read_cell(cells[column], number, column, layout) for column in columns]
 
 
-def _is_cut_off(cells: list[str], layout: Layout, ended: bool) -> bool:
+def _is_cut_off(cells: list[str], layout: TableLayout, ended: bool) -> bool:
     """Whether a last row stops early, or inside its last number, as when a logger is killed."""
     return len(cells) < len(layout.names) or (not ended and cells[-1].lower().endswith(("-", "+", "e")))
 
 
-def _read_cell(cell: str, line: int, column: int, layout: Layout) -> float:
+def _read_cell(cell: str, line: int, column: int, layout: TableLayout) -> float:
     try:
         return to_number(cell if column in layout.dates else cell.translate(layout.marks))
     except ValueError:

@@ -7,7 +7,7 @@ from typing import Any
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.interruption import checkpoint
+from simlab.interruption import check_cancelled
 from simlab.tuning.cluster.connection import connected
 from simlab.tuning.evaluation import Evaluation, join
 from simlab.tuning.problem import Problem
@@ -45,7 +45,7 @@ class OnCluster(Problem):
             return join(self._run([(candidates, cases[cut]) for cut in _cuts(len(cases))], traced), axis=1)
         return join(self._run([(candidates[cut], cases) for cut in _cuts(len(candidates))], traced), axis=0)
 
-    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         return join(self._run([(candidates[cut], None) for cut in _cuts(len(candidates))], traced), axis=0)
 
     def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
@@ -95,7 +95,7 @@ def _results(references: list[Any]) -> list[Any]:
     from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
     while True:
-        checkpoint()
+        check_cancelled()
         try:
             return ray.get(references, timeout=POLL_SECONDS)
         except GetTimeoutError:

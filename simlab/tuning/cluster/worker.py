@@ -52,10 +52,10 @@ class Job(NamedTuple):
 
 
 def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, traced: bool) -> Evaluation:
-    """With no `cases`, practise. The `Job`'s reference comes in a list, or Ray would fetch it for every call."""
+    """With no `cases`, on the training ones. The `Job`'s reference is in a list, or Ray would fetch it each time."""
     problem = _set_up(job[0], (len(candidates), cases and len(cases)))
     if cases is None:
-        return problem.practise(candidates, traced=traced)
+        return problem.evaluate_training(candidates, traced=traced)
     return problem.evaluate(candidates, cases, traced=traced)
 
 

@@ -53,13 +53,13 @@ class Checkpoint:
                 options = shlex.join(["--output", str(self.output), "--resume"])
                 error.add_note(f"The finished rounds are kept. To go on, repeat the command with {options}")
 
-    def round(self, practise: Callable[[Floats], Evaluation], candidates: Floats) -> Evaluation:
+    def round(self, evaluate_training: Callable[[Floats], Evaluation], candidates: Floats) -> Evaluation:
         """The next round: as it was recorded, or else practised and then recorded."""
         self._rounds += 1
         name = f"round-{self._rounds:06}.npz"
         if self._resume and (recorded := read_round(self._path(name), candidates)):
             return recorded
-        evaluation = practise(candidates)
+        evaluation = evaluate_training(candidates)
         if not self._ours:
             self._take()
         self._path(name).unlink(missing_ok=True)  # one that could not be used

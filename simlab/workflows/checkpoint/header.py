@@ -9,10 +9,10 @@ from simlab.hashing import sha256
 from simlab.installation import differences, fingerprint
 from simlab.tuning.own_code import own_modules
 from simlab.tuning.problem import Problem
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 
-class Header(Checked):
+class Header(StrictModel):
     format: Literal["simlab checkpoint"] = "simlab checkpoint"
     version: Literal[1] = 1
     training: dict[str, JsonValue]

@@ -35,7 +35,7 @@ def _content(run: SealedRun, kind: str, number: int | None) -> bytes:
         return write_npz(arrays, compressed=True)
 
     candidate = run.candidate(number)
-    found = problem.practise(candidate[None], traced=kind != "residuals")
+    found = problem.evaluate_training(candidate[None], traced=kind != "residuals")
     if kind == "residuals":
         if not found.residuals.size:
             raise BadInput(f"{problem.spec.task} has no residuals; export its traces")

@@ -12,16 +12,16 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.interruption import checkpoint, holding
+from simlab.interruption import check_cancelled, holding
 from simlab.packs.manifest import LEDGER
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import Record, Round
+from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.problem import Problem
 from simlab.tuning.seal import Seal
 from simlab.tuning.search import Search
 from simlab.workflows.result import Result, Stopwatch
 from simlab.workflows.sealed.ledger import Ledger, Tried
-from simlab.workflows.train import conclude
+from simlab.workflows.train import build_result
 
 CALLER = "caller"
 
@@ -41,8 +41,8 @@ class SealedRun:
         numbers = self.ledger.charge(self.name, source, candidates)
         try:
             with holding(self.busy):
-                checkpoint()
-                found = self.problem.practise(candidates)
+                check_cancelled()
+                found = self.problem.evaluate_training(candidates)
         except BaseException:
             self.ledger.refund(self.name, numbers)
             raise
@@ -62,7 +62,7 @@ class SealedRun:
             self.problem,
             budget,
             on_round,
-            practise=lambda candidates: self.evaluate(candidates, self.problem.optimiser_name)[1],
+            evaluate_training=lambda candidates: self.evaluate(candidates, self.problem.optimiser_name)[1],
         )
         if best := self.ledger.best(self.name):
             search.start = best.parameters
@@ -92,8 +92,10 @@ class SealedRun:
                 earlier_submissions=row.earlier_submissions or 0,
             )
             sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
-            record = Record(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
-            result = conclude("submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries()})
+            record = SearchHistory(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
+            result = build_result(
+                "submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries()}
+            )
             result.finish_saving(self.folder)
             self.ledger.end(self.name, "frozen", "submitted")
         return result

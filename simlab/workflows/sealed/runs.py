@@ -59,7 +59,7 @@ class SealedRuns:
         problem = problem_of(rules, controller, training_seeds, held_out_seeds)
         Search(problem, most)  # refuses a problem with nothing to tune
 
-        broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.exposure())
+        broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.leakage())
         same_problem = sha256(json.dumps([task, problem.spec.config], sort_keys=True).encode())
         name = f"run-{secrets.token_hex(6)}"
         row = RunRow(name, same_problem, problem.spec.model_dump_json(), secret, broken_by, budget or most)

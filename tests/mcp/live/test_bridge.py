@@ -13,7 +13,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from simlab.errors import BadInput
-from simlab.mcp import bridge
+from simlab.live import bridge
 
 PROGRAM = """
 import json, os, sys, time

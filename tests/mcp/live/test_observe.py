@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from simlab.errors import BadInput
-from simlab.mcp.live.observe import Observer, ObserveRequest
+from simlab.live.observe import Observer, ObserveRequest
 from simlab.physics.camera import Camera
 
 FRONT = {"eye": [0, -3, 1], "target": [0, 0, 1], "width": 81, "height": 61}
@@ -306,7 +306,7 @@ def test_a_bad_request(arguments, cause):
 
 def test_mujoco_needs_no_newton_and_prints_nothing():
     code = f"""import sys, mujoco
-from simlab.mcp.live.observe import Observer, ObserveRequest
+from simlab.live.observe import Observer, ObserveRequest
 model = mujoco.MjModel.from_xml_string({BALL!r})
 Observer(model).observe(mujoco.MjData(model), ObserveRequest(), None)
 print("newton" in sys.modules)"""

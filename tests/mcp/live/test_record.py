@@ -7,15 +7,15 @@ from pathlib import Path
 import pytest
 
 from simlab.errors import BadInput
-from simlab.mcp.live import record
-from simlab.mcp.live.record import Recorder
+from simlab.live import record
+from simlab.live.record import FrameRecorder
 
 FOLDER = Path("film")
 
 
 def start(every_steps=1, max_frames=300, capture=None):
     numbers = count()
-    return Recorder(FOLDER, capture or (lambda: b"picture %d" % next(numbers)), every_steps, max_frames, 1.0)
+    return FrameRecorder(FOLDER, capture or (lambda: b"picture %d" % next(numbers)), every_steps, max_frames, 1.0)
 
 
 def run(recorder, steps):

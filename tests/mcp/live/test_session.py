@@ -14,8 +14,8 @@ import pytest
 
 import simlab
 from simlab import BadInput
-from simlab.mcp.live import simulation
-from simlab.mcp.live.cells import CellFailed
+from simlab.cells import CellFailed
+from simlab.live import simulation
 
 ARM = """<mujoco><statistic extent="7"/><worldbody><body mocap="true"/>
   <body><joint name="a" range="-1 1"/><geom size="0.1"/><body><joint type="ball"/><geom size="0.1"/></body></body>

@@ -7,7 +7,7 @@ import newton
 import numpy as np
 import warp as wp
 
-from simlab.mcp.live.simulation import Owners, check_snapshot_size
+from simlab.live.simulation import Owners, check_snapshot_size
 
 Frequency = newton.Model.AttributeFrequency
 JOINT_STARTS = {Frequency.JOINT_DOF: "joint_qd_start", Frequency.JOINT_COORD: "joint_q_start"}

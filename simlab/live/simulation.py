@@ -1,17 +1,15 @@
-"""What a live session needs of an engine, and the choice of one."""
+"""What a live session needs of an engine."""
 
 from collections.abc import Callable, Mapping
-from inspect import signature
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Ints
-from simlab.errors import BadInput, unknown
-from simlab.mcp.live.engines import engine_of
+from simlab.errors import BadInput
 
 if TYPE_CHECKING:
-    from simlab.mcp.live.edits import Draft, Rule
+    from simlab.live.edits import Draft, FieldRule
 
 Array: TypeAlias = NDArray[Any]
 Owners: TypeAlias = dict[str, Ints]
@@ -67,7 +65,7 @@ class Simulation(Protocol):
     def fields(self, root: str) -> list[str]: ...
     def read(self, root: str, field: str) -> Array: ...
     def owners(self, root: str, field: str) -> Owners: ...
-    def editable(self) -> "Mapping[str, Mapping[str, Rule]]": ...
+    def editable(self) -> "Mapping[str, Mapping[str, FieldRule]]": ...
 
     def complete(self, draft: "Draft") -> list[str]:
         """Check the rules that span values, and add what follows from the edits. Returns notes for the user."""
@@ -76,23 +74,6 @@ class Simulation(Protocol):
         """Write in place and tell the solver. Returns what it was told."""
 
     def contact_table(self, refresh: bool) -> ContactTable: ...
-
-
-def adapt(model: Any = None, **parts: Any) -> Simulation:
-    """Loads only the engine that made the model. `data` and `state` are two names for one part."""
-    kind: Callable[..., Simulation]
-    if engine_of(model) == "newton":
-        from simlab.mcp.live.newton_simulation import NewtonSimulation
-
-        kind = NewtonSimulation
-    else:
-        from simlab.mcp.live.mujoco_simulation import MujocoSimulation
-
-        kind = MujocoSimulation
-    data, state = parts.pop("data", None), parts.pop("state", None)
-    for name in parts.keys() - signature(kind).parameters:
-        raise unknown(f"keyword for a {type(model).__name__}", name, signature(kind).parameters)
-    return kind(model, state if data is None else data, **parts)
 
 
 def check_snapshot_size(what: str, size: int) -> None:

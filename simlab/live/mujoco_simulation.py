@@ -8,8 +8,8 @@ import mujoco
 import numpy as np
 
 from simlab.errors import BadInput
-from simlab.mcp.live.edits import NOT_NEGATIVE, SIGNED, Draft, Rule, check_ordered
-from simlab.mcp.live.simulation import Array, ContactTable, Diverged, Owners, check_snapshot_size
+from simlab.live.edits import NOT_NEGATIVE, SIGNED, Draft, FieldRule, check_ordered
+from simlab.live.simulation import Array, ContactTable, Diverged, Owners, check_snapshot_size
 
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 WARNINGS = mujoco.mjtWarning
@@ -145,7 +145,7 @@ class MujocoSimulation:
             owners |= {"joint": joints, "body": model.jnt_bodyid[joints]}
         return {name: ids for name, ids in owners.items() if len(ids) == len(owners["world"])}
 
-    def editable(self) -> dict[str, dict[str, Rule]]:
+    def editable(self) -> dict[str, dict[str, FieldRule]]:
         roots = {"model": PARAMETERS, "control": dict.fromkeys(CONTROLS, SIGNED)}
         return {
             root: {field: rule for field, rule in rules.items() if self.read(root, field).size}

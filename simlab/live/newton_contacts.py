@@ -4,7 +4,7 @@ import newton
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from simlab.mcp.live.simulation import Array, ContactTable
+from simlab.live.simulation import Array, ContactTable
 
 WORLD_POSE = np.array([[0, 0, 0, 0, 0, 0, 1.0]])
 REDUCTION_OVERFLOW = 2

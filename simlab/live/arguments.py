@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 MAX_STEPS = 10_000
 MAX_ROWS = 256
@@ -15,11 +15,11 @@ Recovery = Literal["inspect", "acknowledge"]
 Ids = int | Annotated[list[int], Field(max_length=MAX_VALUES)] | None
 
 
-class Nothing(Checked):
+class Nothing(StrictModel):
     pass
 
 
-class Timestep(Checked):
+class Timestep(StrictModel):
     dt: float | None = Field(None, gt=0, le=1)
 
 
@@ -27,21 +27,21 @@ class Step(Timestep):
     count: int = Field(1, ge=1, le=MAX_STEPS)
 
 
-class Slot(Checked):
+class Slot(StrictModel):
     name: str = Field("default", min_length=1, max_length=64)
 
 
-class Execute(Checked):
+class Execute(StrictModel):
     code: str
     reset_namespace: bool = False
     recovery: Recovery | None = None
 
 
-class Rebuild(Checked):
+class Rebuild(StrictModel):
     arguments: dict[str, Any] = {}
 
 
-class Page(Checked):
+class Page(StrictModel):
     world: Ids = None
     body: Ids = None
     shape: Ids = None
@@ -59,18 +59,18 @@ class Contacts(Page):
     refresh: bool = True
 
 
-class Patch(Checked):
+class Patch(StrictModel):
     root: Literal["model", "control"] = "model"
     field: str
     indices: list[int] | None = Field(None, min_length=1, max_length=MAX_VALUES)
     values: Any
 
 
-class Edit(Checked):
+class Edit(StrictModel):
     patches: list[Patch] = Field(min_length=1, max_length=MAX_PATCHES)
 
 
-class Record(Checked):
+class RecordArguments(StrictModel):
     action: Literal["start", "stop", "status"] = "status"
     every_steps: int = Field(1, ge=1, le=MAX_STEPS)
     max_frames: int = Field(300, ge=1, le=1000)

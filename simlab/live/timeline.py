@@ -5,14 +5,14 @@ from math import isfinite
 from typing import Any, NamedTuple
 
 from simlab.errors import BadInput, unknown
-from simlab.mcp.live.simulation import Simulation
+from simlab.live.simulation import Simulation
 
 MAX_CHECKPOINTS = 8
 CHECK_EVERY = 256
 """Steps between looks for NaN, since one costs more than a small model's step."""
 
 
-class Fault(NamedTuple):
+class StepFault(NamedTuple):
     cause: str
     cured_by_reset: bool
 
@@ -25,7 +25,7 @@ class Fault(NamedTuple):
         )
 
 
-class Checkpoint(NamedTuple):
+class SavedState(NamedTuple):
     load: Callable[[], None]
     frame: int
 
@@ -34,9 +34,9 @@ class Timeline:
     def __init__(self, simulation: Simulation, step: Callable[[float], object] | None, revision: int = 0) -> None:
         self.simulation, self.own_step, self.revision = simulation, step, revision
         self.frame, self.paused = 0, True
-        self.fault: Fault | None = None
+        self.fault: StepFault | None = None
         self.last_error: str | None = None
-        self.checkpoints: dict[str, Checkpoint] = {}
+        self.checkpoints: dict[str, SavedState] = {}
         self._start = self._save()
 
     def status(self) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class Timeline:
             raise
 
     def invalidate(self, cause: str, cured_by_reset: bool = False) -> None:
-        self.fault, self.last_error, self.paused = Fault(cause, cured_by_reset), cause, True
+        self.fault, self.last_error, self.paused = StepFault(cause, cured_by_reset), cause, True
 
     def prepare_undo(self) -> Callable[[], None]:
         """A function that puts everything back as it is now, or raises an error that says why it cannot."""
@@ -101,10 +101,10 @@ class Timeline:
 
         return undo
 
-    def _save(self) -> Checkpoint:
-        return Checkpoint(self.simulation.save_state(), self.frame)
+    def _save(self) -> SavedState:
+        return SavedState(self.simulation.save_state(), self.frame)
 
-    def _load(self, checkpoint: Checkpoint) -> None:
+    def _load(self, checkpoint: SavedState) -> None:
         checkpoint.load()
         self.frame = checkpoint.frame
 

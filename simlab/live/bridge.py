@@ -21,7 +21,7 @@ from pydantic import Field
 import simlab
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 PROTOCOL = "2026-07-28"
 MAX_FILE_BYTES = 2**20
@@ -33,7 +33,7 @@ _ENVELOPE = {types.PROTOCOL_VERSION_META_KEY: PROTOCOL, types.CLIENT_CAPABILITIE
 _RESTART = "start the program, and the next call will use its new file"
 
 
-class Connection(Checked):
+class Connection(StrictModel):
     format: Literal["simlab live session"]
     version: Literal[1]
     url: str

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.mcp.live.engines import engine_of
-from simlab.mcp.live.observe.request import ObserveRequest
+from simlab.live.engines import engine_of
+from simlab.live.observe.request import ObserveRequest
 from simlab.npz import write_npz
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Observer:
 
     def observe(self, state: Any, request: ObserveRequest, contact_points: Floats | None = None) -> Observation:
         """`state` is an MjData or a newton.State. `contact_points` (contacts, 3) are those of the requested world."""
-        from simlab.mcp.live.observe.camera import camera_for
+        from simlab.live.observe.camera import camera_for
         from simlab.physics.camera.model_picture import photograph
 
         source = self._source = self._source or _shapes_of(self._model)

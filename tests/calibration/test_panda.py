@@ -46,7 +46,7 @@ def test_a_given_truth_is_trained_packed_and_verified():
 def test_a_step_tries_one_candidate_and_is_rewarded_for_its_gain():
     env, problem = gym.make(TASK), make_problem(TASK, training_seeds=[5])
     near = truth_of(5) - [0.1, 0, 0]
-    costs = problem.practise(np.array([problem.parameters.start, near, truth_of(5)])).cost.mean(axis=1)
+    costs = problem.evaluate_training(np.array([problem.parameters.start, near, truth_of(5)])).cost.mean(axis=1)
     assert env.unwrapped.split(env.reset(seed=5)[0])["budget_left"] == 12
     steps = [env.step(action_for(candidate)) for candidate in (near, LOW, truth_of(5))]
     assert [step[1] for step in steps] == pytest.approx([costs[0] - costs[1], 0, costs[1] - costs[2]])

@@ -10,10 +10,10 @@ import numpy as np
 import warp as wp
 
 from simlab.errors import BadInput
-from simlab.mcp.live.edits import FRACTION, NOT_NEGATIVE, SIGNED, Draft, Rule, check_ordered
-from simlab.mcp.live.newton_arrays import SavedArrays, arrays_of, owners_of
-from simlab.mcp.live.newton_contacts import contact_table
-from simlab.mcp.live.simulation import Array, ContactTable, Diverged, Owners
+from simlab.live.edits import FRACTION, NOT_NEGATIVE, SIGNED, Draft, FieldRule, check_ordered
+from simlab.live.newton_arrays import SavedArrays, arrays_of, owners_of
+from simlab.live.newton_contacts import contact_table
+from simlab.live.simulation import Array, ContactTable, Diverged, Owners
 
 JOINT_FIELDS = ("target_ke", "target_kd", "damping", "friction", "armature", "effort_limit", "velocity_limit")
 PARAMETERS = {
@@ -125,7 +125,7 @@ class NewtonSimulation:
             return {}
         return owners_of(self.model, frequency, len(np.atleast_1d(self.read(root, field))))
 
-    def editable(self) -> dict[str, dict[str, Rule]]:
+    def editable(self) -> dict[str, dict[str, FieldRule]]:
         present, controls = arrays_of(self.model), arrays_of(self.control)
         return {
             "model": {field: rule for field, rule in PARAMETERS.items() if field in present},

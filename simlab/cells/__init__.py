@@ -11,10 +11,10 @@ from itertools import count
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from simlab.cells.kernels import forget_kernels, set_broken_kernels_apart
+from simlab.cells.output import Printed, capturing, sendable
+from simlab.cells.values import NotPlain, encode, summary
 from simlab.errors import BadInput
-from simlab.mcp.live.cells.kernels import forget_kernels, set_broken_kernels_apart
-from simlab.mcp.live.cells.output import Printed, capturing, sendable
-from simlab.mcp.live.cells.values import NotPlain, encode, summary
 
 MAX_CODE = 65_536
 """Characters."""
@@ -35,7 +35,7 @@ class Unencodable(Exception):
     """A cell ran to its end, and its effects stay, but its `result` cannot be sent."""
 
 
-class Cell(NamedTuple):
+class CodeCell(NamedTuple):
     file: str
     code: str
     statements: CodeType
@@ -52,7 +52,7 @@ class Workspace:
         self._blank = dict(self.names)
         self._files: deque[str] = deque()
 
-    def compile(self, code: str) -> Cell:
+    def compile(self, code: str) -> CodeCell:
         """Runs and changes nothing."""
         if len(code) > MAX_CODE:
             raise BadInput(f"the code has {len(code):,} characters, and the limit is {MAX_CODE:,}; split it into cells")
@@ -64,13 +64,13 @@ class Workspace:
                 tree.body.pop()
             if "result" in code:
                 tree = _MarkResult().visit(tree)
-            return Cell(file, code, compile(tree, file, "exec", dont_inherit=True), last)
+            return CodeCell(file, code, compile(tree, file, "exec", dont_inherit=True), last)
         except SyntaxError as error:
             raise BadInput(f"{type(error).__name__} at line {error.lineno or 1}: {error.msg}; nothing ran") from None
         except (ValueError, RecursionError, MemoryError) as error:
             raise BadInput(f"the code cannot be compiled: {error or 'it is nested too deeply'}; nothing ran") from None
 
-    def run(self, cell: Cell) -> dict[str, Any]:
+    def run(self, cell: CodeCell) -> dict[str, Any]:
         """Returns `result` or `result_repr`, `stdout` and `truncated`. Raises CellFailed or Unencodable."""
         self._keep_source(cell)
         earlier = self.names.get("result")
@@ -107,7 +107,7 @@ class Workspace:
         self.clear()
         sys.modules.pop(self._name, None)
 
-    def _keep_source(self, cell: Cell) -> None:
+    def _keep_source(self, cell: CodeCell) -> None:
         """Where Warp, inspect and traceback read it. With no mtime, linecache does not look for the file."""
         lines = io.StringIO(f"{cell.code}\n", newline=None).readlines()
         linecache.cache[cell.file] = len(cell.code), None, lines, cell.file
@@ -143,7 +143,7 @@ def _reply(value: object, explicit: bool, printed: Printed) -> dict[str, Any]:
         ) from None
 
 
-def _report(error: BaseException, cell: Cell) -> str:
+def _report(error: BaseException, cell: CodeCell) -> str:
     places = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     places = [(code, line) for code, line in places if code.co_filename.startswith(_FILE_PREFIX)]
     own_line = next((line for code, line in reversed(places) if code.co_filename == cell.file), 1)

@@ -4,12 +4,12 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from simlab.validation import Checked
+from simlab.validation import StrictModel
 
 Point: TypeAlias = tuple[float, float, float]
 
 
-class ObserveRequest(Checked):
+class ObserveRequest(StrictModel):
     eye: Point | None = Field(None, description="Where the camera is, in metres. By default it frames the scene.")
     target: Point | None = Field(None, description="What it looks at. By default, the middle of the scene.")
     up: Point | None = Field(None, description="By default, the model's up axis.")

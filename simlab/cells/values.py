@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simlab.mcp.live.cells.output import sendable
+from simlab.cells.output import sendable
 
 MAX_CHARACTERS = 65_536
 MAX_ITEMS = 16_384

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from simlab.arrays import Bools, Floats
-from simlab.mcp.live.observe.request import ObserveRequest
+from simlab.live.observe.request import ObserveRequest
 from simlab.physics.camera.solids import PLANE, Solids
 from simlab.physics.camera.view import YAW, Camera
 

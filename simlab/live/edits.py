@@ -1,4 +1,4 @@
-"""Checked edits: every patch goes into a draft, and the model is written only when the whole draft is sound."""
+"""StrictModel edits: every patch goes into a draft, and the model is written only when the whole draft is sound."""
 
 from collections.abc import Sequence
 from math import inf
@@ -8,19 +8,19 @@ import numpy as np
 
 from simlab.arrays import Bools, Ints
 from simlab.errors import BadInput, unknown
-from simlab.mcp.live.arguments import MAX_VALUES, Patch
-from simlab.mcp.live.simulation import Array, Simulation
+from simlab.live.arguments import MAX_VALUES, Patch
+from simlab.live.simulation import Array, Simulation
 from simlab.validation import finite_array
 
 UNIT_TOLERANCE = 1e-4
 
 
-class Rule(NamedTuple):
+class FieldRule(NamedTuple):
     least: float = 0.0
     most: float = inf
 
 
-SIGNED, NOT_NEGATIVE, FRACTION = Rule(least=-inf), Rule(), Rule(most=1.0)
+SIGNED, NOT_NEGATIVE, FRACTION = FieldRule(least=-inf), FieldRule(), FieldRule(most=1.0)
 
 
 class Draft:

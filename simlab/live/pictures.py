@@ -6,13 +6,13 @@ import numpy as np
 
 from simlab.errors import BadInput
 from simlab.files import new_run_folder, write_new
-from simlab.mcp.live.arguments import Record
-from simlab.mcp.live.observe import Observation, Observer, ObserveRequest
-from simlab.mcp.live.record import Recorder
-from simlab.mcp.live.simulation import Simulation
+from simlab.live.arguments import RecordArguments
+from simlab.live.observe import Observation, Observer, ObserveRequest
+from simlab.live.record import FrameRecorder
+from simlab.live.simulation import Simulation
 
 
-class RecordRequest(Record, ObserveRequest):
+class RecordRequest(RecordArguments, ObserveRequest):
     pass
 
 
@@ -20,7 +20,7 @@ class Pictures:
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._seen: tuple[Any, Observer] | None = None
-        self.recorder: Recorder | None = None
+        self.recorder: FrameRecorder | None = None
 
     def observe(self, request: ObserveRequest) -> dict[str, Any]:
         picture = self._take(request)
@@ -49,10 +49,14 @@ class Pictures:
             raise BadInput('a recording is running; end it with action="stop"')
         if request.raw or request.pick:
             raise BadInput("a recording holds only pictures; leave out raw and pick")
-        view = ObserveRequest.check(request.model_dump(exclude=set(Record.model_fields), exclude_unset=True), "record")
+        view = ObserveRequest.check(
+            request.model_dump(exclude=set(RecordArguments.model_fields), exclude_unset=True), "record"
+        )
         view = self._observer().held_still(self._simulation.state, view)
         folder, time = new_run_folder("recording"), self._simulation.time
-        self.recorder = Recorder(folder, lambda: self._take(view).png, request.every_steps, request.max_frames, time)
+        self.recorder = FrameRecorder(
+            folder, lambda: self._take(view).png, request.every_steps, request.max_frames, time
+        )
 
     def _take(self, request: ObserveRequest) -> Observation:
         points = None

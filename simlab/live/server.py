@@ -14,13 +14,13 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, ImageContent, TextContent
 from pydantic import Field
 
+from simlab.cells import CellFailed, Unencodable
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
-from simlab.mcp.live.arguments import Recovery
-from simlab.mcp.live.cells import CellFailed, Unencodable
-from simlab.mcp.live.mailbox import Mailbox
-from simlab.mcp.live.observe import ObserveRequest
-from simlab.mcp.live.timeline import explain
+from simlab.live.arguments import Recovery
+from simlab.live.mailbox import Mailbox
+from simlab.live.observe import ObserveRequest
+from simlab.live.timeline import explain
 from simlab.mcp.tools import FINAL, READS, RUNS_CODE, make_server, tool
 from simlab.mcp.transport import HttpServer
 

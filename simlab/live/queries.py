@@ -7,8 +7,8 @@ import numpy as np
 
 from simlab.arrays import Ints
 from simlab.errors import BadInput, unknown
-from simlab.mcp.live.arguments import MAX_VALUES, Contacts, Page, Query
-from simlab.mcp.live.simulation import Array, Owners, Simulation
+from simlab.live.arguments import MAX_VALUES, Contacts, Page, Query
+from simlab.live.simulation import Array, Owners, Simulation
 
 FILTERS = {"world": "worlds", "body": "bodies", "shape": "shapes", "joint": "joints"}
 NO_OWNER = -1

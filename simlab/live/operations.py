@@ -4,17 +4,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from simlab.cells import MAX_CODE, CellFailed, Workspace
 from simlab.errors import BadInput, unknown
-from simlab.mcp.live import arguments, queries
-from simlab.mcp.live.cells import MAX_CODE, CellFailed, Workspace
-from simlab.mcp.live.edits import Draft
-from simlab.mcp.live.observe import ObserveRequest
-from simlab.mcp.live.pictures import Pictures, RecordRequest
-from simlab.mcp.live.simulation import MAX_SNAPSHOT_BYTES, adapt
-from simlab.mcp.live.timeline import MAX_CHECKPOINTS, Timeline, explain
-from simlab.validation import Checked, whole_number
+from simlab.live import arguments, queries
+from simlab.live.edits import Draft
+from simlab.live.engines import adapt
+from simlab.live.observe import ObserveRequest
+from simlab.live.pictures import Pictures, RecordRequest
+from simlab.live.simulation import MAX_SNAPSHOT_BYTES
+from simlab.live.timeline import MAX_CHECKPOINTS, Timeline, explain
+from simlab.validation import StrictModel, whole_number
 
-REQUESTS: dict[str, type[Checked]] = {
+REQUESTS: dict[str, type[StrictModel]] = {
     "describe": arguments.Nothing,
     "execute": arguments.Execute,
     "observe": ObserveRequest,

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.mcp.live.mailbox import CLOSED, Mailbox, Request
-from simlab.mcp.live.operations import Operations
+from simlab.live.mailbox import CLOSED, Mailbox, Request
+from simlab.live.operations import Operations
 
 if TYPE_CHECKING:
-    from simlab.mcp.live.server import Listener
+    from simlab.live.server import Listener
 
 REQUESTS_PER_PUMP = 16
 IDLE_WAIT = 0.1
@@ -67,7 +67,7 @@ class LiveSession:
         self._operations = Operations(self, allow_execute, parts | newton_parts)
         self._listener: Listener | None = None
         if connection_file is not None:
-            from simlab.mcp.live import server
+            from simlab.live import server
 
             try:
                 self._listener = server.Listener(self._mailbox, allow_execute, connection_file)

@@ -15,7 +15,7 @@ MAX_EVERY_STEPS = 10**9
 MAX_BYTES = 256 * 2**20
 
 
-class Recorder:
+class FrameRecorder:
     """Takes a frame now, at simulation time `time`, and another after every `every_steps` steps.
 
     Once it is made it never raises, so that physics goes on. The manifest is written when the recording ends.

@@ -14,11 +14,11 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
 from simlab.envs.tasks.robot_configs import PANDA_HOME, Gain, Number
-from simlab.interruption import checkpoint
+from simlab.interruption import check_cancelled
 from simlab.physics.engine import Engine, place
-from simlab.physics.robots.drives import PAYLOAD, make_driven_robot
+from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
-from simlab.physics.robots.robot import Robot
+from simlab.physics.robots.robot import PAYLOAD, Robot
 from simlab.tuning.evaluation import Evaluation, meets
 from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.traces import Trace, scene_frames
@@ -113,7 +113,7 @@ class Calibration(TriedProblem):
         self._engines: dict[int, Engine] = {}
         self._training: Floats | None = None
 
-    def practise(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
+    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         motions = self._config.training_motions
         if self._training is None:
             self._training = self._noisy(self._simulate(self._truth[None], motions)[0][0], self._seed, TRAINING_NOISE)
@@ -124,7 +124,7 @@ class Calibration(TriedProblem):
         recorded = np.array([self._noisy(positions[0, 0], seed, HELD_OUT_NOISE) for seed in cases])
         return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
 
-    def exposure(self) -> str | None:
+    def leakage(self) -> str | None:
         chosen = [
             name
             for name in ("truth", "held_out_motion")
@@ -146,7 +146,7 @@ class Calibration(TriedProblem):
             self._engines = {
                 size: make_driven_robot(c.engine, self._robot.spec(), c.timestep, first, size, self._threads)
             }
-        checkpoint()
+        check_cancelled()
         engine = self._engines[size]
         engine.set_model(worlds, own)
         engine.set_state(worlds, np.zeros_like(engine.get_state(worlds)))
