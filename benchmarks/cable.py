@@ -15,8 +15,7 @@ from benchmarks.measure import Row, batch_megabytes, in_turns, ratio, seconds, u
 from simlab.envs.tasks.cable_config import CableConfig
 from simlab.physics.cable.mujoco_model import cable_model
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.cem import cross_entropy
-from simlab.tuning.search import Search
+from simlab.tuning.cem import CrossEntropy
 
 TASK = "CableEndReach-v0"
 ACTION_STEPS = 20
@@ -79,7 +78,7 @@ def our_single() -> Measure:
 
 def search(engine: str) -> float:
     problem = make_problem(TASK, {"engine": engine}, threads=1)
-    return seconds(lambda: cross_entropy(Search(problem, budget=64), np.random.default_rng(0)))
+    return seconds(lambda: CrossEntropy(budget=64).fit(problem))
 
 
 def run() -> Iterator[Row]:

@@ -8,16 +8,7 @@ import numpy as np
 from pydantic import Field
 
 import simlab
-from simlab.arrays import Floats
-from simlab.controllers.controller import Controller
-from simlab.envs.config import TaskConfig
-from simlab.envs.layout import Layout
-from simlab.envs.parameters import Parameter, Parameters
-from simlab.envs.plots import Plot
-from simlab.envs.task import Score, Start, Task
-from simlab.envs.worlds import Worlds
-from simlab.physics import scene
-from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
+from simlab import Controller, Floats, Layout, Parameter, Parameters, Plot, Score, Start, Task, Worlds, scene
 
 LENGTH = 0.4
 MODEL = f"""
@@ -33,7 +24,7 @@ MODEL = f"""
 """
 
 
-class PendulumConfig(TaskConfig):
+class PendulumConfig(simlab.TaskConfig):
     torque_limit: float = Field(2.0, gt=0, le=100, description="N·m")
     tolerance: float = Field(0.05, gt=0, le=1, description="rad")
 
@@ -51,10 +42,11 @@ class Pendulum(Task[PendulumConfig]):
     memory = Layout(goal=1)
     plots = (Plot(signal="error", title="Error", unit="rad"),)
 
-    def make_engine(self, size: int, threads: int) -> MujocoEngine:
+    def make_engine(self, size: int, threads: int) -> simlab.Engine:
         model = mujoco.MjModel.from_xml_string(MODEL)
         model.opt.timestep = self.config.timestep
-        return MujocoEngine(MujocoModel(model, {"angle": Signal("qpos"), "speed": Signal("qvel")}), size, threads)
+        signals = {"angle": simlab.Signal("qpos"), "speed": simlab.Signal("qvel")}
+        return simlab.MujocoEngine(simlab.MujocoModel(model, signals), size, threads)
 
     def begin(self, worlds: Worlds, start: Start) -> None:
         worlds["goal"] = [rng.uniform(0.5, 1.5, 1) for rng in start.rngs]

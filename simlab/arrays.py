@@ -1,4 +1,4 @@
-"""Names for the kinds of array that simlab passes around."""
+"""Names for the kinds of array that simlab passes around, and the one way to limit a vector."""
 
 from typing import TypeAlias
 
@@ -11,3 +11,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 Rows: TypeAlias = slice | Ints
 """Some worlds of a batch. A slice costs no copy."""
+
+
+def within_unit_ball(vectors: Floats) -> Floats:
+    """v / max(1, ‖v‖), for any finite v."""
+    halves = vectors * 0.5  # whose norm cannot overflow
+    return halves / np.maximum(np.hypot.reduce(halves, axis=-1, keepdims=True), 0.5)

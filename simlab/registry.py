@@ -1,4 +1,4 @@
-"""The tasks and controllers that simlab knows by name. A file can name one, but never add one."""
+"""The tasks, problems and controllers that simlab knows by name. A file can name one, but never add one."""
 
 import inspect
 from collections.abc import Iterator
@@ -56,6 +56,11 @@ def register_task(name: str, task: type | str) -> None:
         order_enforce=False,  # the environment does, and knows that `restore` is as good as `reset`
         disable_env_checker=True,
     )
+
+
+def register_problem(name: str, problem: type | str) -> None:
+    """Likewise for a `Problem` subclass. In its environment, a step tries one candidate."""
+    register_task(name, problem)
 
 
 def register_controller(name: str, controller: type | str) -> None:

@@ -1,7 +1,8 @@
-"""StrictModel data: the base of every config and stored format, with one clear message for what is wrong."""
+"""The base of every config and stored format, with one clear message for what is wrong."""
 
 import json
 import os
+from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -27,11 +28,17 @@ class StrictModel(BaseModel):
             text = json.dumps(values, default=_plain)
         except (TypeError, ValueError, RecursionError) as error:
             raise BadInput(f"{what}: {error}") from None
-        return cls.parse(text, what)
+        return cls._validate(text, what)
 
     @classmethod
     def parse(cls, text: str | bytes, what: str) -> Self:
         """Build from JSON text."""
+        built = cls._validate(text, what)
+        load_json(text, what)
+        return built
+
+    @classmethod
+    def _validate(cls, text: str | bytes, what: str) -> Self:
         try:
             return cls.model_validate_json(text, strict=True)
         except ValidationError as error:
@@ -69,6 +76,22 @@ class StrictModel(BaseModel):
         if fault["type"].startswith(("greater_than", "less_than")) and cls.valid_range(where):
             return f"{where} must be {cls.valid_range(where)}, not {fault['input']!r:.60}"
         return f"{where}: {fault['msg']}, not {fault['input']!r:.60}"
+
+
+def load_json(text: str | bytes, what: str) -> Any:
+    """Refuses a repeated key, which could show a person one value and simlab another."""
+
+    def unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise BadInput(f"{what} has a repeated key, {Counter(key for key, _ in pairs).most_common(1)[0][0]!r:.60}")
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except BadInput:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{what} is not JSON: {error}") from None
 
 
 def finite_array(value: object, what: str) -> Floats:

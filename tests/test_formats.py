@@ -16,6 +16,7 @@ import simlab
 from simlab.actions.audit import AuditLog, check_audit
 from simlab.actions.contract import read_contract
 from simlab.live.bridge import Connection
+from simlab.registry import TASKS
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.sealed.runs import SealedRuns
@@ -50,6 +51,41 @@ def test_a_snapshot_goes_on_as_the_unbroken_episode_does(name):
     env.restore(saved)
     for action in np.random.default_rng(0).uniform(-0.2, 0.2, (5, *env.action_space.shape)):
         assert env.step(action)[0] == pytest.approx(unbroken.step(action)[0], abs=1e-8)
+
+
+def of_built_in_tasks(pattern):
+    return [path.name for path in sorted((KEPT / "tasks").glob(pattern)) if "Pendulum" not in path.name]
+
+
+def test_every_task_has_a_pack_and_a_snapshot():
+    own = [name for name in TASKS if TASKS[name].__module__.startswith("simlab.")]
+    for pattern in ("*.pack-*.zip", "*.snapshot-*.json"):
+        assert {name.partition(".")[0] for name in of_built_in_tasks(pattern)} == set(own)
+
+
+@pytest.mark.parametrize("name", of_built_in_tasks("*.zip"))
+def test_a_tasks_pack_verifies(name):
+    report = simlab.verify_pack(KEPT / "tasks" / name)
+    assert report, report.reproduction
+
+
+@pytest.mark.parametrize("name", of_built_in_tasks("*.json"))
+def test_a_tasks_snapshot_goes_on_as_it_did_in_the_release(name):
+    kept = read(f"tasks/{name}")
+    env = gym.make(kept["snapshot"]["task"])
+    env.unwrapped.restore(kept["snapshot"])
+    steps = [env.step(action) for action in kept["actions"]]
+    assert steps[-1][0] == pytest.approx(kept["observation"], abs=1e-8)
+    assert [step[1] for step in steps] == pytest.approx(kept["rewards"], abs=1e-8)
+
+
+def test_a_users_module_of_the_release_verifies_its_pack_and_trains_the_same_one(cli):
+    module, pack = KEPT / "pendulum-1.py", KEPT / "tasks/Pendulum-v0.pack-1.zip"
+    assert cli("verify-pack", pack, "--import", module, "--json")["passed"]
+    recipe = ["--budget", 32, "--seeds", 0, "--eval-seeds", "200-201", "--set", "horizon=1.0", "--json"]
+    then, now = cli("show-pack", pack, "--json"), cli("train", "Pendulum-v0", "--import", module, *recipe)
+    assert now["parameters"] == pytest.approx(then["parameters"])
+    assert [one["reason"] for one in now["baseline"]] == [one["reason"] for one in then["baseline"]]
 
 
 def test_a_config_field_that_came_after_a_snapshot_takes_its_default():

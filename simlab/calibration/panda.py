@@ -1,6 +1,7 @@
 """PandaCalibration: find a hidden payload, damping and friction from noisy joint positions."""
 
 from collections.abc import Sequence
+from functools import cache, cached_property
 from typing import Annotated, Literal, Self
 from xml.etree import ElementTree
 
@@ -10,6 +11,7 @@ from pydantic import Field, model_validator
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.envs.batch import all_cores
+from simlab.envs.config import ProblemConfig
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
@@ -19,10 +21,10 @@ from simlab.physics.engine import Engine, place
 from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import PAYLOAD, Robot
-from simlab.tuning.evaluation import Evaluation, meets
-from simlab.tuning.problem import ProblemSpec
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.least_squares import LeastSquares
+from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.tuning.traces import Trace, scene_frames
-from simlab.tuning.trials import Trials, TrialsConfig, TriedProblem
 
 UNKNOWNS = Parameters(
     Parameter("payload", 0.3, 0.2, 2.0, "kg"),
@@ -40,7 +42,7 @@ Wave = tuple[Gain, Number]
 """Frequency in Hz, and the phase between joints in rad."""
 
 
-class CalibrationConfig(TrialsConfig):
+class CalibrationConfig(ProblemConfig):
     engine: Literal["mujoco", "newton"] = Field("mujoco", description="The physics engine")
     truth: tuple[float, float, float] | None = Field(None, description="Payload, damping scale, friction; else drawn")
     noise: float = Field(2e-4, ge=0, le=1, description="On the recorded positions, rad")
@@ -69,58 +71,42 @@ class CalibrationConfig(TrialsConfig):
         return self
 
 
-class PandaCalibration(Trials[CalibrationConfig]):
-    """Find a Panda's hidden payload, damping and friction from noisy joint positions, in a dozen tries."""
+class PandaCalibration(Problem[CalibrationConfig]):
+    """Find a Panda's hidden payload, damping and friction from noisy joint positions, in a dozen tries.
 
-    Config = CalibrationConfig
-    metric_names = ("rmse", "p95", "max_speed")
+    The first training seed draws the truth. A held-out seed draws the noise on the held-out motion.
+    """
+
+    Config, parameters, trainer = CalibrationConfig, UNKNOWNS, LeastSquares
     labels = ("Synthetic data: the recordings are of a simulated arm",)
-    engine_tolerance = 1e-4
+    hides_truth, engine_tolerance = True, 1e-4
 
-    def __init__(self, name: str, config: CalibrationConfig, assets: Assets) -> None:
-        super().__init__(name, config, assets, UNKNOWNS)
-        self.robot = Robot(_panda_with_payload())
+    def __init__(self, spec: ProblemSpec, config: CalibrationConfig, assets: Assets, threads: int | None) -> None:
+        super().__init__(spec, config, assets, threads)
+        drawn = np.random.default_rng(spec.training_seeds[0]).uniform(UNKNOWNS.low, UNKNOWNS.high)
+        self.robot, self._truth = _panda_with_payload(), drawn if config.truth is None else np.array(config.truth)
+        self._times = np.arange(1, round(config.horizon / config.timestep) + 1) * config.timestep
+        self._engines: dict[int, Engine] = {}
         self.gates = (
             Gate("rmse", config.rmse, "rad"),
             Gate("p95", config.p95, "rad"),
             Gate("max_speed", config.max_speed, "rad/s"),
         )
-        self.plots = (
-            Plot(
-                signal="error",
-                title="Each joint's error",
-                unit="rad",
-                limit=config.p95,
-                series=tuple(self.robot.joints),
-            ),
-        )
+        joints = tuple(self.robot.joints)
+        self.plots = (Plot(signal="error", title="Each joint's error", unit="rad", limit=config.p95, series=joints),)
 
-    def make_problem(self, spec: ProblemSpec, threads: int | None) -> "Calibration":
-        return Calibration(spec, self, threads or all_cores())
-
-
-class Calibration(TriedProblem):
-    """The first training seed draws the truth. A held-out seed draws the noise on the held-out motion."""
-
-    optimiser = "simlab.tuning.least_squares:least_squares"
-
-    def __init__(self, spec: ProblemSpec, task: PandaCalibration, threads: int) -> None:
-        super().__init__(spec, task)
-        self._config, self._robot, self._threads, self._seed = task.config, task.robot, threads, spec.training_seeds[0]
-        drawn = np.random.default_rng(self._seed).uniform(UNKNOWNS.low, UNKNOWNS.high)
-        self._truth = drawn if task.config.truth is None else np.array(task.config.truth)
-        self._times = np.arange(1, round(task.config.horizon / task.config.timestep) + 1) * task.config.timestep
-        self._engines: dict[int, Engine] = {}
-        self._training: Floats | None = None
+    @cached_property
+    def _recorded(self) -> Floats:
+        """The training motions."""
+        positions = self._simulate(self._truth[None], self.config.training_motions)[0][0]
+        return self._noisy(positions, self.spec.training_seeds[0], TRAINING_NOISE)
 
     def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
-        motions = self._config.training_motions
-        if self._training is None:
-            self._training = self._noisy(self._simulate(self._truth[None], motions)[0][0], self._seed, TRAINING_NOISE)
-        return self._compare(self._simulate(candidates, motions), self._training, range(len(motions)), traced)
+        motions = self.config.training_motions
+        return self._compare(self._simulate(candidates, motions), self._recorded, range(len(motions)), traced)
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
-        positions, speeds = self._simulate(np.vstack([self._truth, candidates]), [self._config.held_out_motion])
+        positions, speeds = self._simulate(np.vstack([self._truth, candidates]), [self.config.held_out_motion])
         recorded = np.array([self._noisy(positions[0, 0], seed, HELD_OUT_NOISE) for seed in cases])
         return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
 
@@ -128,23 +114,25 @@ class Calibration(TriedProblem):
         chosen = [
             name
             for name in ("truth", "held_out_motion")
-            if getattr(self._config, name) != getattr(CalibrationConfig(), name)
+            if getattr(self.config, name) != getattr(CalibrationConfig(), name)
         ]
         return f"the caller chose {chosen[0]}" if chosen else None
 
     def _simulate(self, candidates: Floats, motions: Sequence[Wave]) -> tuple[Floats, Floats]:
         """Positions, (candidates, motions, steps, joints), and the greatest speed in each."""
-        c, size, worlds = self._config, len(candidates) * len(motions), slice(None)
+        c, size, worlds = self.config, len(candidates) * len(motions), slice(None)
         payload, damping_scale, friction = np.repeat(candidates, len(motions), axis=0).T[..., None]
         own = {
             PAYLOAD: payload[:, 0],
-            "damping": damping_scale * self._robot.model.dof_damping,
+            "damping": damping_scale * self.robot.model.dof_damping,
             "friction": friction * np.ones(7),
         }
         if size not in self._engines:
             first = {"kp": c.kp, "kd": c.kd, **{name: values[0] for name, values in own.items()}}
             self._engines = {
-                size: make_driven_robot(c.engine, self._robot.spec(), c.timestep, first, size, self._threads)
+                size: make_driven_robot(
+                    c.engine, self.robot.spec(), c.timestep, first, size, self.threads or all_cores()
+                )
             }
         check_cancelled()
         engine = self._engines[size]
@@ -158,13 +146,13 @@ class Calibration(TriedProblem):
         return signals["position"].reshape(*shape, -1, 7).copy(), top_speeds.reshape(shape)
 
     def _targets(self, frequency: float, phase: float) -> Floats:
-        rise = np.sin(np.pi * np.minimum(self._times / self._config.rise_time, 1)) ** 2
+        rise = np.sin(np.pi * np.minimum(self._times / self.config.rise_time, 1)) ** 2
         waves = np.sin(2 * np.pi * frequency * self._times[:, None] + phase * np.arange(7))
-        return PANDA_HOME + rise[:, None] * waves * self._config.amplitude
+        return PANDA_HOME + rise[:, None] * waves * self.config.amplitude
 
     def _noisy(self, positions: Floats, seed: int, stream: int) -> Floats:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
-        return positions + rng.normal(0, self._config.noise, positions.shape)
+        return positions + rng.normal(0, self.config.noise, positions.shape)
 
     def _compare(
         self, simulated: tuple[Floats, Floats], recorded: Floats, cases: Sequence[int], traced: bool
@@ -175,33 +163,31 @@ class Calibration(TriedProblem):
             "p95": np.percentile(np.abs(errors), 95, axis=(2, 3)),
             "max_speed": np.broadcast_to(simulated[1], errors.shape[:2]),
         }
-        success = meets(self.gates, metrics)
-        failed = np.isnan(metrics["rmse"])
-        return Evaluation(
+        pairs = [pair for row in positions for pair in zip(row, recorded, strict=True)] if traced else []
+        return Evaluation.judged(
+            self.gates,
             cases,
-            cost=np.where(failed, FAILED_COST, metrics["rmse"]),
-            success=success,
-            reason=np.select([failed, success], ["numerical", "success"], "missed").astype(object),
-            time=np.full(success.shape, self._config.horizon),
-            metrics=metrics,
-            traces=[self._trace(one, wanted) for row in positions for one, wanted in zip(row, recorded, strict=True)]
-            if traced
-            else (),
+            metrics["rmse"],
+            metrics,
+            self.config.horizon,
+            ("numerical", FAILED_COST),
+            traces=[self._trace(*pair) for pair in pairs],
             residuals=errors.reshape(len(errors), -1),
         )
 
     def _trace(self, positions: Floats, recorded: Floats) -> Trace:
-        every = max(1, round(FRAME_PERIOD / self._config.timestep))
+        every = max(1, round(FRAME_PERIOD / self.config.timestep))
         ours, theirs = (np.nan_to_num(np.vstack([PANDA_HOME, each])[::every]) for each in (positions, recorded))
         frames = {"time": np.append(0, self._times)[::every], "position": ours, "signal/error": np.abs(ours - theirs)}
-        return frames | scene_frames(self._robot.scene(ours, theirs))
+        return frames | scene_frames(self.robot.scene(ours, theirs))
 
 
-def _panda_with_payload() -> bytes:
+@cache
+def _panda_with_payload() -> Robot:
     """A solid sphere on the attachment."""
     robot = ElementTree.fromstring(built_in_robot("panda"))
     [attachment] = robot.iterfind(".//body[@name='attachment']")
     body = ElementTree.SubElement(attachment, "body", name=PAYLOAD, pos=f"0 0 {PAYLOAD_OFFSET}")
     ElementTree.SubElement(body, "inertial", pos="0 0 0", mass="1", diaginertia=f"{0.4 * PAYLOAD_RADIUS**2} " * 3)
     ElementTree.SubElement(body, "geom", type="sphere", size=str(PAYLOAD_RADIUS))
-    return ElementTree.tostring(robot)
+    return Robot(ElementTree.tostring(robot))

@@ -9,7 +9,7 @@ import click
 from simlab.cli.shell import printable
 
 if TYPE_CHECKING:
-    from simlab.tuning.search import Search
+    from simlab.tuning.trainer import TrainingProgress
 
 EPISODES_SHOWN = 10
 NUMBERS_SHOWN = 16
@@ -79,7 +79,8 @@ def show_verdicts(title: str, verdicts: Sequence[dict[str, Any]]) -> None:
 
 
 def show_evidence(evidence: dict[str, Any]) -> None:
-    say(f"{evidence['task']} on {evidence['engine']}, controller {evidence['controller']}")
+    facts = {" on": evidence["engine"], ", controller": evidence["controller"]}
+    say(evidence["task"] + "".join(f"{words} {name}" for words, name in facts.items() if name))
     for name, value in evidence["parameters"].items():
         say(f"  {name} = {written(value)}")
     episodes = sorted(evidence["episodes"], key=lambda episode: episode["success"])[:EPISODES_SHOWN]
@@ -134,9 +135,8 @@ def stage_progress() -> Iterator[Callable[[str, float], None]]:
 
 
 @contextmanager
-def search_progress() -> Iterator[Callable[["Search"], None]]:
+def search_progress() -> Iterator[Callable[["TrainingProgress"], None]]:
     with stage_progress() as update:
-        yield lambda search: update(
-            f"Training: {search.tried}/{search.budget} candidates, best cost {written(search.rounds[-1].best_cost)}",
-            search.tried / search.budget,
+        yield lambda now: update(
+            f"Training: {now.tried}/{now.budget} candidates, best cost {written(now.best_cost)}", now.tried / now.budget
         )

@@ -9,7 +9,6 @@ import click
 
 from simlab.errors import BadInput
 from simlab.files import RUNS, check_folder, read_text
-from simlab.registry import TASKS
 from simlab.toml import parse_toml
 
 T = TypeVar("T")
@@ -61,11 +60,13 @@ def seed_options(work: Callable[..., T]) -> Callable[..., T]:
 
 def _read_config(file: str, task: str | None) -> dict[str, Any]:
     """The files that it names are relative to its own folder."""
+    from simlab.envs.assets import file_fields
+
     config = parse_toml(read_text(file), file)
     named = config.get("task", task)
     if not isinstance(named, str | None) or task not in (None, named):
         raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
-    for field, kind in TASKS[named].files.items() if named else ():
+    for field, kind in file_fields(named).items() if named else ():
         if kind.is_path(config.get(field)):
             config[field] = str(Path(file).parent / config[field])
     return config

@@ -18,7 +18,7 @@ class Controller(ABC):
     """
 
     needs: ClassVar[tuple[str, ...]] = ()
-    """The parts of the observation that it reads."""
+    """The parts of the observation, and the task's `control_bounds`, that it reads."""
 
     @classmethod
     def parameters(cls, task: Task[Any]) -> Parameters:
@@ -39,7 +39,7 @@ class Controller(ABC):
 
 
 def suits(controller: type[Controller], task: Task[Any]) -> bool:
-    return set(controller.needs) <= set(task.observation.shapes)
+    return set(controller.needs) <= {*task.observation.shapes, *task.control_bounds}
 
 
 def find_controller(name: str, task: Task[Any]) -> type[Controller]:

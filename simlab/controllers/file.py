@@ -1,11 +1,17 @@
 """Controller files: a controller's name and parameters, as JSON."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import JsonValue
+from pydantic import AfterValidator, JsonValue
 
 from simlab.files import PathLike, read_text
+from simlab.registry import CONTROLLERS
 from simlab.validation import StrictModel
+
+ControllerName: TypeAlias = Annotated[
+    str | None, AfterValidator(lambda name: None if name == "none" and name not in CONTROLLERS else name)
+]
+"""None where a problem has no controller, for which stored files may have "none"."""
 
 
 class ControllerFile(StrictModel):
@@ -13,7 +19,7 @@ class ControllerFile(StrictModel):
     version: Literal[1] = 1
     task: str | None = None
     """The task that it was made for, if any."""
-    controller: str
+    controller: ControllerName
     parameters: dict[str, JsonValue] = {}
 
 

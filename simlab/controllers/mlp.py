@@ -10,6 +10,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.controllers.controller import Controller, find_controller
 from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.task import Task
 from simlab.errors import BadInput
 
@@ -70,7 +71,7 @@ def _like_the_baseline(task: Task[Any], shapes: list[tuple[int, int]], pair_gain
     through a pair of units of opposite sign, whose difference is `pair_gain` times their input.
     """
     size, actions, nudge = task.observation.size, task.action_size, 1e-4
-    baseline = find_controller(task.baseline, task)
+    baseline = find_controller(part(TrainingDefaults, task).baseline, task)
     known = baseline.parameters(task)
     probes = baseline(task, known.layout.split(np.tile(known.start, (size + 1, 1))))(nudge * np.eye(size + 1, size, -1))
     gain, offset = ((probes[1:] - probes[0]) / nudge).T.round(9), probes[0]

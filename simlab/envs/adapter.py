@@ -1,17 +1,23 @@
 """What the single and the vector environment share."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
+from simlab.envs.assets import Assets, read_config
 from simlab.envs.batch import Batch
 from simlab.envs.seeds import EpisodeKey, check_seed
-from simlab.envs.snapshot import take_snapshot
+from simlab.envs.snapshot import read_snapshot, restore_snapshot, take_snapshot
 from simlab.envs.task import Task
+from simlab.envs.task_batch import TaskBatch
+from simlab.envs.trials import TrialBatch
 from simlab.errors import BadInput, unknown
+from simlab.registry import TASKS
 from simlab.validation import finite_array
 
 if TYPE_CHECKING:
@@ -37,18 +43,36 @@ class ActionBox(Box[Any]):
 class BatchAdapter:
     np_random: np.random.Generator
 
-    def __init__(self, batch: Batch, render_mode: str | None) -> None:
-        self.batch, self.task, self.config = batch, batch.task, batch.task.config
-        modes = ["rgb_array"] if type(self.task).scene is not Task.scene else []
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        threads: int | None,
+        render_mode: str | None,
+        assets: Assets | None,
+        config: Mapping[str, object],
+    ) -> None:
+        self._make_batch, self._given = partial(make_batch, name, size, threads, assets), dict(config)
+        self.batch = self._make_batch(config)
+        modes = ["rgb_array"] if self.batch.scene else []
         if render_mode is not None and render_mode not in modes:
-            raise unknown(f"render mode for {self.task.name}", render_mode, modes)
+            raise unknown(f"render mode for {name}", render_mode, modes)
         self.render_mode = render_mode
-        self.metadata: dict[str, Any] = {"render_modes": modes, "render_fps": 1 / self.task.clock.control_period}
+        self.metadata: dict[str, Any] = {"render_modes": modes, "render_fps": 1 / self.batch.control_period}
         self._cameras: dict[int, Camera] = {}
+
+    @property
+    def config(self) -> Any:
+        return self.batch.config
+
+    @property
+    def task(self) -> Task[Any]:
+        """An environment that wraps a problem has none."""
+        return cast(TaskBatch, self.batch).task
 
     def split(self, observation: ArrayLike) -> dict[str, Floats]:
         """Named views of an observation, or of a batch of them."""
-        return self.task.observation.split(observation)
+        return self.batch.observation_layout.split(observation)
 
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON data from which `restore` goes on bit for bit, in any process."""
@@ -59,17 +83,31 @@ class BatchAdapter:
         from simlab.physics.camera import framing, render
 
         self.batch.require_episodes()
-        shapes = self.task.scene(self.batch.store.worlds(slice(world, world + 1)))
+        if self.batch.scene is None:
+            raise BadInput(f"{self.batch.name} has no scene to look at")
+        shapes = self.batch.scene(slice(world, world + 1))
         scene = {key: each[0][np.isfinite(each[0]).all(axis=1)] for key, each in shapes.items()}
         if world not in self._cameras:
             self._cameras[world] = framing(scene)
         return render(scene, self._cameras[world])
 
+    def _restore(self, data: object) -> None:
+        """Unless the caller chose a revision, the environment takes on the snapshot's."""
+        snapshot, batch = read_snapshot(data), self.batch
+        if (revision := snapshot.config["revision"]) != self.config.revision and snapshot.task == batch.name:
+            try:
+                batch = self._make_batch({"revision": revision} | self._given)
+            except BadInput as error:
+                raise BadInput(f"snapshot: {error}") from None
+            if (batch.action_size, batch.observation.shape) != (self.batch.action_size, self.batch.observation.shape):
+                raise BadInput(f"snapshot: its spaces differ; make the environment with revision={revision}")
+        restore_snapshot(batch, snapshot)
+        self.batch = batch
+
     def _world_spaces(self) -> tuple[Box[Any], Box[Any]]:
         """Observation and action."""
-        return Box(-UNBOUNDED, UNBOUNDED, (self.task.observation.size,), np.float64), ActionBox(
-            -1, 1, (self.task.action_size,)
-        )
+        observation = Box(-UNBOUNDED, UNBOUNDED, (self.batch.observation_layout.size,), np.float64)
+        return observation, ActionBox(-1, 1, (self.batch.action_size,))
 
     def _next_key(self, world: int, seed: object) -> EpisodeKey:
         if seed is not None:
@@ -77,6 +115,11 @@ class BatchAdapter:
         if self.batch.keys:
             return self.batch.keys[world].later()
         return EpisodeKey(int(self.np_random.integers(2**53)))  # every JSON reader keeps such a number exact
+
+
+def make_batch(name: str, size: int, threads: int | None, assets: Assets | None, config: Mapping[str, object]) -> Batch:
+    kind, source = TASKS[name], (name, *read_config(name, config, assets))
+    return TaskBatch(kind(*source), size, threads) if issubclass(kind, Task) else TrialBatch(*source, size)
 
 
 def check_action(action: object, shape: tuple[int, ...]) -> Floats:

@@ -1,14 +1,19 @@
-"""What every task's config has: an engine, a clock, and the rewards for ending."""
+"""What the config of every task has, and that of every other problem."""
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
 from simlab.validation import StrictModel
 
 Defaults: TypeAlias = Mapping[str, object]
+
+Revision: TypeAlias = Annotated[int, Field(ge=1, description="Which edition of the rules applies")]
+"""Rules that give other results are a new revision: raise the field's default and its bound, and keep the old rules."""
+FIRST_REVISION = {"revision": 1}
+"""What a stored config that names no revision has."""
 
 MAX_STEPS_PER_ACTION = 10_000
 MAX_STEPS_PER_EPISODE = 10_000_000
@@ -20,17 +25,23 @@ class Config(StrictModel):
     defaults: ClassVar[Defaults] = {}
     """Other defaults for inherited fields, which keep their ranges and descriptions."""
 
-    engine: str = Field("mujoco", description="The physics engine")
-
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         for name, default in vars(cls).get("defaults", {}).items():
             cls.model_fields[name].default = default  # a subclass has its own copy, and is built on first use
 
 
+class ProblemConfig(Config):
+    """The config of a problem that is not a task's subclasses this."""
+
+    budget: int = Field(12, ge=1, le=1_000_000, description="How many candidates may be tried")
+    revision: Revision = Field(1, le=1)
+
+
 class TaskConfig(Config):
     """A task's config subclasses this."""
 
+    engine: str = Field("mujoco", description="The physics engine")
     timestep: float = Field(0.002, ge=1e-6, le=0.1, description="One physics step, s")
     control_period: float = Field(0.02, gt=0, le=1, description="How long an action lasts, s")
     horizon: float = Field(3.0, gt=0, le=3600, description="The longest episode, s")
@@ -41,6 +52,7 @@ class TaskConfig(Config):
         1.0, ge=1, le=10, description="In training, a controller must also succeed this much stronger"
     )
     allowed_failures: float = Field(0.0, ge=0, lt=1, description="The share of held-out episodes that may fail")
+    revision: Revision = Field(1, le=1)
 
     def steps_in(self, seconds: float) -> int:
         """The fewest physics steps that last this long."""

@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike
 from simlab.arrays import Floats
 from simlab.envs.adapter import BatchAdapter, check_action
 from simlab.envs.assets import Assets
-from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
-from simlab.envs.snapshot import restore_snapshot
-from simlab.envs.task import make_task
+from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
 
 
 class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
@@ -27,7 +25,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         assets: Assets | None = None,
         **config: object,
     ) -> None:
-        BatchAdapter.__init__(self, Batch(make_task(task, config, assets), 1, threads), render_mode)
+        BatchAdapter.__init__(self, task, 1, threads, render_mode, assets, config)
         self.observation_space, self.action_space = self._world_spaces()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
@@ -40,7 +38,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         batch = self.batch
         if batch.reason[0]:
             raise ResetNeeded(f"the episode has ended ({batch.reasons[batch.reason[0]]}); call reset()")
-        rewards = batch.step(check_action(action, (self.task.action_size,))[None])
+        rewards = batch.step(check_action(action, (self.batch.action_size,))[None])
         terms = {name: term.item() for name, term in rewards.items()}
         reason = batch.reason.item()
         info = self._info(reason)
@@ -58,7 +56,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""
-        restore_snapshot(self.batch, snapshot)
+        self._restore(snapshot)
         return self.batch.observation[0].copy()
 
     def info(self) -> dict[str, Any]:

@@ -2,28 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.assets import Assets, FileField, is_asset
-from simlab.envs.config import Config, TaskConfig
+from simlab.envs.assets import Assets, read_config
+from simlab.envs.config import TaskConfig
 from simlab.envs.layout import Layout
 from simlab.envs.parameters import Parameters
-from simlab.envs.plots import Plot
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.worlds import Worlds
-from simlab.errors import BadInput
-from simlab.files import read_bytes
 from simlab.physics.engine import Engine
-from simlab.physics.scene import Scene
 from simlab.registry import TASKS
 
-MAX_ASSET_BYTES = 48 * 2**20
-
-ConfigT = TypeVar("ConfigT", bound=Config)
+ConfigT = TypeVar("ConfigT", bound=TaskConfig)
 
 
 class Start(NamedTuple):
@@ -51,34 +44,21 @@ class Gate(NamedTuple):
     unit: str = ""
 
 
+class EpisodeClock(NamedTuple):
+    timestep: float
+    """One physics step, s."""
+    control_period: float
+    """One action, s."""
+    action_steps: int
+    """Like the next two, in physics steps."""
+    horizon_steps: int
+    dwell_steps: int
+
+
 class Task(ABC, Generic[ConfigT]):
-    """Subclass this, set the layouts in `__init__`, and register it with `simlab.register_task`."""
+    """Subclass this, and register it with `simlab.register_task`. `simlab.envs.parts` lists what else it may have."""
 
     Config: type[ConfigT]
-
-    baseline: ClassVar[str] = "zero"
-    """The controller that, with its start parameters, stands beside every result."""
-    controller: ClassVar[str | None] = None
-    """The one that training takes by default, if not the baseline."""
-    controls: ClassVar[tuple[str, ...]] = ()
-    """Controllers that ought to fail, to show that success takes skill."""
-    failures: ClassVar[tuple[str, ...]] = ()
-    """The reasons that `ends` may give, besides success and timeout."""
-    training_seeds: ClassVar[int] = 8
-    held_out_seeds: ClassVar[int] = 10
-    """How many of each there are by default."""
-    budget: int = 320
-    """How many candidates training tries by default."""
-
-    files: ClassVar[Mapping[str, FileField]] = {}
-    """The config fields that name a file. See `read_file` and `asset`."""
-    training_config: ClassVar[Mapping[str, object]] = {}
-    """Config that `train` forces on its training episodes, such as {"split": "training"}..."""
-    held_out_config: ClassVar[Mapping[str, object]] = {}
-    """...and on its held-out ones. So an episode learns which kind it is from the config, and not from `Start`."""
-    engine_tolerance: ClassVar[float] = 1e-6
-    """How far apart its engines may put the body under the same actions, m."""
-
     observation: Layout
     action_size: int
     signals: Sequence[str]
@@ -89,37 +69,20 @@ class Task(ABC, Generic[ConfigT]):
     """What `reset` takes as options, besides "parameters"."""
     model_parameters = Parameters()
     """What each world can be given its own value of."""
-    tuned = Parameters()
-    """What training tunes besides the controller. Each is a config field too, and broadcasts to a model parameter."""
+    control_bounds: Mapping[str, float] = {}
+    """The limits that a controller may know, by name and in SI units, such as the force of a full action."""
+    failures: ClassVar[tuple[str, ...]] = ()
+    """The reasons that `ends` may give, besides success and timeout."""
     gates: Sequence[Gate] = ()
-    plots: Sequence[Plot] = ()
-    labels: Sequence[str] = ()
-    """Cautions to show beside every result."""
 
     def __init__(self, name: str, config: ConfigT, assets: Assets) -> None:
         self.name, self.config, self.assets = name, config, assets
-        self.clock = clock = self.clock_config()
-        self.action_steps = clock.steps_in(clock.control_period)
-        self.horizon_steps = clock.steps_in(clock.horizon)
-        self.dwell_steps = max(clock.steps_in(clock.dwell), 1)
-
-    @classmethod
-    def configure(cls, values: Mapping[str, object], what: str) -> ConfigT:
-        return cls.Config.check(values, what)
-
-    @classmethod
-    def read_file(cls, field: str, path: Path, config: ConfigT, assets: Assets) -> bytes:
-        """All that the task needs of a user's file, as bytes that a pack can hold. `files` are read in their order,
-        so `config` and `assets` already have the earlier ones.
-        """
-        return read_bytes(path, MAX_ASSET_BYTES)
+        action, horizon, dwell = map(config.steps_in, (config.control_period, config.horizon, config.dwell))
+        self.clock = EpisodeClock(config.timestep, config.control_period, action, horizon, max(dwell, 1))
 
     def asset(self, field: str) -> bytes | None:
-        """What `read_file` gave for a field, if it names a file. It may come from a stranger's pack: check it."""
+        """What was read of the file that a config field names. It may come from a stranger's pack: check it."""
         return self.assets.get(getattr(self.config, field))
-
-    def clock_config(self) -> TaskConfig:
-        return cast(TaskConfig, self.config)
 
     @abstractmethod
     def make_engine(self, size: int, threads: int) -> Engine: ...
@@ -142,7 +105,8 @@ class Task(ABC, Generic[ConfigT]):
 
     def ends(self, worlds: Worlds) -> dict[str, Bools]:
         """Which worlds end, by reason. The first reason that holds is the one given."""
-        return {"success": worlds["dwell"] >= self.dwell_steps, "timeout": worlds["steps"] >= self.horizon_steps}
+        clock = self.clock
+        return {"success": worlds["dwell"] >= clock.dwell_steps, "timeout": worlds["steps"] >= clock.horizon_steps}
 
     def metrics(self, worlds: Worlds) -> dict[str, Floats]:
         """Figures about episodes that have ended, each (worlds,)."""
@@ -150,42 +114,13 @@ class Task(ABC, Generic[ConfigT]):
 
     def cost(self, worlds: Worlds, success: Bools) -> Floats:
         """What training minimises, once it has the fewest failures."""
-        return np.where(success, worlds["steps"], 2 * self.horizon_steps) * self.clock.timestep
-
-    def scene(self, worlds: Worlds) -> Scene:
-        return {}
-
-    def plotted(self, worlds: Worlds) -> dict[str, Floats]:
-        """The present value of each plot's signal: (worlds, series)."""
-        return {}
+        return np.where(success, worlds["steps"], 2 * self.clock.horizon_steps) * self.clock.timestep
 
     def check_model(self, parameters: Mapping[str, Floats]) -> None:
         """Raise `BadInput` unless worlds with these model parameters, a row each, can be simulated."""
         for name, values in parameters.items():
             self.model_parameters[name].check(values, (len(values),))
 
-    def limits(self) -> dict[str, Any]:
-        """The conditions that episodes cover: a value, or `{"low": …, "high": …}`, for each that matters."""
-        incidental = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", *self.tuned.layout.shapes}
-        return self.config.model_dump(mode="json", exclude=incidental)
-
 
 def make_task(name: str, values: Mapping[str, object] | None = None, assets: Assets | None = None) -> Task[Any]:
-    kind: type[Task[Any]] = TASKS[name]
-    return kind(name, *read_assets(kind, kind.configure(values or {}, f"config of {name}"), assets))
-
-
-def read_assets(kind: type[Task[ConfigT]], config: ConfigT, at_hand: Assets | None = None) -> tuple[ConfigT, Assets]:
-    """Read each file that the config names into an asset, and name that asset in its place."""
-    assets: dict[str, bytes] = {}
-    for field, file in kind.files.items():
-        value = getattr(config, field)
-        if is_asset(value):
-            assets[value] = file.find(field, value, at_hand or {})
-        elif file.is_path(value):
-            content = kind.read_file(field, Path(value), config, assets)
-            if len(content) > MAX_ASSET_BYTES:
-                raise BadInput(f"{value} takes more than the limit of {MAX_ASSET_BYTES // 2**20} MiB; use part of it")
-            config = config.model_copy(update={field: file.name_of(field, content)})
-            assets[getattr(config, field)] = content
-    return config, assets
+    return TASKS[name](name, *read_config(name, values or {}, assets))

@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from simlab.arrays import Bools, Floats
 from simlab.envs.adapter import ActionBox, BatchAdapter, check_action
 from simlab.envs.assets import Assets
-from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch
+from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
 from simlab.envs.seeds import check_seed
-from simlab.envs.snapshot import restore_snapshot
-from simlab.envs.task import make_task
 from simlab.errors import BadInput, unknown
 
 MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
@@ -36,12 +34,12 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
         if mode is None:
             raise unknown("autoreset mode", autoreset_mode, MODES)
-        BatchAdapter.__init__(self, Batch(make_task(task, config, assets), num_envs, threads), render_mode)
+        BatchAdapter.__init__(self, task, num_envs, threads, render_mode, assets, config)
         self.num_envs, self.autoreset_mode = self.batch.size, mode
         self.metadata["autoreset_mode"] = mode
         self.single_observation_space, self.single_action_space = self._world_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = ActionBox(-1, 1, (self.num_envs, self.task.action_size))
+        self.action_space = ActionBox(-1, 1, (self.num_envs, self.batch.action_size))
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -63,7 +61,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
         batch, everyone = self.batch, np.ones(self.num_envs, bool)
         stepping = batch.reason == RUNNING
-        terms = batch.step(check_action(actions, (self.num_envs, self.task.action_size)))
+        terms = batch.step(check_action(actions, (self.num_envs, self.batch.action_size)))
         reward = sum(terms.values(), np.zeros(self.num_envs))
         if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             self._reset(~stepping)
@@ -85,7 +83,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""
-        restore_snapshot(self.batch, snapshot)
+        self._restore(snapshot)
         return self.batch.observation.copy()
 
     def _reset(

@@ -1,6 +1,7 @@
 """What a fit does and does not show: how it compares, what the data leave open, and what sits on a bound."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +12,13 @@ from simlab.identification.arm import as_it_came
 from simlab.identification.bounds import THINNEST, second_moments
 from simlab.identification.findings import HELD_OUT, TRAINING, Diagnosis, Fit
 from simlab.identification.misreading import STILL_RANGE, torque_doubts
-from simlab.identification.problem import Identification
 from simlab.identification.regressor import JOINT_COEFFICIENTS, coefficient_names, link_names
 from simlab.identification.scoring import joint_rmse, torque_metrics
 from simlab.identification.study import Study
 from simlab.tuning.evaluation import defined
+
+if TYPE_CHECKING:
+    from simlab.identification.problem import Identification
 
 RANK_CUTOFF = 1e-5
 """Of the regressor's largest singular value, with each coefficient in units of its prior spread."""
@@ -49,7 +52,7 @@ def _unit_doubts(study: Study) -> list[str]:
     return [] if 1 / SUSPECT_RATIO < ratio < SUSPECT_RATIO else [f"Suspect units: {fact}; {remedy}"]
 
 
-def diagnose(problem: Identification, study: Study, candidate: Floats) -> Diagnosis:
+def diagnose(problem: "Identification", study: Study, candidate: Floats) -> Diagnosis:
     robot, held_out = problem.robot, problem.dataset.held_out
     matrix, measured = problem.regressor_of(held_out), np.array([part.rows.torque for part in held_out])
     ours, theirs = matrix @ problem.dynamics(candidate).linear(), matrix @ as_it_came(robot).linear()
@@ -86,7 +89,7 @@ def diagnose(problem: Identification, study: Study, candidate: Floats) -> Diagno
     )
 
 
-def fits(problem: Identification, study: Study, candidate: Floats) -> list[Fit]:
+def fits(problem: "Identification", study: Study, candidate: Floats) -> list[Fit]:
     ours, theirs, some = problem.dynamics(candidate).linear(), as_it_came(problem.robot).linear(), study.thinned
     return [
         Fit(one.name, one.times[some], one.states.torque[some], matrix @ ours, matrix @ theirs, roles[some])
@@ -94,7 +97,7 @@ def fits(problem: Identification, study: Study, candidate: Floats) -> list[Fit]:
     ]
 
 
-def _placed_errors(problem: Identification, study: Study, placement: int, judged: Floats) -> Floats | None:
+def _placed_errors(problem: "Identification", study: Study, placement: int, judged: Floats) -> Floats | None:
     """The held-out torque errors of a fit to the rest, if this placement leaves enough of each."""
     from simlab.identification.fit import fit
 
@@ -110,7 +113,7 @@ def _placed_errors(problem: Identification, study: Study, placement: int, judged
     return problem.regressor_of(parts) @ coefficients - [part.rows.torque for part in parts]
 
 
-def _determined(problem: Identification) -> tuple[int, Floats]:
+def _determined(problem: "Identification") -> tuple[int, Floats]:
     """The training regressor's rank, and for each coefficient the share of it that lies in what the data span."""
     spread = problem.bounds.prior()[1]
     strengths, directions = np.linalg.eigh(problem.dataset.gram.sum(axis=0)[:-1, :-1] * np.outer(spread, spread))
@@ -118,7 +121,7 @@ def _determined(problem: Identification) -> tuple[int, Floats]:
     return int(seen.sum()), np.sum(directions[:, seen] ** 2, axis=1)
 
 
-def _on_a_bound(problem: Identification, candidate: Floats) -> list[str]:
+def _on_a_bound(problem: "Identification", candidate: Floats) -> list[str]:
     parameters, links, dynamics = problem.parameters, link_names(problem.robot), problem.dynamics(candidate)
     room = np.minimum(candidate - parameters.low, parameters.high - candidate)
     scale = np.minimum(parameters.high - parameters.low, 10 * np.maximum(np.abs(candidate), problem.bounds.torque))

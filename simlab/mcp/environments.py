@@ -70,7 +70,7 @@ class Environments:
                     raise BadInput(f"{MAX_ENVIRONMENTS} environments are open, which is the limit; close one")
                 del self._open[oldest]
             self._open[name] = _Open(made)
-        return _seen(name, made, observation, info, action_size=made.task.action_size)
+        return _seen(name, made, observation, info, action_size=made.batch.action_size)
 
     def reset_env(self, env: str, seed: int | None = None, options: dict[str, Any] | None = None) -> Seen:
         """Begin a new episode. `options` may give model `parameters`, or the cable's `target`."""
@@ -113,8 +113,6 @@ class Environments:
         from PIL.Image import fromarray
 
         with self.using(env) as opened:
-            if not opened.metadata["render_modes"]:
-                raise BadInput(f"{opened.task.name} has no scene to look at")
             fromarray(opened.picture()).save(png := io.BytesIO(), "PNG", compress_level=3)
         return Image(data=png.getvalue(), format="png")
 

@@ -8,6 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from simlab.envs.assets import file_fields
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_bytes
 from simlab.registry import TASKS
@@ -77,9 +78,10 @@ class Folders:
 
     def config(self, task: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """A task's config, with each file that it names checked and made absolute."""
-        kind = TASKS[task]
-        kind.configure(values, f"config of {task}")
-        paths = {field: values.get(field) for field, file in kind.files.items() if file.is_path(values.get(field))}
+        TASKS[task].Config.check(values, f"config of {task}")
+        paths = {
+            field: values.get(field) for field, file in file_fields(task).items() if file.is_path(values.get(field))
+        }
         return {**values, **{field: str(self.readable(str(path))) for field, path in paths.items()}}
 
 

@@ -105,9 +105,7 @@ class Tuning:
         sealed = self.runs[run]
         total = candidates or min(sealed.left, sealed.problem.budget)
         with long_call(context, total) as report:
-            tried = sealed.optimise(
-                total, lambda search: report(search.tried, f"best cost {search.rounds[-1].best_cost:.4g}")
-            )
+            tried = sealed.optimise(total, lambda now: report(now.tried, f"best cost {now.best_cost:.4g}"))
         return replies.progress(sealed, tried=tried)
 
     def inspect_run(

@@ -28,7 +28,7 @@ from simlab.validation import finite_array
 from simlab.workflows.brief import described
 
 if TYPE_CHECKING:
-    from simlab.envs.batch import Saved
+    from simlab.envs.batch import Batch, Saved
     from simlab.envs.single import TaskEnv
     from simlab.workflows.sealed.runs import SealedRuns
 
@@ -184,14 +184,14 @@ class _Loans:
 
     def __init__(self, environments: Environments) -> None:
         self._environments, self._locks = environments, ExitStack()
-        self._held: dict[str, tuple[TaskEnv, Saved, Floats]] = {}
+        self._held: dict[str, tuple[TaskEnv, Batch, tuple[Saved, Floats]]] = {}
         self.names: list[str] = []
 
     def borrow(self, name: str) -> "TaskEnv":
         """The tools wait for it until the cell ends."""
         if name not in self._held:
             env = self._locks.enter_context(self._environments.using(name))
-            self._held[name] = env, env.batch.save(), env.batch.observation.copy()
+            self._held[name] = env, env.batch, env.batch.__getstate__()
         return self._held[name][0]
 
     @contextmanager
@@ -203,9 +203,9 @@ class _Loans:
                         self.borrow(name)
                 yield
             except CellFailed:
-                for env, saved, observation in self._held.values():
-                    env.batch.load(saved)
-                    env.batch.observation[:] = observation
+                for env, batch, state in self._held.values():
+                    env.batch = batch
+                    batch.__setstate__(state)
                 raise
             finally:
                 self.names, self._held = list(self._held), {}

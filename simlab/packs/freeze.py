@@ -47,12 +47,12 @@ class Frozen(NamedTuple):
     pack: Pack
 
 
-def find(problem: Problem, parameters: Floats, record: SearchHistory) -> Findings:
+def find(problem: Problem[Any], parameters: Floats, history: SearchHistory) -> Findings:
     spec, practice = problem.spec, problem.evaluate_training(parameters[None])
     evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.baselines())
-    if record.seal:
-        evidence = evidence.model_copy(update={"labels": [*evidence.labels, *record.seal.labels()]})
-    training = Training(search=record, summary=practice.summary(), episodes=practice.episodes())
+    if history.seal:
+        evidence = evidence.model_copy(update={"labels": [*evidence.labels, *history.seal.labels()]})
+    training = Training(search=history, summary=practice.summary(), episodes=practice.episodes())
     documents = {
         manifest.PROBLEM: spec,
         manifest.POLICY: ControllerFile(task=spec.task, controller=spec.controller, parameters=evidence.parameters),
@@ -64,11 +64,11 @@ def find(problem: Problem, parameters: Floats, record: SearchHistory) -> Finding
 
 
 def freeze(
-    problem: Problem, parameters: Floats, record: SearchHistory, extra: Mapping[str, bytes] | None = None
+    problem: Problem[Any], parameters: Floats, history: SearchHistory, extra: Mapping[str, bytes] | None = None
 ) -> Frozen:
     """Evaluate final parameters on the held-out cases, and pack them with that evidence and any `extra` members."""
-    findings = find(problem, parameters, record)
-    return Frozen(findings, pack_findings(findings, {**problem.task.assets, **(extra or {})}))
+    findings = find(problem, parameters, history)
+    return Frozen(findings, pack_findings(findings, {**problem.assets, **(extra or {})}))
 
 
 def pack_findings(findings: Findings, others: Mapping[str, bytes]) -> Pack:

@@ -8,7 +8,7 @@ from simlab.installation import LIBRARIES, PACKAGE, source_files
 from simlab.packs.manifest import LOCK, SOURCE
 from simlab.validation import StrictModel
 
-SOURCE_SUFFIXES = {".py", ".typed", ".html", ".css", ".js", ".md", ".xml", ".json", ".yaml"}
+SOURCE_SUFFIXES = {".py", ".pyi", ".typed", ".html", ".css", ".js", ".md", ".xml", ".json", ".yaml"}
 
 
 class Versions(StrictModel):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from simlab.controllers.file import ControllerFile
 from simlab.errors import BadInput, BadPack
@@ -12,12 +13,11 @@ from simlab.packs.freeze import Findings, Training, find, shown_in_replay
 from simlab.packs.manifest import Pack
 from simlab.packs.provenance import Versions, installed_source, installed_versions
 from simlab.replay import embedded_data, render_replay
-from simlab.tuning.catalogue import problem_from
+from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evidence import Evidence, SearchHistory
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
 from simlab.tuning.traces import flatten
-from simlab.tuning.trials import Trials
 
 REPLAY_SOURCE = f"{manifest.SOURCE}replay/"
 MAX_REPLAY_BYTES = 6 * 2**20
@@ -27,7 +27,7 @@ FAULTS_SHOWN = 10
 def disagreements(pack: Pack, tolerance: float, threads: int | None) -> list[str]:
     """The first few. Raises `BadInput` if the pack cannot be run."""
     spec = pack.read(manifest.PROBLEM, ProblemSpec)
-    problem = problem_from(spec, pack.members, threads)
+    problem = stored_problem(spec, pack.members, threads)
     newer = problem.spec.config.keys() - spec.config.keys()  # fields that came after the pack, and took their defaults
     parameters = problem.parameters.vector(pack.read(manifest.POLICY, ControllerFile).parameters)
     evidence, training = pack.read(manifest.EVIDENCE, Evidence), pack.read(manifest.TRAINING, Training)
@@ -84,7 +84,7 @@ def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
         yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
 
 
-def _seal_faults(problem: Problem, record: SearchHistory) -> Iterator[str]:
+def _seal_faults(problem: Problem[Any], record: SearchHistory) -> Iterator[str]:
     """Whether the server kept its secret is on its own word. That the seeds follow from the secret is not."""
     seal, spec = record.seal, problem.spec
     assert seal
@@ -92,7 +92,7 @@ def _seal_faults(problem: Problem, record: SearchHistory) -> Iterator[str]:
         yield f"{manifest.TRAINING}: {record.candidates} candidates are over the budget of {seal.budget}"
     if seal.broken_by is None:
         drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
-        hidden = not isinstance(problem.task, Trials) or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
+        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
         if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
             yield f"{manifest.TRAINING} says that the test was sealed, but {cause}"
 

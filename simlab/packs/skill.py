@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
-from simlab.envs.task import Task, make_task
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
 from simlab.packs.manifest import Pack, open_pack
-from simlab.tuning.catalogue import problem_from, problem_of
+from simlab.tuning.catalogue import make_problem, stored_problem
 from simlab.tuning.evidence import Evidence
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.validation import finite_array
@@ -26,32 +25,34 @@ class Skill:
 
     def __init__(self, pack: Pack) -> None:
         self.pack = pack
-        self.spec = pack.read(manifest.PROBLEM, ProblemSpec)
         self.evidence = pack.read(manifest.EVIDENCE, Evidence)
         self.parameters = pack.read(manifest.POLICY, ControllerFile).parameters
-        self._problem = problem_from(self.spec, pack.members)
-        self._candidate = self._problem.parameters.vector(self.parameters)
-        self.limits = self._problem.limits()
+        self.problem = stored_problem(pack.read(manifest.PROBLEM, ProblemSpec), pack.members)
+        self.spec = self.problem.spec
+        self._candidate = self.problem.parameters.vector(self.parameters)
+        self.limits = self.problem.limits()
         self._controller: Callable[[Floats], Floats] | None = None
         self._worlds = 0
 
     @property
-    def task(self) -> Task[Any]:
-        return self._problem.task
+    def task(self) -> Any:
+        """The task that it drives. None if its problem is not a task's."""
+        return getattr(self.problem, "task", None)
 
     @property
     def config(self) -> dict[str, Any]:
         """Keywords for `gym.make` or `gym.make_vec`, with the model parameters that the skill sets."""
-        tuned = {name: self.parameters[name] for name in self.task.tuned.layout.shapes}
-        return {**self._problem.spec.config, **tuned, **({"assets": self.task.assets} if self.task.assets else {})}
+        tuned, assets = {name: self.parameters[name] for name in self.problem.in_config}, self.problem.assets
+        return {**self.problem.spec.config, **tuned, **({"assets": assets} if assets else {})}
 
     def make_env(self, **changes: Any) -> gymnasium.Env[Any, Any]:
         """The environment that the skill was tested in, with any changes to its config. The skill then drives it."""
-        render_mode = changes.pop("render_mode", None)
-        task = make_task(self.spec.task, self.spec.config | changes, self.pack.members)
-        self._problem = problem_of(task, self.spec.controller)
+        render_mode, spec, assets = changes.pop("render_mode", None), self.spec, self.pack.members
+        self.problem = make_problem(
+            spec.task, spec.config | changes, spec.controller, assets=assets, as_configured=True
+        )
         self.reset()
-        for caution in self.cautions(self._problem):
+        for caution in self.cautions(self.problem):
             warnings.warn(caution, stacklevel=2)
         return gymnasium.make(self.spec.task, render_mode=render_mode, **self.config)
 
@@ -61,17 +62,17 @@ class Skill:
 
     def __call__(self, observation: ArrayLike) -> Floats:
         given = finite_array(observation, "an observation")
-        size = self.task.observation.size
+        size = self.task.observation.size if self.task else len(self.problem.metric_names()) + 1
         if given.ndim not in (1, 2) or given.shape[-1] != size:
             raise BadInput(f"an observation must have shape ({size},) or (worlds, {size}), not {given.shape}")
         batch = np.atleast_2d(given)
         if self._controller is None or self._worlds != len(batch):
-            self._controller = self._problem.make_controller(np.tile(self._candidate, (len(batch), 1)))
+            self._controller = self.problem.make_controller(np.tile(self._candidate, (len(batch), 1)))
             self._worlds = len(batch)
         actions = self._controller(batch)
         return actions if given.ndim == 2 else actions[0]
 
-    def cautions(self, problem: Problem) -> list[str]:
+    def cautions(self, problem: Problem[Any]) -> list[str]:
         """A label, if another problem's conditions go beyond those that the skill was tested in."""
         if problem.spec.task != self.spec.task:
             return [f"Outside the pack's tested limits: it was tested on {self.spec.task}"]

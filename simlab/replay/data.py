@@ -34,7 +34,7 @@ def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None
         "digest": digest,
         "task": evidence.task,
         "engine": evidence.engine,
-        "controller": evidence.controller,
+        "controller": evidence.controller or "none",
         "passed": evidence.passed,
         "labels": list(evidence.labels),
         "summary": _summary(evidence),

@@ -5,7 +5,9 @@ from pathlib import Path
 import stable_baselines3
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds, parse_seeds
+from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
 from simlab.packs.signing import read_private_key
@@ -41,10 +43,12 @@ def freeze_policy(
         )
     if model._last_original_obs is not None and model.get_vec_normalize_env() is None:
         raise BadInput("the model trained with a VecNormalize that its environment lacks; wrap it in VecNormalize.load")
+    if not isinstance(native.batch, TaskBatch):
+        raise BadInput(f"{native.batch.name} is a search for parameters, and takes no controller")
     network, scaling, task = read_network(model.policy), read_scaling(env), native.task
-    config = task.config.plain()
-    if any(config[field] != value for field, value in task.training_config.items()):
-        raise BadInput(f"the model may have seen the held-out part of {task.name}; train with {task.training_config}")
+    config, forced = task.config.plain(), part(TrainingDefaults, task).training_config
+    if any(config[field] != value for field, value in forced.items()):
+        raise BadInput(f"the model may have seen the held-out part of {task.name}; train with {forced}")
     training_seeds = _training_seeds(model, native, seeds)
     problem = make_problem(task.name, config, network.controller, training_seeds, eval_seeds, assets=task.assets)
     start = problem.parameters.values(problem.parameters.start)  # model parameters that the task tunes stay as set

@@ -13,8 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 from simlab.arrays import Ints
 from simlab.envs.adapter import BatchAdapter, check_action
 from simlab.envs.assets import Assets
-from simlab.envs.batch import SUCCESS, TIMEOUT, Batch
-from simlab.envs.task import make_task
+from simlab.envs.batch import SUCCESS, TIMEOUT
 from simlab.errors import BadInput
 
 
@@ -33,7 +32,7 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
         assets: Assets | None = None,
         **config: object,
     ) -> None:
-        BatchAdapter.__init__(self, Batch(make_task(task, config, assets), num_envs, threads), render_mode)
+        BatchAdapter.__init__(self, task, num_envs, threads, render_mode, assets, config)
         metadata = self.metadata
         self._attributes: list[dict[str, Any]] = [{} for _ in range(self.batch.size)]
         VecEnv.__init__(self, self.batch.size, *self._world_spaces())
@@ -60,7 +59,7 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
         return batch.observation.copy()
 
     def step_async(self, actions: ArrayLike) -> None:
-        self._actions = check_action(actions, (self.num_envs, self.task.action_size))
+        self._actions = check_action(actions, (self.num_envs, self.batch.action_size))
 
     def step_wait(self) -> VecEnvStepReturn:
         batch = self.batch

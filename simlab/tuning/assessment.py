@@ -1,7 +1,7 @@
 """Turns evaluations into evidence, and chooses which episodes keep their traces."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,9 @@ class Assessment(NamedTuple):
     traces: Traces
 
 
-def assess(problem: Problem, candidate: Floats, cases: Sequence[int], baselines: Mapping[str, Baseline]) -> Assessment:
+def assess(
+    problem: Problem[Any], candidate: Floats, cases: Sequence[int], baselines: Mapping[str, Baseline]
+) -> Assessment:
     """Evaluate a candidate and its baselines on the same cases, with traces for some of them."""
     entrants, shown = {"result": Baseline(problem, candidate), **baselines}, ("result", "baseline")
     few = len(cases) <= KEPT_EPISODES
@@ -38,13 +40,13 @@ def assess(problem: Problem, candidate: Floats, cases: Sequence[int], baselines:
     return Assessment(evidence, traces_of(traced, kept))
 
 
-def evidence_of(problem: Problem, parameters: Values, evaluations: Mapping[str, Evaluation]) -> Evidence:
+def evidence_of(problem: Problem[Any], parameters: Values, evaluations: Mapping[str, Evaluation]) -> Evidence:
     """`evaluations` has the "result", and may have the "baseline" and controls."""
     episodes = {name: evaluation.episodes() for name, evaluation in evaluations.items()}
-    verdicts = evaluations["result"].verdicts(problem.gates, problem.task.clock.allowed_failures)
+    verdicts = evaluations["result"].verdicts(problem.gates, problem.allowed_failures)
     return Evidence(
         task=problem.spec.task,
-        engine=str(problem.spec.config["engine"]),
+        engine=getattr(problem.config, "engine", None),
         controller=problem.spec.controller,
         parameters=parameters,
         passed=all(verdict.passed for verdict in verdicts),

@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 from simlab.arrays import Floats
 from simlab.controllers.controller import Controller, find_controller
 from simlab.envs.adapter import check_action
-from simlab.envs.batch import Batch
+from simlab.envs.config import TaskConfig
 from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.parts import Presentation, TrainingDefaults, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
+from simlab.envs.task_batch import TaskBatch
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
@@ -27,19 +29,24 @@ class Batches:
 
     def __init__(self, task: Task[Any], threads: int | None) -> None:
         self.task, self.threads = task, threads
-        self._last: Batch | None = None
+        self._last: TaskBatch | None = None
 
-    def of_size(self, size: int) -> Batch:
+    def of_size(self, size: int) -> TaskBatch:
         if self._last is None or self._last.size != size:
-            self._last = Batch(self.task, size, self.threads)
+            self._last = TaskBatch(self.task, size, self.threads)
         return self._last
 
 
-class ControlProblem(Problem):
+class ControlProblem(Problem[TaskConfig]):
     def __init__(self, spec: ProblemSpec, batches: Batches) -> None:
-        task = batches.task
-        self._batches, self.controller = batches, find_controller(spec.controller, task)
-        super().__init__(spec, task, Parameters(*self.controller.parameters(task), *task.tuned))
+        self._batches, self.task = batches, (task := batches.task)
+        super().__init__(spec, task.config, task.assets, batches.threads)
+        self._defaults, shown = part(TrainingDefaults, task), part(Presentation, task)
+        self.controller = find_controller(str(spec.controller), task)
+        self.parameters = Parameters(*self.controller.parameters(task), *self._defaults.tuned)
+        self.budget, self.in_config = self._defaults.budget, list(self._defaults.tuned.layout.shapes)
+        self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
+        self.plots, self.labels = shown.plots, shown.labels
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
@@ -48,10 +55,10 @@ class ControlProblem(Problem):
         """The quickest gains lie at the edge of stability, where the next unseen seed tips them over. So a seed
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
-        margin, cases, count = self.task.clock.gain_margin, self.spec.training_seeds, len(candidates)
+        margin, cases, count = self.config.gain_margin, self.spec.training_seeds, len(candidates)
         if margin == 1:
-            return self._practice.evaluate(candidates, cases, traced=traced)
-        both = self._practice._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced)
+            return self._training.evaluate(candidates, cases, traced=traced)
+        both = self._training._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced)
         fragile = both.success[:count] & ~both.success[count:]
         return Evaluation(
             cases,
@@ -85,12 +92,12 @@ class ControlProblem(Problem):
 
     def baselines(self) -> dict[str, Baseline]:
         baselines = {}
-        names = {
-            "baseline": self.task.baseline,
+        names: dict[str, str | None] = {
+            "baseline": self._defaults.baseline,
             UNTUNED: self.spec.controller,
-            **{one: one for one in self.task.controls},
+            **{one: one for one in self._defaults.controls},
         }
-        if self.spec.controller == self.task.baseline:
+        if self.spec.controller == self._defaults.baseline:
             del names[UNTUNED]
         for name, controller in names.items():
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
@@ -98,19 +105,23 @@ class ControlProblem(Problem):
         return baselines
 
     def leakage(self) -> str | None:
-        if self.task.held_out_config:
+        if self._defaults.held_out_config:
             return "the caller can open the held-out part as an environment"
-        batch = Batch(self.task, 2, threads=1)
+        batch = TaskBatch(self.task, 2, threads=1)
         batch.reset(np.arange(2), [EpisodeKey(0), EpisodeKey(1)])
         return "every seed gives the same episode" if np.array_equal(*batch.save().rows) else None
 
+    def limits(self) -> dict[str, Any]:
+        incidental = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", *self.in_config}
+        return self._defaults.limits(self.config.model_dump(mode="json", exclude=incidental))
+
     @cached_property
-    def _practice(self) -> "ControlProblem":
+    def _training(self) -> "ControlProblem":
         """The same problem, in the task as training has it."""
         task = self.task
-        if not task.training_config:
+        if not self._defaults.training_config:
             return self
-        training = make_task(task.name, {**self.spec.config, **task.training_config}, task.assets)
+        training = make_task(task.name, {**self.spec.config, **self._defaults.training_config}, task.assets)
         return ControlProblem(self.spec, Batches(training, self._batches.threads))
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
@@ -123,9 +134,7 @@ class ControlProblem(Problem):
 
     def _run(self, rows: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
         values, controller = self.parameters.layout.split(rows), self.make_controller(rows)
-        model = {
-            name: _for_model(values[name], self.task.model_parameters[name]) for name in self.task.tuned.layout.shapes
-        }
+        model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
         options = {"parameters": model} if model else None
         batch = self._batches.of_size(len(seeds))
         return roll_out(batch, lambda seen: controller(seen) * gains[:, None], seeds, options, traced)

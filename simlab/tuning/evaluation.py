@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,24 @@ class Evaluation:
     residuals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """(candidates, count), where the cost is their size: what a least-squares optimiser needs."""
 
+    @classmethod
+    def judged(
+        cls,
+        gates: Sequence[Gate],
+        cases: Sequence[int],
+        cost: Floats,
+        metrics: dict[str, Floats],
+        time: float = 0.0,
+        failure: tuple[str, float] = ("numerical", 1e6),
+        **more: Any,
+    ) -> Self:
+        """A case succeeds if it meets every gate. One whose cost is NaN gets the `failure`'s reason and cost."""
+        failed = np.isnan(cost)
+        success = np.all([~failed, *(metrics[gate.metric] <= gate.limit for gate in gates)], axis=0)
+        reason = np.select([failed, success], [failure[0], "success"], "missed").astype(object)
+        cost, times = np.where(failed, failure[1], cost), np.full(cost.shape, time, float)
+        return cls(cases, cost, success, reason, times, metrics, **more)
+
     def episodes(self, candidate: int = 0) -> list[Episode]:
         return [
             Episode(
@@ -53,9 +71,9 @@ class Evaluation:
             time_interval=mean_interval(self.time[candidate]),
         )
 
-    def against(self, rival: "Evaluation") -> PairedDifference:
+    def against(self, baseline: "Evaluation") -> PairedDifference:
         """Each has one candidate, on the same cases."""
-        gained, dearer = self.success[0].astype(float) - rival.success[0], self.cost[0] - rival.cost[0]
+        gained, dearer = self.success[0].astype(float) - baseline.success[0], self.cost[0] - baseline.cost[0]
         return PairedDifference(
             only_result_succeeds=int(np.sum(gained > 0)),
             only_rival_succeeds=int(np.sum(gained < 0)),
@@ -84,11 +102,6 @@ def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:
         traces=[trace for part in parts for trace in part.traces],
         **tables,
     )
-
-
-def meets(gates: Sequence[Gate], metrics: dict[str, Floats]) -> Bools:
-    """Where every gate is met. NaN meets none."""
-    return np.all([metrics[gate.metric] <= gate.limit for gate in gates], axis=0)
 
 
 def verdict(gate: Gate, value: SupportsFloat) -> Verdict:

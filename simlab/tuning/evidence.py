@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import FailFast, JsonValue
 
+from simlab.controllers.file import ControllerName
 from simlab.envs.plots import Plot
 from simlab.tuning.intervals import Interval
 from simlab.tuning.seal import Seal
@@ -40,7 +41,7 @@ class Summary(StrictModel):
 
 
 class PairedDifference(StrictModel):
-    """The result less a rival, paired by seed."""
+    """The result less a baseline, paired by seed."""
 
     only_result_succeeds: int
     only_rival_succeeds: int
@@ -64,8 +65,8 @@ class Evidence(StrictModel):
     """How one set of parameters did, beside what it is compared with on the same seeds."""
 
     task: str
-    engine: str
-    controller: str
+    engine: str | None
+    controller: ControllerName
     parameters: Values
     passed: bool
     gates: Many[Verdict]

@@ -4,21 +4,22 @@ import sys
 import sysconfig
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from simlab.registry import CONTROLLERS
+from simlab.registry import CONTROLLERS, TASKS
 from simlab.tuning.problem import Problem
 
 
-def controller_class(problem: Problem) -> type | None:
+def controller_class(problem: Problem[Any]) -> type | None:
     return next((CONTROLLERS[name] for name in CONTROLLERS if name == problem.spec.controller), None)
 
 
-def own_modules(problem: Problem) -> dict[str, tuple[Path, Path]]:
+def own_modules(problem: Problem[Any]) -> dict[str, tuple[Path, Path]]:
     """The user's modules that define the task and the controller, and those imported from beside them.
 
     Each comes with the folder on the import path that holds it, and its file's place in that folder.
     """
-    classes = [*type(problem.task).__mro__, *type(problem).__mro__, *(controller_class(problem) or object).__mro__]
+    classes = [*TASKS[problem.spec.task].__mro__, *(controller_class(problem) or object).__mro__]
     places = {name: place for name, module in list(sys.modules.items()) if (place := _place(name, module))}
     homes = {kind.__module__ for kind in classes} & places.keys()
     folders = {places[name][0] for name in homes} - {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")}

@@ -1,25 +1,34 @@
-"""The one interface that optimisers and packs know."""
+"""The one interface that trainers and packs know."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
 from pydantic import Field, JsonValue
 
 from simlab.arrays import Floats
+from simlab.controllers.file import ControllerName
+from simlab.envs.assets import Assets
+from simlab.envs.config import Config
 from simlab.envs.parameters import Parameters
+from simlab.envs.plots import Plot
 from simlab.envs.seeds import MAX_SEEDS
-from simlab.envs.task import Task
+from simlab.envs.task import Gate
+from simlab.tuning.cem import CrossEntropy
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.trainer import Trainer
 from simlab.validation import StrictModel
+
+ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 class ProblemSpec(StrictModel):
-    """With the task's assets, all that it takes to set a problem up again."""
+    """With its assets, all that it takes to set a problem up again. The config holds the engine and the revision."""
 
     task: str
     config: dict[str, JsonValue]
-    controller: str
+    controller: ControllerName
     training_seeds: list[int] = Field(max_length=MAX_SEEDS)
     held_out_seeds: list[int] = Field(max_length=MAX_SEEDS)
 
@@ -27,35 +36,59 @@ class ProblemSpec(StrictModel):
 class Baseline(NamedTuple):
     """Something to compare a result with, on the same cases."""
 
-    problem: "Problem"
+    problem: "Problem[Any]"
     candidate: Floats
 
 
-class Problem(ABC):
-    """Parameters to find, cases to try them on, and gates to pass. A candidate is a flat vector of parameters."""
+class Problem(ABC, Generic[ConfigT]):
+    """Parameters to find, cases to try them on, and gates to pass. A candidate is a flat vector of parameters.
 
-    optimiser = "simlab.tuning.cem:cross_entropy"
-    """The function that suits it, as "module:name". That takes a `Search` and a random generator."""
+    Every task gives one. For another kind, subclass this, and register it with `simlab.register_problem`.
+    """
 
-    def __init__(self, spec: ProblemSpec, task: Task[Any], parameters: Parameters) -> None:
-        self.spec, self.task, self.parameters = spec, task, parameters
-        self.gates, self.plots, self.labels, self.budget = task.gates, task.plots, task.labels, task.budget
+    Config: type[ConfigT]
+    parameters: Parameters
+    trainer: type[Trainer] = CrossEntropy
+    gates: Sequence[Gate] = ()
+    allowed_failures = 0.0
+    """The share of the held-out cases that may fail."""
+    plots: Sequence[Plot] = ()
+    labels: Sequence[str] = ()
+    """Cautions to show beside every result."""
+    training_seeds = held_out_seeds = 1
+    """How many of each there are by default."""
+    hides_truth = False
+    """Whether the first training seed draws the answer, so that a sealed test must keep that seed secret."""
+    in_config: Sequence[str] = ()
+    """The parameters that are config fields too."""
 
-    @property
-    def optimiser_name(self) -> str:
-        return self.optimiser.rpartition(":")[2].replace("_", "-")
+    def __init__(self, spec: ProblemSpec, config: ConfigT, assets: Assets, threads: int | None) -> None:
+        self.spec, self.config, self.assets, self.threads = spec, config, assets, threads
+        self.budget: int = getattr(config, "budget", 0)
+
+    @classmethod
+    def with_seeds(
+        cls, name: str, config: ConfigT, assets: Assets, training: list[int], held_out: list[int], threads: int | None
+    ) -> Self:
+        seeds: dict[str, Any] = {"training_seeds": training, "held_out_seeds": held_out}
+        return cls(ProblemSpec(task=name, config=config.plain(), controller=None, **seeds), config, assets, threads)
 
     @abstractmethod
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         """Try every candidate on every case. No result depends on what else is evaluated with it."""
 
-    @abstractmethod
     def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
+        return self.evaluate(candidates, self.spec.training_seeds, traced=traced)
 
-    @abstractmethod
+    def metric_names(self) -> Sequence[str]:
+        """Those that the problem's environment observes."""
+        return [gate.metric for gate in self.gates]
+
     def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
-        """What plays these candidates in the task's environment: one episode, in a world for each."""
+        """What plays these candidates for one episode, in a world for each. By default, it proposes them."""
+        low, high = self.parameters.low, self.parameters.high
+        return lambda _observations: 2 * (candidates - low) / np.where(high > low, high - low, 1) - 1
 
     def cases(self, seeds: Sequence[int]) -> Sequence[int]:
         """What `evaluate` takes for these held-out seeds: themselves, unless the cases are fixed, as recordings are."""
@@ -75,4 +108,4 @@ class Problem(ABC):
 
     def limits(self) -> dict[str, Any]:
         """The conditions that the cases cover: a value, or `{"low": …, "high": …}`, for each that matters."""
-        return self.task.limits()
+        return self.config.plain()

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
 from simlab.envs.adapter import check_action
-from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS, Batch
+from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS
+from simlab.envs.parts import Presentation, part
 from simlab.envs.seeds import EpisodeKey
+from simlab.envs.task_batch import TaskBatch
 from simlab.interruption import check_cancelled
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.traces import Trace, scene_frames
@@ -27,7 +29,7 @@ class Episodes(NamedTuple):
 
 
 def roll_out(
-    batch: Batch,
+    batch: TaskBatch,
     policy: Callable[[Floats], ArrayLike],
     seeds: Sequence[int],
     options: Mapping[str, object] | None = None,
@@ -64,8 +66,8 @@ def gather(parts: Sequence[Episodes], cases: Sequence[int]) -> Evaluation:
 class Recorder:
     """Collects a frame after each action from the worlds that took it."""
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch = batch
+    def __init__(self, batch: TaskBatch) -> None:
+        self._batch, self._shown = batch, part(Presentation, batch.task)
         self._frames: list[dict[str, NDArray[Any]]] = []
         self.add(np.arange(batch.size), np.zeros((batch.size, batch.task.action_size)), np.zeros(batch.size))
 
@@ -78,9 +80,9 @@ class Recorder:
                 "observation": batch.observation[rows],
                 "action": actions[rows],
                 "reward": rewards[rows],
-                "dwell": np.minimum(worlds["dwell"] / task.dwell_steps, 1.0),
-                **{f"signal/{name}": values for name, values in task.plotted(worlds).items()},
-                **scene_frames(task.scene(worlds)),
+                "dwell": np.minimum(worlds["dwell"] / task.clock.dwell_steps, 1.0),
+                **{f"signal/{name}": values for name, values in self._shown.plotted(worlds).items()},
+                **scene_frames(self._shown.scene(worlds) if self._shown.scene else {}),
             }
         )
 

@@ -3,33 +3,41 @@
 from typing import Any, get_args
 
 from simlab.controllers.controller import suits
-from simlab.envs.config import TaskConfig
-from simlab.envs.task import make_task
+from simlab.envs.adapter import make_batch
+from simlab.envs.config import Config
+from simlab.envs.parts import TrainingDefaults, part
 from simlab.registry import CONTROLLERS, TASKS
-from simlab.tuning.trials import Trials
+from simlab.tuning.catalogue import make_problem
+from simlab.tuning.control import ControlProblem
 from simlab.workflows.brief import described
 
 
 def describe_task(name: str) -> dict[str, Any]:
-    task = make_task(name)
-    controllers = {name: CONTROLLERS[name] for name in CONTROLLERS if suits(CONTROLLERS[name], task)}
-    own = task.parameters if isinstance(task, Trials) else task.tuned
+    problem = make_problem(name, as_configured=True)
+    if isinstance(problem, ControlProblem):
+        task, defaults = problem.task, part(TrainingDefaults, problem.task)
+        observation, action_size, baseline, own = task.observation, task.action_size, defaults.baseline, defaults.tuned
+        controllers = {
+            name: {"summary": CONTROLLERS.summary(name), "parameters": described(CONTROLLERS[name].parameters(task))}
+            for name in CONTROLLERS
+            if suits(CONTROLLERS[name], task)
+        }
+    else:
+        batch, baseline, own, controllers = make_batch(name, 1, 1, None, {}), None, problem.parameters, {}
+        observation, action_size = batch.observation_layout, batch.action_size
+    config = problem.config
     return {
         "summary": TASKS.summary(name),
-        "config": {field: _describe_field(task.Config, field, value) for field, value in task.config.plain().items()},
-        "observation": task.observation.shapes,
-        "action_size": task.action_size,
-        "baseline": task.baseline,
+        "config": {field: _describe_field(type(config), field, value) for field, value in config.plain().items()},
+        "observation": observation.shapes,
+        "action_size": action_size,
+        "baseline": baseline,
         "parameters": described(own),
-        "controllers": {
-            name: {"summary": CONTROLLERS.summary(name), "parameters": described(controller.parameters(task))}
-            for name, controller in controllers.items()
-            if not isinstance(task, Trials)
-        },
+        "controllers": controllers,
     }
 
 
-def _describe_field(config: type[TaskConfig], name: str, default: object) -> dict[str, object]:
+def _describe_field(config: type[Config], name: str, default: object) -> dict[str, object]:
     field = config.model_fields[name]
     choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
     return {"default": default, "valid": ", ".join(choices) or config.valid_range(name), "meaning": field.description}

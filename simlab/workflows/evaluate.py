@@ -3,8 +3,9 @@
 import os
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from numpy.typing import ArrayLike
 
@@ -12,7 +13,6 @@ from simlab.arrays import Floats
 from simlab.controllers.file import read_controller_file
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
-from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
 from simlab.hashing import sha256
@@ -22,20 +22,19 @@ from simlab.packs.skill import Skill, load_skill
 from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showing
-from simlab.tuning.catalogue import problem_of
+from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
 from simlab.tuning.problem import Problem
 from simlab.tuning.traces import flatten
-from simlab.tuning.trials import Trials
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 
 Policy: TypeAlias = Callable[[Floats], ArrayLike] | Skill | PathLike
 
 
 class Setup(NamedTuple):
-    problem: Problem
+    problem: Problem[Any]
     candidate: Floats
     skill: Skill | None = None
 
@@ -128,13 +127,12 @@ def _set_up(
         controller, values, assets = skill.spec.controller, skill.parameters, skill.pack.members
         if task in (None, skill.spec.task):
             task, config, training_seeds = skill.spec.task, {**skill.spec.config, **config}, skill.spec.training_seeds
-    task = task or DEFAULT_TASK
-    rules = make_task(task, config, assets)
-    if tuned := {name: values[name] for name in rules.tuned.layout.shapes if name in values}:
-        rules = make_task(task, rules.config.plain() | tuned, rules.assets)  # the config decides their shape
-    if controller == "zero" and isinstance(rules, Trials):
-        raise BadInput(f"{task} is a search for parameters, and takes no controller; step a callable through gym.make")
-    problem = problem_of(rules, controller or "baseline", training_seeds, threads=threads)
+    make = partial(
+        make_problem, task or DEFAULT_TASK, training_seeds=training_seeds, threads=threads, as_configured=True
+    )
+    problem = make(config, controller or "baseline", assets=assets)
+    if tuned := {name: values[name] for name in problem.in_config if name in values}:  # the config decides their shape
+        problem = make(problem.spec.config | tuned, problem.spec.controller, assets=problem.assets)
     try:
         return Setup(problem, problem.parameters.vector(values) if values else problem.parameters.start, skill)
     except BadInput as error:

@@ -5,18 +5,17 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from simlab.envs.task import make_task, read_assets
+from simlab.envs.assets import read_config
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
+from simlab.identification.config import make_arm, read_study
 from simlab.identification.diagnosis import cautions, diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
 from simlab.identification.problem import Identification
 from simlab.identification.report import render_report
-from simlab.identification.task import ArmIdentification, make_arm, read_study
 from simlab.packs.signing import read_private_key
-from simlab.tuning.catalogue import problem_of
-from simlab.tuning.search import Search
+from simlab.tuning.catalogue import make_problem
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
@@ -49,24 +48,21 @@ def identify(
         check_writable(Path(output, file) for file in FILES)
 
     with stopwatch.timing("read"):
-        settings, assets = read_assets(
-            ArmIdentification, ArmIdentification.configure(values | {"model": model}, "config")
-        )
+        settings, assets = read_config(name, values | {"model": model})
         study = read_study(make_arm(settings, assets), settings, training, _paths(test), progress)
         rows = study.dataset(settings.cutoff, cautions(study)).to_bytes()
     with stopwatch.timing("search"):
         progress("Fitting", 0)
-        asset = ArmIdentification.files["log"].name_of("log", rows)
-        problem = problem_of(make_task(name, settings.plain() | {"log": asset}, {**assets, asset: rows}))
+        asset = Identification.files["log"].name_of("log", rows)
+        problem = make_problem(name, settings.plain() | {"log": asset}, assets={**assets, asset: rows})
         assert isinstance(problem, Identification)
-        search = Search(problem, problem.budget)
-        record = search.run(seed=0)
-    result = build_result("identify", problem, search.best, record, stopwatch, key)
+        best, history = problem.trainer(problem.budget).fit(problem)
+    result = build_result("identify", problem, best, history, stopwatch, key)
 
     with stopwatch.timing("report"):
         progress("Writing the report", 0)
-        diagnosis, dynamics = diagnose(problem, study, search.best), problem.dynamics(search.best)
-        found = Identified(result.evidence, diagnosis, fits(problem, study, search.best), result.facts["digest"])
+        diagnosis, dynamics = diagnose(problem, study, best), problem.dynamics(best)
+        found = Identified(result.evidence, diagnosis, fits(problem, study, best), result.facts["digest"])
         missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
         note = (
             f"DO NOT TRUST: this fit missed its gates ({missed})"

@@ -3,21 +3,22 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from simlab.arrays import Floats
+from simlab.envs.config import Config
+from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
-from simlab.envs.task import Gate, Task
+from simlab.envs.task import Gate
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
 from simlab.packs.skill import Skill
-from simlab.registry import DEFAULT_TASK
+from simlab.registry import DEFAULT_TASK, TASKS
 from simlab.tuning.evaluation import verdict
 from simlab.tuning.evidence import Verdict
-from simlab.tuning.search import Search
-from simlab.tuning.trials import Trials
+from simlab.tuning.trainer import TrainingProgress
 from simlab.workflows.evaluate import evaluate
 from simlab.workflows.result import Result
 from simlab.workflows.train import FILES, train
@@ -45,7 +46,7 @@ def qualify(
     controller: str | None = None,
     output: PathLike | None = None,
     threads: int | None = None,
-    progress: Callable[[Search], None] | None = None,
+    progress: Callable[[TrainingProgress], None] | None = None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -62,14 +63,14 @@ def qualify(
         config={**(config or {}), **fields},
     )
     skill, evidence = result.skill, result.evidence
-    rules = skill.task
+    tolerance = part(TrainingDefaults, TASKS[task]).engine_tolerance
     checks = [verdict(Gate(f"successes of {name}", 0), evidence.summary[name].successes) for name in evidence.controls]
     with result.stopwatch.timing("numerics"):
-        runs = {engine: _rerun(skill, threads, engine=engine) for engine in _engines(rules)}
+        runs = {engine: _rerun(skill, threads, engine=engine) for engine in _engines(skill.problem.config)}
         checks += _check_time_step(skill, result, threads)
     for engine, run in runs.items():
-        if engine != rules.config.engine:
-            checks += _compare(f"on {engine}", result, run, rules.engine_tolerance)
+        if engine != evidence.engine:
+            checks += _compare(f"on {engine}", result, run, tolerance)
 
     timings = [(stage, result.stopwatch.seconds[stage], scope) for stage, scope in SCOPES.items()]
     timings += [(f"episodes on {name}", run.stopwatch.seconds["episodes"], EPISODES) for name, run in runs.items()]
@@ -85,12 +86,15 @@ def qualify(
     return result
 
 
-def _engines(task: Task[Any]) -> list[str]:
+def _engines(config: Config) -> list[str]:
     """Those that can run the task as it is configured."""
-    able = []
-    for engine in get_args(task.Config.model_fields["engine"].annotation) or [task.config.engine]:
+    able, kind, values = [], type(config), config.plain()
+    for engine in (
+        (get_args(kind.model_fields["engine"].annotation) or [values["engine"]]) if "engine" in values else []
+    ):
         with suppress(BadInput):
-            able.append(task.Config.check(task.config.plain() | {"engine": engine}, "config").engine)
+            kind.check(values | {"engine": engine}, "config")
+            able.append(engine)
     return able
 
 
@@ -100,9 +104,9 @@ def _rerun(skill: Skill, threads: int | None, **changes: object) -> Result:
 
 def _check_time_step(skill: Skill, result: Result, threads: int | None) -> list[Verdict]:
     """Once under the skill, and once under fixed actions, where no feedback can hide an error."""
-    config, lengths = skill.task.clock, [_lengths(ends) for ends in _bodies(result).values()]
-    if isinstance(skill.task, Trials):
-        return []  # its steps are tries, and its recordings are tied to their own time step
+    config, lengths = skill.problem.config, [_lengths(ends) for ends in _bodies(result).values()]
+    if skill.spec.controller is None:
+        return []  # a problem's recordings are tied to their own time step
     limit = HALF_STEP_SHARE * lengths[0][0] if lengths else 0
     checks = _compare("at half the time step", result, _rerun(skill, threads, timestep=config.timestep / 2), limit)
     if not lengths:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -19,7 +20,7 @@ from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.evidence import SearchHistory
 from simlab.tuning.problem import Problem
-from simlab.tuning.search import Search
+from simlab.tuning.trainer import TrainingProgress
 from simlab.validation import whole_number
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
@@ -42,7 +43,7 @@ def train(
     resume: bool = False,
     threads: int | None = None,
     ray: str | None = None,
-    progress: Callable[[Search], None] | None = None,
+    progress: Callable[[TrainingProgress], None] | None = None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -66,12 +67,9 @@ def train(
     stopwatch = Stopwatch()
     with checkpoint or nullcontext():
         with stopwatch.timing("search"), spread(problem, ray) as worker:
-            evaluate_training = (
-                partial(checkpoint.round, worker.evaluate_training) if checkpoint else worker.evaluate_training
-            )
-            search = Search(problem, budget, progress, evaluate_training)
-            record = search.run(seed)
-        result = build_result("train", problem, search.best, record, stopwatch, key)
+            evaluate = partial(checkpoint.round, worker.evaluate_training) if checkpoint else worker.evaluate_training
+            parameters, history = problem.trainer(budget, seed, evaluate=evaluate, progress=progress).fit(problem)
+        result = build_result("train", problem, parameters, history, stopwatch, key)
         if checkpoint:
             result.finish_saving(checkpoint.output)
     return result
@@ -79,17 +77,17 @@ def train(
 
 def build_result(
     command: str,
-    problem: Problem,
+    problem: Problem[Any],
     parameters: Floats,
-    record: SearchHistory,
+    history: SearchHistory,
     stopwatch: Stopwatch,
     key: Ed25519PrivateKey | None = None,
     extra: Mapping[str, bytes] | None = None,
 ) -> Result:
     """Freeze the parameters that a search found, however it was run, into a pack and its files."""
     with stopwatch.timing("freeze"):
-        findings, pack = freeze(problem, parameters, record, extra)
+        findings, pack = freeze(problem, parameters, history, extra)
         pack = signed(pack, key) if key else pack
         files = {PACK_FILE: pack.zipped(), POLICY: pack.members[POLICY], REPLAY: pack.members[REPLAY]}
-    facts = {"candidates": record.candidates, "digest": pack.digest, **problem.spec.plain()}
+    facts = {"candidates": history.candidates, "digest": pack.digest, **problem.spec.plain()}
     return Result(command, findings.evidence, findings.traces, files, stopwatch, facts, pack)

@@ -4,7 +4,6 @@ import pytest
 
 import simlab
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.search import Search
 
 TASK = "PandaCalibration-v0"
 LOW, HIGH = np.array([0.2, 0.5, 0]), np.array([2, 2, 0.3])
@@ -22,13 +21,13 @@ def test_least_squares_finds_drawn_truths_in_few_tries():
     tries = []
     for seed in range(1000, 1020):
         problem = make_problem(TASK, training_seeds=[seed])
-        search = Search(problem, problem.budget)
-        tries.append(search.run(0).candidates)
-        assert problem.evaluate(np.array([search.best, problem.parameters.start]), [200]).success.tolist() == [
+        best, history = problem.trainer(problem.budget).fit(problem)
+        tries.append(history.candidates)
+        assert problem.evaluate(np.array([best, problem.parameters.start]), [200]).success.tolist() == [
             [True],
             [False],
         ]
-        assert search.best[0] == pytest.approx(truth_of(seed)[0], abs=0.02)
+        assert best[0] == pytest.approx(truth_of(seed)[0], abs=0.02)
     assert max(tries) <= 12
     assert sum(count <= 8 for count in tries) >= 18
 

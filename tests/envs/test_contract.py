@@ -14,11 +14,10 @@ import pytest
 from gymnasium.error import ResetNeeded
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
+from simlab import Problem
 from simlab.registry import TASKS
-from simlab.tuning.trials import Trials
 
 EXACT_ENGINES = ("warp", "mujoco")
 SHORT = {"horizon": 0.3, "dwell": 0.1}
@@ -34,7 +33,7 @@ CASES = [
 
 class Maker:
     def __init__(self, name, engine):
-        self.name, self.tries = name, issubclass(TASKS[name], Trials)
+        self.name, self.tries = name, issubclass(TASKS[name], Problem)
         self.config = {"engine": engine, **(FEW_TRIES if self.tries else SHORT), **QUICKER.get(name, {})}
 
     def __call__(self, **changes):
@@ -49,7 +48,7 @@ def make(request):
     return Maker(*request.param)
 
 
-@pytest.fixture(params=[case for case in CASES if not issubclass(TASKS[case[0]], Trials)], ids="-".join)
+@pytest.fixture(params=[case for case in CASES if not issubclass(TASKS[case[0]], Problem)], ids="-".join)
 def make_physical(request):
     """Only the tasks whose steps are physics, and not tries of a candidate."""
     return Maker(*request.param)

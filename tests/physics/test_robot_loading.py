@@ -5,8 +5,7 @@ from pathlib import Path
 
 import mujoco
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simlab.errors import BadInput

@@ -3,6 +3,7 @@ import pytest
 
 import simlab
 from simlab.tuning.catalogue import make_problem
+from simlab.tuning.cem import CrossEntropy
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.search import Search
 
@@ -29,7 +30,7 @@ def test_no_held_out_seed_is_touched_until_the_search_is_over(monkeypatch):
         return run(self, rows, gains, seeds, traced)
 
     monkeypatch.setattr(ControlProblem, "_run", spy)
-    simlab.train(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda search: events.append(search.left))
+    simlab.train(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda now: events.append(now.budget - now.tried))
     assert events[: events.index(0)] == [{0, 1, 2}, 32, {0, 1, 2}]
     assert {7, 8} in events
 
@@ -59,7 +60,7 @@ def test_training_passes_over_a_quicker_candidate_that_has_no_margin():
     edge, safe = [26.5, 0.25, 0.47], [18, 0.2, 0.3]
     chosen = {}
     for margin in (1, 1.3):
-        search = Search(make_problem(TASK, {"gain_margin": margin}), budget=2)
+        search = Search(make_problem(TASK, {"gain_margin": margin}), CrossEntropy(budget=2))
         search.evaluate(np.array([edge, safe]))
         chosen[margin] = search.best.tolist()
         with pytest.raises(ValueError, match="budget"):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simlab.arrays import Bools, Floats
+from simlab.arrays import Bools, Floats, within_unit_ball
 from simlab.envs.assets import Assets
 from simlab.envs.layout import Layout
 from simlab.envs.noise import gaussian, noise_keys
@@ -41,6 +41,7 @@ class CableEndReach(Task[CableConfig]):
         self._noise = np.repeat([config.velocity_noise, config.position_noise], [3, 3 * config.points])
         self._noisy = bool(self._noise.any())
         self.model_parameters = Parameters(*(_material_parameter(config, name) for name in Material._fields))
+        self.control_bounds = {"force": config.force_limit, "goal_radius": config.tolerance}
         self.plots = (
             Plot(signal="distance", title="Distance to the goal", unit="m", limit=config.tolerance),
             Plot(signal="force", title="Force", unit="N", limit=config.force_limit),
@@ -137,8 +138,8 @@ class CableEndReach(Task[CableConfig]):
         force = _norm(worlds["actions"][:, -1]) * self.config.force_limit
         return {"distance": worlds["distance"][:, None], "force": force[:, None]}
 
-    def limits(self) -> dict[str, Any]:
-        c, fixed = self.config, super().limits()
+    def limits(self, fixed: dict[str, Any]) -> dict[str, Any]:
+        c = self.config
         drawn = {
             name: {"low": fixed[name] * (1 - c.variation), "high": fixed[name] * (1 + c.variation)} for name in VARIED
         }
@@ -161,12 +162,6 @@ class CableEndReachHard(CableEndReach):
     Config = HardCableConfig
     controller = "pid"
     training_seeds, held_out_seeds, budget = 48, 100, 480
-
-
-def within_unit_ball(vectors: Floats) -> Floats:
-    """v / max(1, ‖v‖), for any finite v."""
-    halves = vectors * 0.5  # whose norm cannot overflow
-    return halves / np.maximum(np.hypot.reduce(halves, axis=-1, keepdims=True), 0.5)
 
 
 def _norm(vectors: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """The config of JointTracking, and the two robots that are configs of it."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
@@ -44,6 +44,12 @@ class JointTrackingConfig(TrackingConfig):
     rmse: float = Field(0.045, gt=0, description="Gate on the error over all joints and steps, rad")
     p95: float = Field(0.09, gt=0, description="Gate on its 95th percentile, and on every joint in the dwell, rad")
     max_speed: Positive | None = Field(None, description="Gate on any joint's speed, rad/s")
+
+    @classmethod
+    def check(cls, values: Any, what: str) -> Self:
+        """With a reference, an episode lasts as long as that does, unless `horizon` says less."""
+        longest = {"horizon": cls.bounds("horizon")["<="]} if values.get("reference") else {}
+        return super().check({**longest, **values}, what)
 
 
 class PandaConfig(JointTrackingConfig):

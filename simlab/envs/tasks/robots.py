@@ -36,13 +36,13 @@ class JointTracking(Tracking[JointTrackingConfig]):
         super().__init__(name, config, assets)
         self.robot = make_robot(config, assets)
         self.reference, self.labels = make_reference(config, assets, self.robot)
-        self.horizon_steps = len(self.reference.offsets) - 1
+        self.clock = self.clock._replace(horizon_steps=len(self.reference.offsets) - 1)
         self.action_size = size = len(self.robot.joints)
         self.observation = Layout(position=size, velocity=size, reference=size, reference_velocity=size)
         self.tuned, self.model_parameters = drive_gains(config, self.robot, self.reference.home)
         self._largest_scale = self.reference.largest_scale(self.robot.low, self.robot.high)
         self._torque_limit = per_joint(config.torque_limit or np.inf, self.robot, "torque_limit")
-        self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
+        self._error = PooledError("error", size, self.clock.action_steps, self.clock.horizon_steps)
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **self._error.memory)
 
         max_speed = config.max_speed or 2 * peak_speed(self.reference, config.timestep)
@@ -59,12 +59,6 @@ class JointTracking(Tracking[JointTrackingConfig]):
             Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
             Plot(signal="speed", title="The fastest joint's speed", unit=speed),
         )
-
-    @classmethod
-    def configure(cls, values: Mapping[str, object], what: str) -> JointTrackingConfig:
-        """With a reference, an episode lasts as long as that does, unless `horizon` says less."""
-        longest = {"horizon": cls.Config.bounds("horizon")["<="]} if values.get("reference") else {}
-        return super().configure({**longest, **values}, what)
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: JointTrackingConfig, assets: Assets) -> bytes:
@@ -85,7 +79,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worlds.place(self.reference.home)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = self.reference.position(_steps(worlds, 1, self.action_steps + 1), worlds["scale"])
+        targets = self.reference.position(_steps(worlds, 1, self.clock.action_steps + 1), worlds["scale"])
         return targets + self.config.max_offset * actions.clip(-1, 1)[:, None]
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
@@ -96,7 +90,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worst = errors.max(axis=2)
         worlds["velocity_squares"] += np.vecdot(velocity_errors, velocity_errors)
         worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
-        if np.count_nonzero(in_dwell := steps > self.horizon_steps - self.dwell_steps):
+        if np.count_nonzero(in_dwell := steps > self.clock.horizon_steps - self.clock.dwell_steps):
             worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))
         return Score({"tracking": -self._error.add(worlds, errors)}, worst <= self.config.p95)
 
@@ -130,9 +124,9 @@ class JointTracking(Tracking[JointTrackingConfig]):
         speed = np.abs(worlds.read("velocity")).max(axis=1, keepdims=True)
         return {"error": np.abs(worlds.read("position") - self._wanted(worlds)), "speed": speed}
 
-    def limits(self) -> dict[str, Any]:
+    def limits(self, config: dict[str, Any]) -> dict[str, Any]:
         of_training = {"objective", "spare", "start_gains", "kp_bounds", "kd_bounds"}
-        fixed = {name: value for name, value in super().limits().items() if name not in of_training}
+        fixed = {name: value for name, value in config.items() if name not in of_training}
         return fixed | {"variation": {"low": 0.0, "high": self.config.variation}}
 
     def _wanted(self, worlds: Worlds) -> Floats:

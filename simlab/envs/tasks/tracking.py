@@ -45,10 +45,10 @@ class Tracking(Task[TrackingConfigT]):
         return [metrics[gate.metric] / gate.limit for gate in self.gates]
 
     def ends(self, worlds: Worlds) -> dict[str, Bools]:
-        over = worlds["steps"] >= self.horizon_steps
+        over = worlds["steps"] >= self.clock.horizon_steps
         if not np.count_nonzero(over):
             return {}
-        success = over & (worlds["dwell"] >= self.dwell_steps)
+        success = over & (worlds["dwell"] >= self.clock.dwell_steps)
         success[over] &= np.max(self.gate_shares(self.metrics(worlds.only(over))), axis=0) <= 1
         return {"success": success, "missed": over}
 

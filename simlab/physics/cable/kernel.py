@@ -2,8 +2,7 @@
 
 import warp as wp
 
-from simlab.physics.cable import contact, dynamics
-from simlab.physics.cable import slots as s
+from simlab.physics.cable import contact, dynamics, slots as s
 from simlab.physics.cable.lanes import (
     COMPILER_FLAGS,
     LANES,

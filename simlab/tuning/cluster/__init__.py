@@ -1,9 +1,9 @@
 """Spreads a problem's evaluations over a Ray cluster, which schedules the pieces and repeats any that it loses."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
@@ -17,28 +17,29 @@ POLL_SECONDS = 0.2
 
 
 @contextmanager
-def spread(problem: Problem, address: str | None) -> Iterator[Problem]:
+def spread(problem: Problem[Any], address: str | None) -> Iterator[Problem[Any]]:
     """What to evaluate with: a stand-in on the cluster at `address`, or with none, the problem itself."""
     if address is None:
         yield problem
     else:
         with connected(address):
-            yield OnCluster(problem)
+            yield cast(Problem[Any], OnCluster(problem))
 
 
-class OnCluster(Problem):
-    """Cuts each evaluation into a piece for each CPU. No result depends on the cuts."""
+class OnCluster:
+    """Stands in for a problem, and cuts each evaluation into a piece for each CPU. No result depends on the cuts."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem[Any]) -> None:
         import ray
 
         from simlab.tuning.cluster.worker import Job, work
 
-        super().__init__(problem.spec, problem.task, problem.parameters)
-        self.gates, self.plots, self.labels = problem.gates, problem.plots, problem.labels
         self._local, job = problem, Job.of(problem)
         _check_nodes(job.installation)
         self._job, self._work = ray.put(job), ray.remote(num_cpus=1, max_retries=RETRIES)(work)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._local, name)
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         if len(candidates) == 1:
@@ -47,9 +48,6 @@ class OnCluster(Problem):
 
     def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         return join(self._run([(candidates[cut], None) for cut in _cuts(len(candidates))], traced), axis=0)
-
-    def make_controller(self, candidates: Floats) -> Callable[[Floats], Floats]:
-        return self._local.make_controller(candidates)
 
     def _run(self, pieces: Sequence[tuple[Floats, Sequence[int] | None]], traced: bool) -> list[Evaluation]:
         return _results([self._work.remote([self._job], candidates, cases, traced) for candidates, cases in pieces])

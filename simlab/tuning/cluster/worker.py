@@ -14,11 +14,10 @@ import ray
 from ray import cloudpickle
 
 from simlab.arrays import Floats
-from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.installation import differences, fingerprint
 from simlab.registry import CONTROLLERS, TASKS, register_controller, register_task
-from simlab.tuning.catalogue import problem_of
+from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.own_code import controller_class, own_modules
 from simlab.tuning.problem import Problem, ProblemSpec
@@ -45,10 +44,10 @@ class Job(NamedTuple):
     """The task's and the controller's, which can be loaded only once `sources` can be imported."""
 
     @classmethod
-    def of(cls, problem: Problem) -> "Job":
+    def of(cls, problem: Problem[Any]) -> "Job":
         sources = {name: Source(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()}
-        classes = cloudpickle.dumps((type(problem.task), controller_class(problem)))  # type: ignore[no-untyped-call]
-        return cls(fingerprint(), problem.spec, dict(problem.task.assets), sources, classes)
+        classes = cloudpickle.dumps((TASKS[problem.spec.task], controller_class(problem)))  # type: ignore[no-untyped-call]
+        return cls(fingerprint(), problem.spec, dict(problem.assets), sources, classes)
 
 
 def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, traced: bool) -> Evaluation:
@@ -65,7 +64,7 @@ def check_installation(node: str, theirs: dict[str, str], ours: dict[str, str]) 
 
 
 @lru_cache(PROBLEMS_KEPT)
-def _set_up(reference: Any, _shape: object) -> Problem:
+def _set_up(reference: Any, _shape: object) -> Problem[Any]:
     """A problem keeps its worlds and settled starts for one shape of piece, so each shape gets its own."""
     job: Job = ray.get(reference)
     node, spec = ray.util.get_node_ip_address(), job.spec  # type: ignore[no-untyped-call]
@@ -80,10 +79,10 @@ def _set_up(reference: Any, _shape: object) -> Problem:
             raise BadInput(f"the Ray node at {node} has another source of {name}, in {file}; install the same there")
     if spec.task not in TASKS:
         register_task(spec.task, task)
-    if controller and spec.controller not in CONTROLLERS:
+    if spec.controller and controller and spec.controller not in CONTROLLERS:
         register_controller(spec.controller, controller)
-    rules = make_task(spec.task, spec.config, job.assets)
-    return problem_of(rules, spec.controller, spec.training_seeds, spec.held_out_seeds, threads=1)
+    seeds = spec.training_seeds, spec.held_out_seeds
+    return make_problem(spec.task, spec.config, spec.controller, *seeds, 1, job.assets, as_configured=True)
 
 
 def _make_importable(sources: Sequence[Source]) -> None:

@@ -1,6 +1,6 @@
 """Which training a checkpoint belongs to."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import JsonValue
 
@@ -21,7 +21,7 @@ class Header(StrictModel):
     """A hash of each of the user's own modules."""
 
     @classmethod
-    def of(cls, problem: Problem, budget: int, search_seed: int) -> Self:
+    def of(cls, problem: Problem[Any], budget: int, search_seed: int) -> Self:
         spec = problem.spec
         training: dict[str, JsonValue] = {
             "task": spec.task,

@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from statistics import median
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.problem import Problem
 from simlab.tuning.seal import Seal
-from simlab.tuning.search import Search
+from simlab.tuning.trainer import TrainingProgress
 from simlab.workflows.result import Result, Stopwatch
 from simlab.workflows.sealed.ledger import Ledger, Tried
 from simlab.workflows.train import build_result
@@ -27,7 +28,7 @@ CALLER = "caller"
 
 
 class SealedRun:
-    def __init__(self, name: str, problem: Problem, ledger: Ledger, folder: Path) -> None:
+    def __init__(self, name: str, problem: Problem[Any], ledger: Ledger, folder: Path) -> None:
         self.name, self.problem, self.ledger, self.folder = name, problem, ledger, folder
         self.busy = Lock()
         """A problem evaluates one thing at a time."""
@@ -55,18 +56,13 @@ class SealedRun:
         self.ledger.record(self.name, tried)
         return tried, found
 
-    def optimise(self, budget: int, on_round: Callable[[Search], None] | None = None) -> int:
-        """Run the problem's own optimiser, from the best so far. Returns how many candidates it tried."""
+    def optimise(self, budget: int, progress: Callable[[TrainingProgress], None] | None = None) -> int:
+        """Run the problem's own trainer, from the best so far. Returns how many candidates it tried."""
         self.ledger.check_room(self.name, max(budget, 1))
-        search = Search(
-            self.problem,
-            budget,
-            on_round,
-            evaluate_training=lambda candidates: self.evaluate(candidates, self.problem.optimiser_name)[1],
-        )
-        if best := self.ledger.best(self.name):
-            search.start = best.parameters
-        return search.run(seed=self.ledger.spent(self.name)).candidates
+        kind, best, seed = self.problem.trainer, self.ledger.best(self.name), self.ledger.spent(self.name)
+        start = best.parameters if best else None
+        trainer = kind(budget, seed, start, lambda candidates: self.evaluate(candidates, kind.name)[1], progress)
+        return trainer.fit(self.problem).history.candidates
 
     def candidate(self, number: int | None) -> Floats:
         """One that was tried; by default the best."""

@@ -7,16 +7,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from threading import Lock
 
+from simlab.envs.config import ProblemConfig
+from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
-from simlab.envs.task import make_task
 from simlab.errors import BadInput
 from simlab.hashing import sha256
 from simlab.registry import TASKS
-from simlab.tuning.catalogue import problem_from, problem_of
+from simlab.tuning.catalogue import make_problem, stored_problem
 from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
 from simlab.tuning.search import Search
-from simlab.tuning.trials import Trials
 from simlab.workflows.sealed.ledger import Ledger, RunRow
 from simlab.workflows.sealed.run import SealedRun
 
@@ -34,8 +34,8 @@ class SealedRuns:
             self.ledger.break_seals(broken_by)
 
     def budget_of(self, task: str) -> int:
-        kind = TASKS[task]
-        return self._budget or (kind.Config().budget if issubclass(kind, Trials) else CONTROL_BUDGET)
+        config = TASKS[task].Config
+        return self._budget or (config().budget if issubclass(config, ProblemConfig) else CONTROL_BUDGET)
 
     def start(
         self,
@@ -49,27 +49,26 @@ class SealedRuns:
         most, secret = self.budget_of(task), secrets.token_hex(32)
         if "budget" in config or not 1 <= (budget or most) <= most:
             raise BadInput(f"the budget for {task} is {most} here; the argument `budget` can only lower it")
-        rules = make_task(task, {**config, **TASKS[task].held_out_config})
-        hides_truth = isinstance(rules, Trials)
+        hides_truth = getattr(TASKS[task], "hides_truth", False)
         chosen = held_out_seeds is not None or (hides_truth and training_seeds is not None)
         if hides_truth and training_seeds is None:
             training_seeds = secret_seeds(secret, TRUTH, 1)
         if held_out_seeds is None:
-            held_out_seeds = secret_seeds(secret, HELD_OUT, rules.held_out_seeds)
-        problem = problem_of(rules, controller, training_seeds, held_out_seeds)
-        Search(problem, most)  # refuses a problem with nothing to tune
+            held_out_seeds = secret_seeds(secret, HELD_OUT, part(TrainingDefaults, TASKS[task]).held_out_seeds)
+        problem = make_problem(task, config, controller, training_seeds, held_out_seeds)
+        Search(problem, problem.trainer(most))  # refuses a problem with nothing to tune
 
         broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.leakage())
         same_problem = sha256(json.dumps([task, problem.spec.config], sort_keys=True).encode())
         name = f"run-{secrets.token_hex(6)}"
         row = RunRow(name, same_problem, problem.spec.model_dump_json(), secret, broken_by, budget or most)
-        self.ledger.add_run(row, rules.assets)
+        self.ledger.add_run(row, problem.assets)
         return self._keep(SealedRun(name, problem, self.ledger, self._output / name))
 
     def __getitem__(self, name: str) -> SealedRun:
         if (run := self._loaded.get(name)) is None:
             spec = ProblemSpec.parse(self.ledger.run(name).spec, f"run {name}")
-            problem = problem_from(spec, self.ledger.assets(list(spec.config.values())))
+            problem = stored_problem(spec, self.ledger.assets(list(spec.config.values())))
             run = SealedRun(name, problem, self.ledger, self._output / name)
         return self._keep(run)
 

@@ -1,0 +1,29 @@
+from .arrays import Floats as Floats
+from .controllers.controller import Controller as Controller
+from .envs.assets import FileField as FileField
+from .envs.config import ProblemConfig as ProblemConfig, TaskConfig as TaskConfig
+from .envs.layout import Layout as Layout
+from .envs.parameters import Parameter as Parameter, Parameters as Parameters
+from .envs.plots import Plot as Plot
+from .envs.task import Gate as Gate, Score as Score, Start as Start, Task as Task
+from .envs.worlds import Worlds as Worlds
+from .errors import BadInput as BadInput
+from .live.session import LiveSession as LiveSession
+from .packs.skill import load_skill as load_skill
+from .packs.verify import verify_pack as verify_pack
+from .physics import scene as scene
+from .physics.engine import Engine as Engine
+from .physics.mujoco_engine import MujocoEngine as MujocoEngine, MujocoModel as MujocoModel, Signal as Signal
+from .registry import (
+    register_controller as register_controller,
+    register_problem as register_problem,
+    register_task as register_task,
+)
+from .tuning.evaluation import Evaluation as Evaluation
+from .tuning.problem import Problem as Problem
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.identify import identify as identify
+from .workflows.qualify import qualify as qualify
+from .workflows.train import train as train
+
+__version__: str

@@ -1,0 +1,52 @@
+"""The optional parts beside a task's rules. A task changes one of their defaults by having a member of that name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from simlab.arrays import Floats
+from simlab.envs.parameters import Parameters
+from simlab.envs.plots import Plot
+from simlab.envs.worlds import Worlds
+from simlab.physics.scene import Scene
+
+
+class TrainingDefaults(NamedTuple):
+    """How a task is trained, and what the result is compared with."""
+
+    baseline: str = "zero"
+    """The controller that, with its start parameters, stands beside every result."""
+    controller: str | None = None
+    """The one that training takes by default, if not the baseline."""
+    controls: Sequence[str] = ()
+    """Controllers that ought to fail, to show that success takes skill."""
+    tuned: Parameters = Parameters()
+    """What training tunes besides the controller. Each is a config field too, and broadcasts to a model parameter."""
+    budget: int = 320
+    """How many candidates training tries."""
+    training_seeds: int = 8
+    held_out_seeds: int = 10
+    training_config: Mapping[str, object] = {}
+    """Config that `train` forces on its training episodes, such as {"split": "training"}."""
+    held_out_config: Mapping[str, object] = {}
+    limits: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    """From the config's values to the conditions that episodes cover: a value, or `{"low": …, "high": …}`, each."""
+    engine_tolerance: float = 1e-6
+    """How far apart its engines may put the body under the same actions, m."""
+
+
+class Presentation(NamedTuple):
+    """What replays and pictures show of a task."""
+
+    scene: Callable[[Worlds], Scene] | None = None
+    plots: Sequence[Plot] = ()
+    plotted: Callable[[Worlds], dict[str, Floats]] = lambda worlds: {}
+    """The present value of each plot's signal: (worlds, series)."""
+    labels: Sequence[str] = ()
+    """Cautions to show beside every result."""
+
+
+PartT = TypeVar("PartT", bound=NamedTuple)
+
+
+def part(kind: type[PartT], task: object) -> PartT:
+    return kind(**{name: getattr(task, name) for name in kind._fields if hasattr(task, name)})  # type: ignore[call-overload]

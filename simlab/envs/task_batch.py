@@ -1,0 +1,144 @@
+"""A task's episodes, on its engine."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints, Rows
+from simlab.envs.batch import (
+    MAX_THREADS,
+    NUMERICAL,
+    REASONS,
+    RUNNING,
+    SUCCESS,
+    TIMEOUT,
+    Batch,
+    Saved,
+    all_cores,
+    require,
+)
+from simlab.envs.parts import Presentation, part
+from simlab.envs.seeds import EpisodeKey
+from simlab.envs.starts import Starts
+from simlab.envs.store import Store
+from simlab.envs.task import Task
+from simlab.envs.worlds import Worlds
+from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP
+from simlab.validation import whole_number
+
+SPARE_WORLDS_PER_THREAD = 8
+
+
+class TaskBatch(Batch):
+    def __init__(self, task: Task[Any], size: int = 1, threads: int | None = None) -> None:
+        super().__init__(task.name, task.config, size, task.observation, task.action_size)
+        self.task, self._threads, self.control_period = task, threads, task.clock.control_period
+        threads = all_cores() if threads is None else whole_number(threads, "threads", MAX_THREADS)
+        threads = min(threads, self.size)
+        self.store = Store(task, self.size + threads * SPARE_WORLDS_PER_THREAD - 1, threads)
+        self._starts = Starts(task, self.store, self.size)
+        self.worlds, self.row_layout = self.store.worlds(slice(self.size)), self.store.layout
+        self.reasons = np.array([*REASONS, *task.failures], dtype=object)
+        self._codes = {name: code for code, name in enumerate(self.reasons)}
+        self._end_rewards = np.full(len(self.reasons), -task.config.failure_penalty)
+        self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.config.success_reward, 0
+        self._countdown = np.arange(task.clock.action_steps - 1, -1, -1)
+        self._steps_per_second = round(1 / task.clock.timestep, 9)  # so that times come out as short decimals
+        if draw := part(Presentation, task).scene:
+            store = self.store
+            self.scene = lambda rows: draw(store.worlds(rows))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TaskBatch, (self.task, self.size, self._threads), self.__getstate__()
+
+    @property
+    def time(self) -> Floats:
+        return self.worlds["steps"] / self._steps_per_second
+
+    def metrics(self, rows: Rows) -> dict[str, Floats]:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return self.task.metrics(self.store.worlds(rows))
+
+    def load_checked(self, saved: Saved) -> None:
+        task, clock, worlds, engine = self.task, self.task.clock, self.worlds, self.store.engine
+        parts = self.row_layout.split(saved.rows)
+        task.check_model({name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")})
+        norms = np.linalg.norm(parts["state"][:, engine.quaternions], axis=2)
+        require(np.all(np.abs(norms - 1) < 1e-6, axis=1), "a joint's quaternion is not of unit length")
+        self.load(saved)
+        steps, dwell, stopped = worlds["steps"], worlds["dwell"], worlds["stop"] != 0
+        time = engine.get_state(worlds.rows)[:, 0]
+        require(np.abs(time / clock.timestep - steps) < 0.01, "the clock disagrees with the state's time")
+        require(stopped | (steps % clock.action_steps == 0), "the clock is in the middle of an action")
+        require(steps < clock.horizon_steps + clock.action_steps, "the clock is past the horizon")
+        require(dwell <= steps, "the dwell is longer than the episode")
+
+        stop_now = engine.advance(worlds.rows, np.zeros((self.size, 1, 1)), steps=0).stop
+        require((stop_now == worlds["stop"]) | ((steps == 0) & ~stopped), "the stop flag disagrees with the state")
+        implied = self._judge(worlds)
+        holding = task.score(worlds, {name: worlds.read(name)[:, None] for name in task.signals}).holding[:, 0]
+        require(((dwell > 0) == holding) | (steps == 0), "the dwell disagrees with the state")
+        require(self.reason == (RUNNING if implied is None else implied), "the end flags disagree with the state")
+        self.load(saved)  # afresh, since scoring writes to the task's memory
+
+    def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
+        if options is None:
+            self._starts.begin(rows, keys, self._upcoming(keys))
+        else:
+            self._starts.begin_with(rows, keys, options)
+
+    def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]:
+        task, worlds, steps = self.task, self.store.worlds(rows), self.task.clock.action_steps
+        motion = self.store.engine.advance(rows, task.act(worlds, actions), steps, task.signals)
+        worlds["steps"] += motion.steps
+        worlds["stop"] = motion.stop
+        rewards, holding = task.score(worlds, motion.signals)
+        if np.count_nonzero(holding):
+            # After an early stop the signals repeat, and those steps were never taken.
+            since_miss = np.where(holding, worlds["dwell"][:, None] + steps, self._countdown).min(axis=1)
+            worlds["dwell"] = np.maximum(since_miss - (steps - motion.steps), 0)
+        else:
+            worlds["dwell"] = 0
+        observation = np.concatenate(task.observe(worlds), axis=1)
+
+        reason = self._judge(worlds)
+        if reason is None:
+            rewards["end"] = np.zeros(len(actions))
+        else:
+            failed = reason == NUMERICAL
+            observation[failed] = self.observation[rows][failed]
+            rewards = {name: np.where(failed, 0.0, term) for name, term in rewards.items()}
+            rewards["end"] = self._end_rewards[reason]
+            self.reason[rows] = reason
+        self.observation[rows] = observation
+        return rewards
+
+    def _observe(self, rows: Rows) -> None:
+        """A world that failed while it settled shows zeros, and ends at its first step."""
+        observation = np.concatenate(self.task.observe(self.store.worlds(rows)), axis=1)
+        self.observation[rows] = np.where(np.isfinite(observation), observation, 0.0)
+
+    def _judge(self, worlds: Worlds) -> Ints | None:
+        """The reason that each world's condition implies, or None if they all run on."""
+        reason = None
+        ends = {"numerical": worlds["stop"] == NUMERICAL_STOP, **self.task.ends(worlds)}
+        for name, ended in reversed(ends.items()):
+            if np.count_nonzero(ended):
+                reason = np.where(ended, self._codes[name], RUNNING if reason is None else reason)
+        return reason
+
+    def _dump(self) -> Floats:
+        return self.store.dump(self.worlds.rows)
+
+    def _load(self, rows: Floats) -> None:
+        self.store.load(self.worlds.rows, rows)
+
+    def _upcoming(self, beginning: Sequence[EpisodeKey]) -> Iterator[EpisodeKey]:
+        """The episodes that autoreset will ask for, soonest first, each once."""
+        seen = set()
+        for ahead in range(1, SPARE_WORLDS_PER_THREAD):
+            for key in (*beginning, *self.keys):
+                if (later := key.later(ahead)) not in seen:
+                    seen.add(later)
+                    yield later

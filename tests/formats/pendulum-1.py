@@ -1,0 +1,101 @@
+"""A task and a controller of your own. Train them with `simlab train Pendulum-v0 --import envs/pendulum.py`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from pydantic import Field
+
+import simlab
+from simlab.arrays import Floats
+from simlab.controllers.controller import Controller
+from simlab.envs.config import TaskConfig
+from simlab.envs.layout import Layout
+from simlab.envs.parameters import Parameter, Parameters
+from simlab.envs.plots import Plot
+from simlab.envs.task import Score, Start, Task
+from simlab.envs.worlds import Worlds
+from simlab.physics import scene
+from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
+
+LENGTH = 0.4
+MODEL = f"""
+<mujoco>
+  <worldbody>
+    <body>
+      <joint name="pivot" axis="0 -1 0" damping="0.02"/>
+      <geom type="capsule" fromto="0 0 0 0 0 -{LENGTH}" size="0.015"/>
+    </body>
+  </worldbody>
+  <actuator><motor joint="pivot"/></actuator>
+</mujoco>
+"""
+
+
+class PendulumConfig(TaskConfig):
+    torque_limit: float = Field(2.0, gt=0, le=100, description="N·m")
+    tolerance: float = Field(0.05, gt=0, le=1, description="rad")
+
+
+class Pendulum(Task[PendulumConfig]):
+    """Lift a pendulum to an angle, and hold it there."""
+
+    Config = PendulumConfig
+    baseline = "hold"
+    controls = ("zero",)
+
+    observation = Layout(angle=(), speed=(), goal=())
+    action_size = 1
+    signals = ("angle",)
+    memory = Layout(goal=1)
+    plots = (Plot(signal="error", title="Error", unit="rad"),)
+
+    def make_engine(self, size: int, threads: int) -> MujocoEngine:
+        model = mujoco.MjModel.from_xml_string(MODEL)
+        model.opt.timestep = self.config.timestep
+        return MujocoEngine(MujocoModel(model, {"angle": Signal("qpos"), "speed": Signal("qvel")}), size, threads)
+
+    def begin(self, worlds: Worlds, start: Start) -> None:
+        worlds["goal"] = [rng.uniform(0.5, 1.5, 1) for rng in start.rngs]
+
+    def act(self, worlds: Worlds, actions: Floats) -> Floats:
+        return self.config.torque_limit * np.clip(actions, -1, 1)[:, None]
+
+    def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
+        errors = np.abs(signals["angle"][..., 0] - worlds["goal"])
+        return Score({"error": -errors.mean(axis=1)}, holding=errors <= self.config.tolerance)
+
+    def observe(self, worlds: Worlds) -> Sequence[Floats]:
+        return worlds.read("angle"), worlds.read("speed"), worlds["goal"]
+
+    def metrics(self, worlds: Worlds) -> dict[str, Floats]:
+        return {"error": self.plotted(worlds)["error"][:, 0]}
+
+    def plotted(self, worlds: Worlds) -> dict[str, Floats]:
+        return {"error": np.abs(worlds.read("angle") - worlds["goal"])}
+
+    def scene(self, worlds: Worlds) -> scene.Scene:
+        tip, goal = (LENGTH * np.dstack([np.sin(a), 0 * a, -np.cos(a)]) for a in (worlds.read("angle"), worlds["goal"]))
+        return {
+            ("body", "capsules"): scene.capsules(0 * tip, tip, 0.015),
+            ("goal", "spheres"): scene.spheres(goal, 0.03),
+        }
+
+
+class Hold(Controller):
+    """A spring and a damper to the goal, with a term against gravity."""
+
+    needs = ("angle", "speed", "goal")
+
+    @classmethod
+    def parameters(cls, task: Task[Any]) -> Parameters:
+        return Parameters(Parameter("kp", 0.5, 0, 5), Parameter("kd", 0.02, 0, 0.5), Parameter("lift", 0.1, 0, 1))
+
+    def __call__(self, observations: Floats) -> Floats:
+        seen, (kp, kd, lift) = self.task.observation.split(observations), self.values.values()
+        return (kp * (seen["goal"] - seen["angle"]) - kd * seen["speed"] + lift * np.sin(seen["angle"]))[:, None]
+
+
+simlab.register_task("Pendulum-v0", Pendulum)
+simlab.register_controller("hold", Hold)
