@@ -8,6 +8,10 @@ class BadInput(ValueError):
     """Something that the user gave cannot be used. The message names the cause, and nothing was changed."""
 
 
+class BadJson(BadInput):
+    """Text is not JSON."""
+
+
 class BadPack(BadInput):
     """A pack is damaged, altered, or not a pack."""
 

@@ -5,22 +5,23 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Lock
 
-_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=lambda: None)
+_listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
 
 
 def check_cancelled() -> None:
     """Long work calls this often, where it is safe for it to raise."""
-    _listener.get()()
+    for listener in _listeners.get():
+        listener()
 
 
 @contextmanager
 def cancellable(listener: Callable[[], None]) -> Iterator[None]:
     """Call `listener` at each `check_cancelled` in this thread. It stops the work by raising."""
-    token = _listener.set(listener)
+    token = _listeners.set((*_listeners.get(), listener))
     try:
         yield
     finally:
-        _listener.reset(token)
+        _listeners.reset(token)
 
 
 @contextmanager

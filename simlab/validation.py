@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from simlab.arrays import Floats
-from simlab.errors import BadInput, unknown
+from simlab.errors import BadInput, BadJson, unknown
 
 FAULTS_SHOWN = 3
+MAX_JSON_KEYS = 10_000
 BOUND_SIGNS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 
@@ -33,9 +35,9 @@ class StrictModel(BaseModel):
     @classmethod
     def parse(cls, text: str | bytes, what: str) -> Self:
         """Build from JSON text."""
-        built = cls._validate(text, what)
-        load_json(text, what)
-        return built
+        with suppress(BadJson):  # which pydantic explains better
+            load_json(text, what)
+        return cls._validate(text, what)
 
     @classmethod
     def _validate(cls, text: str | bytes, what: str) -> Self:
@@ -82,6 +84,8 @@ def load_json(text: str | bytes, what: str) -> Any:
     """Refuses a repeated key, which could show a person one value and simlab another."""
 
     def unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(pairs) > MAX_JSON_KEYS:
+            raise BadInput(f"{what} has an object with more than the limit of {MAX_JSON_KEYS:,} keys")
         if len(found := dict(pairs)) < len(pairs):
             raise BadInput(f"{what} has a repeated key, {Counter(key for key, _ in pairs).most_common(1)[0][0]!r:.60}")
         return found
@@ -91,7 +95,7 @@ def load_json(text: str | bytes, what: str) -> Any:
     except BadInput:
         raise
     except (ValueError, RecursionError) as error:
-        raise BadInput(f"{what} is not JSON: {error}") from None
+        raise BadJson(f"{what} is not JSON: {error}") from None
 
 
 def finite_array(value: object, what: str) -> Floats:

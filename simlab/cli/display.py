@@ -110,27 +110,28 @@ def show_run(report: dict[str, Any]) -> None:
 @contextmanager
 def stage_progress() -> Iterator[Callable[[str, float], None]]:
     """A bar on stderr, which appears with the first news of a stage and the share of it that is done."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    console = Console(stderr=True)
-    columns = BarColumn(), TextColumn("{task.description}", markup=False)
-    bar = Progress(*columns, console=console, redirect_stdout=False, redirect_stderr=False)
-    row = bar.add_task("", total=1)
+    bar: Any = None
 
     def update(stage: str, share: float) -> None:
-        bar.update(row, completed=share, description=printable(stage))
-        bar.start()
+        nonlocal bar
+        if bar is None:
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TextColumn
 
+            columns = BarColumn(), TextColumn("{task.description}", markup=False)
+            bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)
+            bar.add_task("", total=1)
+            bar.start()
+        bar.update(bar.task_ids[0], completed=share, description=printable(stage))
+
+    finished = False
     try:
         yield update
-        bar.update(row, completed=1)
-    except BaseException:
-        bar.live.transient = True  # so that the error is the one message
-        bar.update(row, visible=False)
-        raise
+        finished = True
     finally:
-        if bar.live.is_started:
+        if bar is not None:
+            bar.live.transient = not finished  # so that an error is the one message
+            bar.update(bar.task_ids[0], completed=1, visible=finished)
             bar.stop()
 
 

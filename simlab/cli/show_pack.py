@@ -31,4 +31,4 @@ def _show(contents: dict[str, Any]) -> None:
     say(f"Trained on seeds {format_seeds(contents['training_seeds'])}, with {contents['candidates']} candidates")
     say(f"Made with {', '.join(f'{name} {version}' for name, version in contents['versions'].items())}")
     say(f"Signed by {contents['signer']}" if contents["signer"] else "Not signed")
-    say("These are the pack's own claims; `simlab verify-pack` checks them.")
+    say("These are the author's claims and words; `simlab verify-pack` checks the claims.")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import simlab
-from simlab.cli.display import say
+from simlab.cli.display import say, stage_progress
 from simlab.cli.options import threads_option
 from simlab.cli.shell import Reply, command
 
@@ -17,10 +17,13 @@ COLOURS = {"passed": "green", "failed": "red", "impossible": "red"}
 @click.option("--rerun/--no-rerun", default=True, help="Without the re-run, only hashes and the signature are checked.")
 @click.option("--key", metavar="PUBLIC", help="Fail unless this public key signed the pack.")
 @click.option("--tolerance", type=float, help="How far a number may be from the re-run's.  [default: 1e-6]")
+@click.option("--max-seconds", type=float, help="How long the re-run may take.  [default: 600]")
 @threads_option
 def verify_pack(**arguments: Any) -> Reply:
     """Check a pack's hashes, then run its evaluation again."""
-    report = simlab.verify_pack(**{name: value for name, value in arguments.items() if value is not None})
+    with stage_progress() as progress:
+        given = {name: value for name, value in arguments.items() if value is not None}
+        report = simlab.verify_pack(**given, progress=progress)
     return Reply(report.plain(), _show, report.passed)
 
 
@@ -30,8 +33,9 @@ def _show(report: dict[str, Any]) -> None:
         say(f"{name.capitalize():13} {check['status']}: {check['detail']}", COLOURS.get(check["status"]))
         for fault in check["faults"]:
             say(f"{'':15} {fault}")
-    for change in report["changes"]:
-        say(f"{'Differs':13} {change}", "yellow")
+    for title, field in {"Author says": "authors_text", "Caution": "cautions", "Differs": "changes"}.items():
+        for text in report[field]:
+            say(f"{title:13} {text}", "yellow")
     if report["digest"]:
         say(f"{'Only hashed':13} {', '.join(report['only_hashed'])}")
         say(f"{'Manifest':13} sha256:{report['digest']}")

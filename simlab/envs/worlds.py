@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.interruption import check_cancelled
 from simlab.physics.engine import Engine, place
+
+STEPS_BETWEEN_CHECKS = 10_000_000
 
 
 class Worlds:
@@ -51,4 +54,7 @@ class Worlds:
 
     def settle(self, controls: Floats, steps: int) -> None:
         """Let the physics run before the episode's clock starts, under controls of shape (worlds, width)."""
-        self._engine.advance(self.rows, controls[:, None], steps)
+        at_once = max(1, STEPS_BETWEEN_CHECKS // max(len(controls), 1))
+        for done in range(0, steps, at_once):
+            check_cancelled()
+            self._engine.advance(self.rows, controls[:, None], min(at_once, steps - done))

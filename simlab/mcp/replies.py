@@ -40,7 +40,7 @@ class Started(BaseModel):
     budget_left: int
     sealed: bool
     not_sealed_because: str | None = None
-    controller: str | None
+    controller: str | None = None
     parameters: dict[str, Any]
     gates: dict[str, float]
 

@@ -7,20 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def differences(claimed: object, found: object, tolerance: float, where: str) -> Iterator[str]:
-    """Compare JSON data and arrays. Only real numbers may differ: by `tolerance`, or that share of any above 1."""
+class Uncheckable(str):
+    """A difference that shows nothing false: the pack states what cannot be found here."""
+
+
+def differences(claimed: object, found: object, tolerance: float, where: str, whole: bool = False) -> Iterator[str]:
+    """Compare JSON data and arrays. Only real numbers may differ: by `tolerance`, or that share of any above 1.
+
+    What was found may have fields that came after the pack. If the claim must be `whole`, only null ones.
+    """
     if isinstance(claimed, Mapping) and isinstance(found, Mapping):
         for key in {**found, **claimed}:
             if key in claimed and key in found:
-                yield from differences(claimed[key], found[key], tolerance, f"{where}: {key}")
-            else:
+                yield from differences(claimed[key], found[key], tolerance, f"{where}: {key}", whole)
+            elif whole and (key in claimed or found[key] is not None):
                 yield f"{where}: {key!r:.80} is {'missing' if key in found else 'not expected'}"
+            elif key in claimed:
+                yield Uncheckable(f"{where}: {key!r:.80} is unknown to this simlab")
     elif isinstance(claimed, list) and isinstance(found, list):
         if len(claimed) != len(found):
             yield f"{where} has {len(claimed)} entries, not {len(found)}"
         else:
             for index, (one, other) in enumerate(zip(claimed, found, strict=True)):
-                yield from differences(one, other, tolerance, f"{where}[{index}]")
+                yield from differences(one, other, tolerance, f"{where}[{index}]", whole)
     elif isinstance(claimed, np.ndarray) and isinstance(found, np.ndarray):
         yield from _array_differences(claimed, found, tolerance, where)
     elif type(claimed) is not type(found) or not _same(claimed, found, tolerance):

@@ -1,7 +1,6 @@
 """Reads a pack's JSON members, which may come from anyone."""
 
 import json
-from contextlib import suppress
 from typing import TypeVar
 
 from simlab.errors import BadInput, BadPack
@@ -9,7 +8,6 @@ from simlab.validation import StrictModel
 
 MAX_JSON_BYTES = 32 * 2**20
 MAX_JSON_VALUES = 1_000_000
-MAX_JSON_KEYS = 10_000
 
 ModelT = TypeVar("ModelT", bound=StrictModel)
 
@@ -20,7 +18,6 @@ def read_document(content: bytes, name: str, kind: type[ModelT], most_values: in
     # A value takes far more memory than text, so count the marks that can precede one before parsing any.
     if sum(map(content.count, b"[{,")) > most_values:
         raise BadPack(f"{name} holds more than the limit of {most_values:,} values")
-    _check_keys(content, name)
     try:
         document = kind.parse(content, name)
         json.dumps(document.plain(), allow_nan=False)  # free-form fields let NaN through
@@ -29,19 +26,3 @@ def read_document(content: bytes, name: str, kind: type[ModelT], most_values: in
     except ValueError:
         raise BadPack(f"{name} holds NaN or infinity") from None
     return document
-
-
-def _check_keys(content: bytes, name: str) -> None:
-    """A repeated key could show a reader one value and the verifier another."""
-    faults = set()
-
-    def check(pairs: list[tuple[str, object]]) -> None:
-        if len(pairs) > MAX_JSON_KEYS:
-            faults.add(f"more than the limit of {MAX_JSON_KEYS:,} keys")
-        elif len(dict(pairs)) < len(pairs):
-            faults.add("a repeated key")
-
-    with suppress(ValueError, RecursionError):  # the parser proper explains these
-        json.loads(content, object_pairs_hook=check)
-    if faults:
-        raise BadPack(f"{name} has an object with {min(faults)}")

@@ -4,84 +4,92 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import Field, JsonValue
-
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.errors import BadInput, BadPack
 from simlab.hashing import sha256
 from simlab.npz import write_npz
 from simlab.packs import manifest
+from simlab.packs.archive import MAX_PACK_BYTES, check_size
+from simlab.packs.claim import TRAINING, Limits, Training, read_claim
+from simlab.packs.consistency import MAX_REPLAY_BYTES, contradictions, read_traces
 from simlab.packs.manifest import Pack, with_manifest
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess
-from simlab.tuning.evidence import Episode, Evidence, Many, SearchHistory, Summary
-from simlab.tuning.problem import Problem
-from simlab.tuning.traces import Traces, flatten
-from simlab.validation import StrictModel
+from simlab.tuning.evidence import Evidence, SearchHistory
+from simlab.tuning.problem import Baseline, Problem
+from simlab.tuning.stretches import StretchRecorder
+from simlab.tuning.traces import MAX_BYTES, Traces, flatten, within
 
-
-class Limits(StrictModel):
-    limits: dict[str, JsonValue]
-
-
-class Training(StrictModel):
-    search: SearchHistory
-    summary: Summary
-    """Of the frozen parameters on the training cases."""
-    episodes: Many[Episode] = Field(fail_fast=True)
-
-
-class Findings(NamedTuple):
-    """All that follows from a problem and its parameters, and that a verifier can therefore find again."""
-
-    evidence: Evidence
-    traces: Traces
-    training: Training
-    documents: dict[str, StrictModel]
-    """By the name of their member."""
+ROOM = MAX_PACK_BYTES - 10 * 2**20
+"""For assets and arrays, which deflate little. The rest is for the page, the documents and the source."""
+LEAST_TRACE_BYTES = 2 * 2**20
+MOST_NUMBERS_AS_TEXT = 200
+NO_ROOM = "Not every chaotic episode's stretches fit in the pack, so it may verify only on the same kind of CPU"
 
 
 class Frozen(NamedTuple):
-    findings: Findings
+    evidence: Evidence
+    traces: Traces
     pack: Pack
 
 
-def find(problem: Problem[Any], parameters: Floats, history: SearchHistory) -> Findings:
-    spec, practice = problem.spec, problem.evaluate_training(parameters[None])
-    evidence, traces = assess(problem, parameters, problem.cases(spec.held_out_seeds), problem.baselines())
-    if history.seal:
-        evidence = evidence.model_copy(update={"labels": [*evidence.labels, *history.seal.labels()]})
-    training = Training(search=history, summary=practice.summary(), episodes=practice.episodes())
-    documents = {
-        manifest.PROBLEM: spec,
-        manifest.POLICY: ControllerFile(task=spec.task, controller=spec.controller, parameters=evidence.parameters),
-        manifest.LIMITS: Limits(limits=problem.limits()),
-        manifest.EVIDENCE: evidence,
-        manifest.TRAINING: training,
-    }
-    return Findings(evidence, traces, training, documents)
-
-
-def freeze(
-    problem: Problem[Any], parameters: Floats, history: SearchHistory, extra: Mapping[str, bytes] | None = None
-) -> Frozen:
+def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, extra: Mapping[str, bytes] = {}) -> Frozen:
     """Evaluate final parameters on the held-out cases, and pack them with that evidence and any `extra` members."""
-    findings = find(problem, parameters, history)
-    return Frozen(findings, pack_findings(findings, {**problem.assets, **(extra or {})}))
+    spec, members, cases = problem.spec, {**problem.assets, **extra}, problem.cases(problem.spec.held_out_seeds)
+    policy = ControllerFile(task=spec.task, controller=spec.controller, parameters=problem.parameters.values(candidate))
+    if candidate.size > MOST_NUMBERS_AS_TEXT:
+        policy = policy.model_copy(update={"parameters": {}, "arrays": "parameters.npz"})
+        members[str(policy.arrays)] = write_npz(problem.parameters.layout.split(candidate))
+    room, labels = ROOM - sum(map(len, members.values())), history.seal.labels() if history.seal else []
 
+    def take_room(size: int) -> bool:
+        nonlocal room
+        fits = size <= room - LEAST_TRACE_BYTES
+        room -= size * fits
+        labels.extend([] if fits or NO_ROOM in labels else [NO_ROOM])
+        return fits
 
-def pack_findings(findings: Findings, others: Mapping[str, bytes]) -> Pack:
-    members = {name: document.to_json() for name, document in findings.documents.items()}
-    shown = shown_in_replay(findings.evidence, findings.traces, findings.training, members[manifest.EVIDENCE])
+    entrants = {"result": Baseline(problem, candidate), **problem.baselines()}
+    guides = {TRAINING: StretchRecorder(spec.training_seeds, take_room)}
+    guides |= {whose: StretchRecorder(cases, take_room) for whose in entrants}
+    trained = problem.guided(guides[TRAINING]).evaluate_training(candidate[None])
+    evidence, traces = assess(
+        {whose: Baseline(own.guided(guides[whose]), one) for whose, (own, one) in entrants.items()}, cases
+    )
+    evidence = evidence.model_copy(update={"labels": [*evidence.labels, *labels]})
+    traces = within(traces, min(max(room, LEAST_TRACE_BYTES), MAX_BYTES))
+    stretches = {whose: kept._asdict() for whose, guide in guides.items() if (kept := guide.stretches())}
+    stated = evidence.model_dump_json(indent=1, exclude={"parameters"}).encode() + b"\n"
     members |= {
-        manifest.TRACES: write_npz(flatten(findings.traces)),
-        manifest.REPLAY: render_replay(shown).encode(),
+        manifest.PROBLEM: spec.to_json(),
+        manifest.POLICY: policy.to_json(),
+        manifest.LIMITS: Limits(limits=problem.limits()).to_json(),
+        manifest.EVIDENCE: stated,
+        manifest.TRAINING: Training(search=history, summary=trained.summary(), episodes=trained.episodes()).to_json(),
+        manifest.STRETCHES: write_npz(
+            {f"{whose}/{name}": own[name] for whose, own in stretches.items() for name in own}
+        ),
+        manifest.TRACES: write_npz(flatten(traces)),
+        manifest.REPLAY: render_replay(replay_data(evidence, traces, history, sha256(stated))).encode(),
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }
-    return with_manifest({**members, **others, **installed_source()})
+    return Frozen(evidence, traces, _sound(with_manifest(members | installed_source())))
 
 
-def shown_in_replay(evidence: Evidence, traces: Traces, training: Training, evidence_file: bytes) -> dict[str, Any]:
-    return replay_data(evidence, traces, training.search, sha256(evidence_file))
+def _sound(pack: Pack) -> Pack:
+    """The pack, unless a verifier would refuse it."""
+    try:
+        check_size(len(pack.members) + 1, size := sum(map(len, pack.members.values())))
+        if len(pack.members[manifest.REPLAY]) > MAX_REPLAY_BYTES or (
+            size > ROOM and len(pack.zipped()) > MAX_PACK_BYTES - 1000
+        ):
+            raise BadPack("it or its page is larger than the limit; use fewer seeds, or smaller files")
+        claim = read_claim(pack)
+        for fault in contradictions(pack, claim, read_traces(pack, claim)):
+            raise BadPack(fault)
+    except BadPack as error:
+        raise BadInput(f"no pack was written, since it could not be verified: {error}") from None
+    return pack

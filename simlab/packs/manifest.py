@@ -23,10 +23,11 @@ from simlab.packs.archive import (
 from simlab.packs.documents import ModelT, read_document
 from simlab.validation import StrictModel
 
-VERSION = 1
+VERSION = 2
 MANIFEST, SIGNATURE, LEDGER = "manifest.json", "signature.json", "ledger.json"
 PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json", "evidence.json"
 TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
+STRETCHES = "stretches.npz"
 README, LOCK, SOURCE = "README.md", "requirements.lock.txt", "simlab/"
 REQUIRED = (PROBLEM, POLICY, LIMITS, EVIDENCE, TRAINING, TRACES, REPLAY, VERSIONS, README, LOCK, f"{SOURCE}__init__.py")
 MAX_MANIFEST_VALUES = 4 * MAX_MEMBERS
@@ -53,6 +54,10 @@ class Pack(NamedTuple):
     def digest(self) -> str:
         """The manifest's SHA-256, which names the contents however they are zipped."""
         return sha256(self.members[MANIFEST])
+
+    @property
+    def version(self) -> int:
+        return self.read(MANIFEST, ManifestHeader).version
 
     def read(self, name: str, kind: type[ModelT]) -> ModelT:
         return read_document(self.members[name], name, kind)
@@ -115,7 +120,10 @@ def _from_folder(folder: Path) -> dict[str, bytes]:
 def _listed(members: dict[str, bytes]) -> dict[str, str]:
     if MANIFEST not in members:
         raise BadPack(f"{MANIFEST} is missing, so this is not a skill pack")
-    if (version := read_document(members[MANIFEST], MANIFEST, ManifestHeader, MAX_MANIFEST_VALUES).version) != VERSION:
+    if (version := read_document(members[MANIFEST], MANIFEST, ManifestHeader, MAX_MANIFEST_VALUES).version) not in (
+        1,
+        VERSION,
+    ):
         advice = "is newer than this simlab reads; upgrade simlab" if version > VERSION else "has never existed"
         raise BadPack(f"its format, version {version}, {advice}")
     listed = read_document(members[MANIFEST], MANIFEST, Manifest).sha256

@@ -1,125 +1,135 @@
-"""Runs a pack's evaluation again with the installed simlab, and compares all that the pack claims."""
+"""Runs a pack's evaluation again with the installed simlab, and compares each result that the pack states."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from simlab.controllers.file import ControllerFile
-from simlab.errors import BadInput, BadPack
-from simlab.npz import read_npz
+import numpy as np
+
 from simlab.packs import manifest
-from simlab.packs.comparison import differences
-from simlab.packs.freeze import Findings, Training, find, shown_in_replay
-from simlab.packs.manifest import Pack
-from simlab.packs.provenance import Versions, installed_source, installed_versions
-from simlab.replay import embedded_data, render_replay
+from simlab.packs.claim import TRAINING, Claim
+from simlab.packs.comparison import Uncheckable, differences
+from simlab.packs.consistency import place_of, wrong_cases
+from simlab.tuning.assessment import evidence_of, traces_of
 from simlab.tuning.catalogue import stored_problem
-from simlab.tuning.evidence import Evidence, SearchHistory
-from simlab.tuning.problem import Problem, ProblemSpec
-from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
-from simlab.tuning.traces import flatten
+from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.problem import Baseline
+from simlab.tuning.seal import seal_faults
+from simlab.tuning.stretches import DRIFT, StretchChecker, Stretches
+from simlab.tuning.traces import Trace, Traces
+from simlab.validation import StrictModel
 
-REPLAY_SOURCE = f"{manifest.SOURCE}replay/"
-MAX_REPLAY_BYTES = 6 * 2**20
-FAULTS_SHOWN = 10
-
-
-def disagreements(pack: Pack, tolerance: float, threads: int | None) -> list[str]:
-    """The first few. Raises `BadInput` if the pack cannot be run."""
-    spec = pack.read(manifest.PROBLEM, ProblemSpec)
-    problem = stored_problem(spec, pack.members, threads)
-    newer = problem.spec.config.keys() - spec.config.keys()  # fields that came after the pack, and took their defaults
-    parameters = problem.parameters.vector(pack.read(manifest.POLICY, ControllerFile).parameters)
-    evidence, training = pack.read(manifest.EVIDENCE, Evidence), pack.read(manifest.TRAINING, Training)
-    arrays = read_npz(pack.members[manifest.TRACES], manifest.TRACES)
-    findings = find(problem, parameters, training.search)
-
-    def result_faults() -> Iterator[str]:
-        yield from differences(evidence.parameters, findings.evidence.parameters, 0, f"{manifest.EVIDENCE}: parameters")
-        for name, document in findings.documents.items():
-            found = document.model_dump(mode="json", exclude={"config": newer, "limits": newer})
-            yield from differences(pack.read(name, type(document)).plain(), found, tolerance, name)
-        yield from (
-            _seal_faults(problem, training.search) if training.search.seal else _record_faults(training, tolerance)
-        )
-        yield from differences(arrays, flatten(findings.traces), tolerance, manifest.TRACES)
-
-    if faults := list(islice(result_faults(), FAULTS_SHOWN)):
-        return faults
-    stored = {  # only results that have held up are fit to make a replay from
-        whose: {seed: {name: arrays[f"{whose}/{seed}/{name}"] for name in trace} for seed, trace in by_seed.items()}
-        for whose, by_seed in findings.traces.items()
-    }
-    return _replay_faults(pack, Findings(evidence, stored, training, {}))
+REQUIRED_ARRAYS = ("observation", "action")
+WILD_DRIFT = 1e-3
+"""Where rounding alone moves an episode this far, no disagreement shows that a pack is false."""
 
 
-def changes(pack: Pack) -> list[str]:
-    """How this installation differs from the one that made the pack."""
-    then, now = pack.read(manifest.VERSIONS, Versions).versions, installed_versions().versions
-    found = [
-        f"{name} was {then.get(name, 'absent'):.40}, and is {now.get(name, 'absent')} here"
-        for name in {**now, **then}
-        if then.get(name) != now.get(name)
-    ]
-    if files := _changed_source(pack):
-        found.append(f"simlab's source differs in {len(files)} of its files, such as {files[0]}")
-    return found
+class Reproduction:
+    """Raises `BadInput` if the pack cannot be run here."""
+
+    def __init__(self, pack: manifest.Pack, claim: Claim, tolerance: float, threads: int | None) -> None:
+        self._claim, self._tolerance = claim, tolerance
+        self._problem = stored_problem(claim.spec, pack.members, threads)
+        self._candidate = self._problem.parameters.vector(claim.evidence.parameters)
+        self._tolerances: dict[str, float] = {}
+        """To which the episodes of each run agreed."""
+        self.chaotic = 0
+        """How many episodes were held only to the claim's `chaotic_tolerance`."""
+        self.authors_text: list[str] = []
+        self.cautions: list[str] = []
+
+    def faults(self, traces: Traces, stretches: dict[str, Stretches], count: Callable[[float], None]) -> Iterator[str]:
+        """The work is done as these are asked for. `count` hears of every simulated second."""
+        claim, problem, result = self._claim, self._problem, Baseline(self._problem, self._candidate)
+        entrants, cases = {"result": result, **problem.baselines()}, problem.cases(claim.spec.held_out_seeds)
+        stated = dict.fromkeys((*claim.evidence.runs(), *claim.evidence.summary), True)
+        named = {"task": claim.spec.task, "controller": claim.spec.controller}
+        early = [
+            *differences(claim.policy.model_dump(include=set(named)), named, 0, manifest.POLICY),
+            *differences(claim.evidence.model_dump(include=set(named)), named, 0, manifest.EVIDENCE),
+            *(f"{manifest.EVIDENCE}: {whose!r} is missing" for whose in entrants if whose not in stated),
+            *differences(stated, dict.fromkeys(entrants, True), 0, manifest.EVIDENCE),
+            *(fault for whose, own in claim.evidence.runs().items() for fault in wrong_cases(whose, own, cases)),
+            *(f"{manifest.TRAINING}: {fault}" for fault in seal_faults(problem, claim.training.search)),
+        ]
+        yield from early
+        if early:
+            return
+        yield from differences(claim.limits, problem.limits(), self._tolerance, f"{manifest.LIMITS}: limits")
+        found: dict[str, Evaluation] = {}
+        for whose, (own, candidate) in (entrants | {TRAINING: result}).items():
+            own_cases, kept = claim.spec.training_seeds if whose == TRAINING else cases, traces.get(whose, {})
+            checker = StretchChecker(own_cases, stretches[whose], self._tolerance, count)
+            own = own.guided(checker)
+            if whose == TRAINING:
+                found[whose] = own.evaluate_training(candidate[None])
+            else:
+                found[whose] = own.evaluate(candidate[None], cases, traced=len(kept) == len(cases))
+            frames = traces_of(found[whose], list(kept), Baseline(own, candidate))
+            yield from self._run_faults(whose, found[whose], kept, frames, checker)
+        if self._tolerances.keys() == found.keys():
+            yield from self._verdict_faults({whose: found[whose] for whose in entrants})
+
+    def _run_faults(
+        self, whose: str, found: Evaluation, kept: dict[int, Trace], frames: dict[int, Trace], checker: StretchChecker
+    ) -> Iterator[str]:
+        (episodes, summary), loose, again = self._claim.runs()[whose], self._claim.chaotic_tolerance, found.episodes()
+        yield from (f"{manifest.STRETCHES}: {whose}/{seed}: {fault}" for seed, fault in checker.faults.items())
+        if len(episodes) != len(again):
+            yield from wrong_cases(whose, episodes, found.cases)
+            return
+
+        def compared(index: int, tolerance: float) -> list[str]:
+            return list(_differences(episodes[index], again[index], tolerance, f"{place_of(whose)}[{index}]"))
+
+        faults = [compared(index, self._tolerance) for index in range(len(episodes))]
+        for own, seed in zip(faults, found.cases, strict=True):
+            if seed in kept:
+                own += _trace_faults(kept[seed], frames.get(seed, {}), self._tolerance, f"{whose}/{seed}")
+        odd = [seed for own, seed in zip(faults, found.cases, strict=True) if own and seed not in checker.guided]
+        drift, tolerance = checker.drift(odd), self._tolerance
+        for index, seed in enumerate(found.cases):
+            if loose and drift.get(seed, 0) > DRIFT:
+                faults[index], tolerance, self.chaotic = compared(index, loose), loose, self.chaotic + 1
+            wild = drift.get(seed, 0) > (WILD_DRIFT if loose else self._tolerance / 100)
+            yield from (Uncheckable(f"{fault} (it is chaotic)") if wild else fault for fault in faults[index])
+        if not any(faults):
+            self._tolerances[whose] = tolerance
+            yield from _differences(summary, found.summary(), tolerance, place_of(whose, summary=True))
+
+    def _verdict_faults(self, evaluations: dict[str, Evaluation]) -> Iterator[str]:
+        stated, found, tolerances = self._claim.evidence, evidence_of(self._problem, {}, evaluations), self._tolerances
+        for gate in self._problem.gates:
+            if gate.metric not in stated.episodes[0].metrics:
+                yield f"{place_of('result')}: the gated metric {gate.metric!r} is missing"
+        gates = [[gate.model_dump(exclude={"unit"}) for gate in one.gates] for one in (stated, found)]
+        yield from differences(gates[0], gates[1], tolerances["result"], f"{manifest.EVIDENCE}: gates")
+        for whose, comparison in stated.comparisons.items():
+            tolerance, where = max(tolerances["result"], tolerances.get(whose, 0)), f"{manifest.EVIDENCE}: comparisons"
+            yield from _differences(comparison, found.comparisons.get(whose), tolerance, f"{where}: {whose:.80}")
+
+        seal = self._claim.training.search.seal
+        labels = [*found.labels, *(seal.labels() if seal else ())]
+        ours = {*labels, *(plot.title for plot in found.plots), *(gate.unit for gate in found.gates)}
+        theirs = [*stated.labels, *(plot.title for plot in stated.plots), *(one.unit for one in stated.gates)]
+        self.authors_text = [text for text in dict.fromkeys(theirs) if text not in ours]
+        self.cautions = [label for label in labels if label not in stated.labels]
 
 
-def only_hashed(pack: Pack) -> list[str]:
-    """What a re-run cannot vouch for."""
-    known = {*manifest.REQUIRED, manifest.MANIFEST, manifest.SIGNATURE}
-    others = [name for name in pack.members if name not in known and not name.startswith(manifest.SOURCE)]
-    parts = [f"{manifest.TRAINING} (the course of the search)"]
-    if not _same_viewer(pack):
-        parts.append(f"{manifest.REPLAY} (all but its data, since another version of the viewer made it)")
-    return [*parts, manifest.VERSIONS, manifest.README, manifest.LOCK, manifest.SOURCE, *others]
+def _differences(stated: StrictModel | None, found: StrictModel | None, tolerance: float, where: str) -> Iterator[str]:
+    return differences(
+        stated and stated.model_dump(mode="json", exclude_unset=True), found and found.plain(), tolerance, where
+    )
 
 
-def _record_faults(training: Training, tolerance: float) -> Iterator[str]:
-    if training.search.rounds:
-        last = training.search.rounds[-1]
-        claimed = {"candidates": last.candidates, "best_cost": last.best_cost}
-        implied = {"candidates": training.search.candidates, "best_cost": training.summary.mean_cost}
-        yield from differences(claimed, implied, tolerance, f"{manifest.TRAINING}: the last round")
-
-
-def _seal_faults(problem: Problem[Any], record: SearchHistory) -> Iterator[str]:
-    """Whether the server kept its secret is on its own word. That the seeds follow from the secret is not."""
-    seal, spec = record.seal, problem.spec
-    assert seal
-    if record.candidates > seal.budget:
-        yield f"{manifest.TRAINING}: {record.candidates} candidates are over the budget of {seal.budget}"
-    if seal.broken_by is None:
-        drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
-        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
-        if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
-            yield f"{manifest.TRAINING} says that the test was sealed, but {cause}"
-
-
-def _replay_faults(pack: Pack, stored: Findings) -> list[str]:
-    page = pack.members[manifest.REPLAY]
-    expected = shown_in_replay(stored.evidence, stored.traces, stored.training, pack.members[manifest.EVIDENCE])
-    faults = list(islice(differences(_data_in(page), expected, 0, manifest.REPLAY), FAULTS_SHOWN))
-    if not faults and _same_viewer(pack) and page != render_replay(expected).encode():
-        return [f"{manifest.REPLAY} is not the page that its data make"]
-    return faults
-
-
-def _data_in(page: bytes) -> object:
-    if len(page) > MAX_REPLAY_BYTES:
-        raise BadPack(f"{manifest.REPLAY} is larger than the limit of {MAX_REPLAY_BYTES // 2**20} MiB")
-    try:
-        return embedded_data(page.decode(errors="replace"))
-    except BadInput as error:
-        raise BadPack(f"{manifest.REPLAY}: {error}") from None
-
-
-def _changed_source(pack: Pack) -> list[str]:
-    installed = installed_source()
-    names = sorted(name for name in installed | pack.members if name.startswith(manifest.SOURCE))
-    return [name for name in names if installed.get(name) != pack.members.get(name)]
-
-
-def _same_viewer(pack: Pack) -> bool:
-    return not any(name.startswith(REPLAY_SOURCE) for name in _changed_source(pack))
+def _trace_faults(stated: Trace, found: Trace, tolerance: float, name: str) -> Iterator[str]:
+    """Drawings play no part."""
+    where, count = f"{manifest.TRACES}: {name}", len(found.get("time", ()))
+    checked: dict[str, Any] = {key: array for key, array in stated.items() if not key.startswith("scene/")}
+    yield from (f"{where}: {key} is missing" for key in REQUIRED_ARRAYS if key in found and key not in stated)
+    if (frames := checked.pop("frame", None)) is not None:
+        ordered = frames.ndim == 1 and frames.dtype == np.int64 and np.all(frames[1:] > frames[:-1])
+        if not (ordered and frames[0] == 0 and frames[-1] == count - 1):
+            yield f"{where}: frame does not run from 0 to {count - 1}"
+            return
+        found = {key: array[frames] for key, array in found.items()}
+    yield from differences(checked, found, tolerance, where)

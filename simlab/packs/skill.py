@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
-from simlab.controllers.file import ControllerFile
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
+from simlab.packs.claim import read_claim
 from simlab.packs.manifest import Pack, open_pack
 from simlab.tuning.catalogue import make_problem, stored_problem
-from simlab.tuning.evidence import Evidence
-from simlab.tuning.problem import Problem, ProblemSpec
+from simlab.tuning.problem import Problem
 from simlab.validation import finite_array
 
 
@@ -24,11 +23,9 @@ class Skill:
     """Call it with an observation, or with a batch of them, for an action."""
 
     def __init__(self, pack: Pack) -> None:
-        self.pack = pack
-        self.evidence = pack.read(manifest.EVIDENCE, Evidence)
-        self.parameters = pack.read(manifest.POLICY, ControllerFile).parameters
-        self.problem = stored_problem(pack.read(manifest.PROBLEM, ProblemSpec), pack.members)
-        self.spec = self.problem.spec
+        self.pack, claim = pack, read_claim(pack)
+        self.problem = stored_problem(claim.spec, pack.members)
+        self.spec, self.evidence, self.parameters = self.problem.spec, claim.evidence, claim.evidence.parameters
         self._candidate = self.problem.parameters.vector(self.parameters)
         self.limits = self.problem.limits()
         self._controller: Callable[[Floats], Floats] | None = None

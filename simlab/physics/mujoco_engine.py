@@ -10,6 +10,7 @@ from mujoco.batch import Batch, SimulationError
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.interruption import check_cancelled
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion
 from simlab.physics.mujoco_log import silence_mujoco
 
@@ -50,6 +51,7 @@ class MujocoEngine:
         self._all = np.arange(size)
         self._state = self._batch.state[:, : mujoco.mj_stateSize(model, WHOLE_STATE)]
         self._columns = {"qpos": slice(1, 1 + model.nq), "qvel": slice(1 + model.nq, 1 + model.nq + model.nv)}
+        self.motion_columns = slice(1, 1 + model.nq + model.nv)  # the rest follows from these, or fades
         self._parameters = {
             name: np.full((size, *np.shape(value)), value, np.float64) for name, value in description.parameters.items()
         }
@@ -104,6 +106,7 @@ class MujocoEngine:
     def _roll(self, ids: Ints, controls: Floats, names: Sequence[str]) -> Motion:
         signals, watching = {name: self._description.signals[name] for name in names}, self._description.stop_at_contact
         fields = {signal.field for signal in signals.values()} | ({"ncon"} if watching else set())
+        check_cancelled()
         before = self._state[ids]
         states, derived = self._record(ids, controls, fields)
         taken, stop = np.full(len(ids), controls.shape[1]), np.zeros(len(ids), np.int64)

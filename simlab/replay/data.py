@@ -34,7 +34,7 @@ def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None
         "digest": digest,
         "task": evidence.task,
         "engine": evidence.engine,
-        "controller": evidence.controller or "none",
+        "controller": evidence.controller,
         "passed": evidence.passed,
         "labels": list(evidence.labels),
         "summary": _summary(evidence),
@@ -49,11 +49,7 @@ def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None
 
 
 def _summary(evidence: Evidence) -> list[Json]:
-    episodes = evidence.controls | {
-        "result": evidence.episodes,
-        "baseline": evidence.baseline,
-        "untuned": evidence.untuned,
-    }
+    episodes = evidence.runs()
     return [
         {"name": name, **summary.plain(), "failures": _failures(episodes.get(name, []))}
         for name, summary in evidence.summary.items()

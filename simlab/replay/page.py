@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, NoReturn
 
 from simlab.errors import BadInput
+from simlab.hashing import sha256
 from simlab.replay.room import Json, as_text
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 DATA_OPENS = '<script type="application/json" id="page-data">'
 DATA_CLOSES = "</script>"
+RELEASED_VIEWERS = {"129dd007b29bea9b20f0d1bb54ca8ff150923df0aac05eea2acded2d0b5acc4e"}
+"""The SHA-256 of each. Packs hold them, so a change to the replay's files adds one here, and removes none."""
 
 
 def render_replay(data: Json) -> str:
@@ -25,8 +28,17 @@ def render_page(template: str, data: Json) -> str:
     return _templates().get_template(template).render(data=data, data_block=DATA_OPENS + as_text(data) + DATA_CLOSES)
 
 
+def is_released_viewer(markup: str) -> bool:
+    """Whether this is a replay without its data, as this simlab or an earlier release writes it."""
+    return sha256(markup.encode()) in RELEASED_VIEWERS or markup == split_page(render_replay({}))[0]
+
+
 def embedded_data(html: str) -> Json:
-    """The data in a page, which may come from anyone. Takes linear time."""
+    return split_page(html)[1]
+
+
+def split_page(html: str) -> tuple[str, Json]:
+    """The markup and the data of a page, which may come from anyone. Takes linear time."""
     if (blocks := html.count(DATA_OPENS)) != 1:
         raise BadInput(f"the page must hold exactly one block of data, not {blocks}")
     start = html.index(DATA_OPENS) + len(DATA_OPENS)
@@ -41,7 +53,7 @@ def embedded_data(html: str) -> Json:
         raise BadInput(f"the page's data is not valid JSON: {error}") from None
     if not isinstance(data, dict):
         raise BadInput("the page's data must be a JSON object")
-    return data
+    return html[:start] + html[end:], data
 
 
 def _refuse_constant(name: str) -> NoReturn:

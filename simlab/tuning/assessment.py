@@ -1,43 +1,29 @@
 """Turns evaluations into evidence, and chooses which episodes keep their traces."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from simlab.arrays import Floats
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED, Evidence, Values
 from simlab.tuning.problem import Baseline, Problem
-from simlab.tuning.traces import Traces
+from simlab.tuning.traces import Trace, Traces
 
-KEPT_EPISODES = 20
-KEPT_BYTES = 40 * 2**20
-
-
-class Assessment(NamedTuple):
-    evidence: Evidence
-    traces: Traces
+KEPT_EPISODES, KEPT_FRAMES = 20, 40_000
 
 
-def assess(
-    problem: Problem[Any], candidate: Floats, cases: Sequence[int], baselines: Mapping[str, Baseline]
-) -> Assessment:
-    """Evaluate a candidate and its baselines on the same cases, with traces for some of them."""
-    entrants, shown = {"result": Baseline(problem, candidate), **baselines}, ("result", "baseline")
-    few = len(cases) <= KEPT_EPISODES
+def assess(entrants: Mapping[str, Baseline], cases: Sequence[int]) -> tuple[Evidence, Traces]:
+    """Evaluate the "result" and its baselines on the same cases, with traces for some of them."""
+    problem, candidate = entrants["result"]
+    most, shown = int(np.clip(KEPT_FRAMES // problem.frames, 1, KEPT_EPISODES)), ("result", "baseline")
     evaluations = {
-        name: entrant.problem.evaluate(entrant.candidate[None], cases, traced=few and name in shown)
+        name: entrant.problem.evaluate(entrant.candidate[None], cases, traced=len(cases) <= most and name in shown)
         for name, entrant in entrants.items()
     }
-    kept = worth_showing(evaluations["result"])
-    traced = {
-        name: evaluations[name] if few else entrant.problem.evaluate(entrant.candidate[None], kept, traced=True)
-        for name, entrant in entrants.items()
-        if name in shown
-    }
-    evidence = evidence_of(problem, problem.parameters.values(candidate), evaluations)
-    return Assessment(evidence, traces_of(traced, kept))
+    kept = worth_showing(evaluations["result"])[:most]
+    traces = {name: traces_of(evaluations[name], kept, entrants[name]) for name in shown if name in entrants}
+    return evidence_of(problem, problem.parameters.values(candidate), evaluations), traces
 
 
 def evidence_of(problem: Problem[Any], parameters: Values, evaluations: Mapping[str, Evaluation]) -> Evidence:
@@ -71,9 +57,9 @@ def worth_showing(evaluation: Evaluation) -> list[int]:
     return [evaluation.cases[case] for case in np.argsort(evaluation.success[0], kind="stable")[:KEPT_EPISODES]]
 
 
-def traces_of(evaluations: Mapping[str, Evaluation], kept: Sequence[int]) -> Traces:
-    """The traces of as many of these cases as fit."""
-    by_seed = {name: dict(zip(one.cases, one.traces, strict=True)) for name, one in evaluations.items()}
-    sizes = [sum(array.nbytes for traces in by_seed.values() for array in traces[seed].values()) for seed in kept]
-    fitting = [seed for seed, total in zip(kept, np.cumsum(sizes), strict=True) if total <= KEPT_BYTES]
-    return {name: {seed: traces[seed] for seed in fitting} for name, traces in by_seed.items()}
+def traces_of(evaluation: Evaluation, kept: Sequence[int], entrant: Baseline | None = None) -> dict[int, Trace]:
+    """Those of some of its cases. If it has none, the `entrant` runs these again."""
+    if entrant and kept and not evaluation.traces:
+        evaluation = entrant.problem.evaluate(entrant.candidate[None], kept, traced=True)
+    by_case = dict(zip(evaluation.cases, evaluation.traces, strict=False))
+    return {case: by_case[case] for case in kept if case in by_case}

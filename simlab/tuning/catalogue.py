@@ -11,7 +11,7 @@ from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.envs.task import Task
 from simlab.errors import BadInput, BadPack
 from simlab.registry import TASKS
-from simlab.tuning.control import Batches, ControlProblem
+from simlab.tuning.control import ControlProblem
 from simlab.tuning.problem import Problem, ProblemSpec
 
 FIRST_HELD_OUT_SEED = 200
@@ -50,7 +50,7 @@ def make_problem(
     spec = ProblemSpec(
         task=task, config=rules.config.plain(), controller=controller, training_seeds=training, held_out_seeds=held_out
     )
-    return ControlProblem(spec, Batches(rules, threads))
+    return ControlProblem(spec, rules, threads)
 
 
 def stored_problem(spec: ProblemSpec, assets: Assets, threads: int | None = None) -> Problem[Any]:

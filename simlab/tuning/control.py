@@ -1,13 +1,14 @@
 """A task and a controller as a problem. A case is a seed, and each candidate has its own world for each."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any
+from copy import copy
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlab.arrays import Floats
+from simlab.arrays import Floats, Rows
 from simlab.controllers.controller import Controller, find_controller
 from simlab.envs.adapter import check_action
 from simlab.envs.config import TaskConfig
@@ -19,34 +20,29 @@ from simlab.envs.task_batch import TaskBatch
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
-from simlab.tuning.rollout import Episodes, gather, roll_out
+from simlab.tuning.rollout import Episodes, Step, gather, roll_out
+from simlab.tuning.stretches import StretchChecker, StretchRecorder
 
 MAX_WORLDS_AT_ONCE = 8192
 
 
-class Batches:
-    """Keeps the last batch, and so the starts that it has already settled."""
-
-    def __init__(self, task: Task[Any], threads: int | None) -> None:
-        self.task, self.threads = task, threads
-        self._last: TaskBatch | None = None
-
-    def of_size(self, size: int) -> TaskBatch:
-        if self._last is None or self._last.size != size:
-            self._last = TaskBatch(self.task, size, self.threads)
-        return self._last
-
-
 class ControlProblem(Problem[TaskConfig]):
-    def __init__(self, spec: ProblemSpec, batches: Batches) -> None:
-        self._batches, self.task = batches, (task := batches.task)
-        super().__init__(spec, task.config, task.assets, batches.threads)
-        self._defaults, shown = part(TrainingDefaults, task), part(Presentation, task)
+    def __init__(self, spec: ProblemSpec, task: Task[Any], threads: int | None) -> None:
+        super().__init__(spec, task.config, task.assets, threads)
+        self.task, self._defaults, shown = task, part(TrainingDefaults, task), part(Presentation, task)
         self.controller = find_controller(str(spec.controller), task)
         self.parameters = Parameters(*self.controller.parameters(task), *self._defaults.tuned)
         self.budget, self.in_config = self._defaults.budget, list(self._defaults.tuned.layout.shapes)
         self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
         self.plots, self.labels = shown.plots, shown.labels
+        self.frames = 1 + task.clock.horizon_steps // task.clock.action_steps
+        self._guide: StretchRecorder | StretchChecker | None = None
+        self._batch = lru_cache(2)(lambda size: TaskBatch(task, size, threads))  # which keep their settled starts
+
+    def guided(self, guide: StretchRecorder | StretchChecker) -> Self:
+        problem = copy(self)
+        problem._guide = guide
+        return problem
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
         return self._evaluate(candidates, np.ones(len(candidates)), cases, traced)
@@ -56,9 +52,11 @@ class ControlProblem(Problem[TaskConfig]):
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
         margin, cases, count = self.config.gain_margin, self.spec.training_seeds, len(candidates)
+        training = self._in_training if self._defaults.training_config else self
+        training = training.guided(self._guide) if self._guide else training
         if margin == 1:
-            return self._training.evaluate(candidates, cases, traced=traced)
-        both = self._training._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced)
+            return training.evaluate(candidates, cases, traced=traced)
+        both = training._evaluate(np.tile(candidates, (2, 1)), np.repeat([1, margin], count), cases, traced)
         fragile = both.success[:count] & ~both.success[count:]
         return Evaluation(
             cases,
@@ -81,9 +79,7 @@ class ControlProblem(Problem[TaskConfig]):
         parts = []
         for seeds in [cases] if batched else [[seed] for seed in cases]:
             getattr(policy, "reset", lambda: None)()
-            parts.append(
-                roll_out(self._batches.of_size(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True)
-            )
+            parts.append(roll_out(self._batch(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True))
         return gather(parts, cases)
 
     def make_controller(self, candidates: Floats) -> Controller:
@@ -100,7 +96,8 @@ class ControlProblem(Problem[TaskConfig]):
         if self.spec.controller == self._defaults.baseline:
             del names[UNTUNED]
         for name, controller in names.items():
-            problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self._batches)
+            problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self.task, self.threads)
+            problem._batch = self._batch
             baselines[name] = Baseline(problem, problem.parameters.start)
         return baselines
 
@@ -116,13 +113,10 @@ class ControlProblem(Problem[TaskConfig]):
         return self._defaults.limits(self.config.model_dump(mode="json", exclude=incidental))
 
     @cached_property
-    def _training(self) -> "ControlProblem":
+    def _in_training(self) -> "ControlProblem":
         """The same problem, in the task as training has it."""
-        task = self.task
-        if not self._defaults.training_config:
-            return self
-        training = make_task(task.name, {**self.spec.config, **self._defaults.training_config}, task.assets)
-        return ControlProblem(self.spec, Batches(training, self._batches.threads))
+        task = make_task(self.spec.task, {**self.spec.config, **self._defaults.training_config}, self.assets)
+        return ControlProblem(self.spec, task, self.threads)
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
         seeds, gains = list(cases) * len(candidates), np.repeat(gains, len(cases))
@@ -132,12 +126,18 @@ class ControlProblem(Problem[TaskConfig]):
         pieces = [slice(first, first + MAX_WORLDS_AT_ONCE) for first in range(0, len(seeds), MAX_WORLDS_AT_ONCE)]
         return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
 
-    def _run(self, rows: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
-        values, controller = self.parameters.layout.split(rows), self.make_controller(rows)
-        model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
-        options = {"parameters": model} if model else None
-        batch = self._batches.of_size(len(seeds))
-        return roll_out(batch, lambda seen: controller(seen) * gains[:, None], seeds, options, traced)
+    def _run(self, candidates: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
+        def play(rows: Rows, step: Step = TaskBatch.step, traced: bool = False, drawn: bool = True) -> Episodes:
+            chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
+            values, controller = self.parameters.layout.split(chosen), self.make_controller(chosen)
+            model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
+            batch, options = self._batch(len(chosen)), {"parameters": model} if model else None
+            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, traced, step, drawn)
+
+        if self._guide is None:
+            return play(slice(None), traced=traced)
+        places = {case: place for place, case in enumerate(self._guide.cases)}
+        return self._guide.run(play, np.array([places[seed] for seed in seeds]) + len(places) * (gains != 1), traced)
 
 
 def _for_model(values: Floats, parameter: Parameter) -> Floats:

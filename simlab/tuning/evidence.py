@@ -67,7 +67,7 @@ class Evidence(StrictModel):
     task: str
     engine: str | None
     controller: ControllerName
-    parameters: Values
+    parameters: Values = {}
     passed: bool
     gates: Many[Verdict]
     labels: Many[str]
@@ -82,6 +82,11 @@ class Evidence(StrictModel):
     """The same controller with its start parameters, where that is not the baseline."""
     comparisons: Annotated[dict[str, PairedDifference], FailFast()] = {}
     """With the "baseline", and with "untuned"."""
+
+    def runs(self) -> dict[str, list[Episode]]:
+        """Everyone's episodes, by the names in the summary."""
+        named = {"result": self.episodes, "baseline": self.baseline, UNTUNED: self.untuned}
+        return self.controls | {name: episodes for name, episodes in named.items() if episodes}
 
 
 class Round(StrictModel):

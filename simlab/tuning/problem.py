@@ -57,6 +57,8 @@ class Problem(ABC, Generic[ConfigT]):
     """Cautions to show beside every result."""
     training_seeds = held_out_seeds = 1
     """How many of each there are by default."""
+    frames = 1
+    """The most that a trace can have, if that may be thousands."""
     hides_truth = False
     """Whether the first training seed draws the answer, so that a sealed test must keep that seed secret."""
     in_config: Sequence[str] = ()
@@ -89,6 +91,10 @@ class Problem(ABC, Generic[ConfigT]):
         """What plays these candidates for one episode, in a world for each. By default, it proposes them."""
         low, high = self.parameters.low, self.parameters.high
         return lambda _observations: 2 * (candidates - low) / np.where(high > low, high - low, 1) - 1
+
+    def guided(self, guide: Any) -> Self:
+        """Itself, with its episodes run by one of the guides in `simlab.tuning.stretches`, if it has episodes."""
+        return self
 
     def cases(self, seeds: Sequence[int]) -> Sequence[int]:
         """What `evaluate` takes for these held-out seeds: themselves, unless the cases are fixed, as recordings are."""

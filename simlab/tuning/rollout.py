@@ -1,20 +1,23 @@
 """Runs a policy through one episode in each world of a batch."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
 from simlab.envs.adapter import check_action
-from simlab.envs.batch import NUMERICAL, RUNNING, SUCCESS
+from simlab.envs.batch import RUNNING, SUCCESS
 from simlab.envs.parts import Presentation, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task_batch import TaskBatch
 from simlab.interruption import check_cancelled
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.traces import Trace, scene_frames
+
+Step: TypeAlias = Callable[[TaskBatch, Floats], dict[str, Floats]]
+"""Steps a batch. It may change the actions in place."""
 
 
 class Episodes(NamedTuple):
@@ -34,13 +37,15 @@ def roll_out(
     seeds: Sequence[int],
     options: Mapping[str, object] | None = None,
     traced: bool = False,
+    step: Step = TaskBatch.step,
+    drawn: bool = True,
 ) -> Episodes:
     batch.reset(np.arange(batch.size), [EpisodeKey(seed) for seed in seeds], options)
-    recorder = Recorder(batch) if traced else None
+    recorder = Recorder(batch, drawn) if traced else None
     while (running := batch.reason == RUNNING).any():
         check_cancelled()
         actions = check_action(policy(batch.observation.copy()), (batch.size, batch.task.action_size))
-        rewards = batch.step(actions)
+        rewards = step(batch, actions)
         if recorder:
             recorder.add(np.flatnonzero(running), actions, sum(rewards.values(), np.zeros(batch.size)))
     success = batch.reason == SUCCESS
@@ -66,8 +71,9 @@ def gather(parts: Sequence[Episodes], cases: Sequence[int]) -> Evaluation:
 class Recorder:
     """Collects a frame after each action from the worlds that took it."""
 
-    def __init__(self, batch: TaskBatch) -> None:
+    def __init__(self, batch: TaskBatch, drawn: bool) -> None:
         self._batch, self._shown = batch, part(Presentation, batch.task)
+        self._scene = self._shown.scene if drawn else None
         self._frames: list[dict[str, NDArray[Any]]] = []
         self.add(np.arange(batch.size), np.zeros((batch.size, batch.task.action_size)), np.zeros(batch.size))
 
@@ -82,7 +88,7 @@ class Recorder:
                 "reward": rewards[rows],
                 "dwell": np.minimum(worlds["dwell"] / task.clock.dwell_steps, 1.0),
                 **{f"signal/{name}": values for name, values in self._shown.plotted(worlds).items()},
-                **scene_frames(self._shown.scene(worlds) if self._shown.scene else {}),
+                **scene_frames(self._scene(worlds) if self._scene else {}),
             }
         )
 
@@ -94,7 +100,8 @@ class Recorder:
             joined = np.concatenate([frame.pop(name) for frame in self._frames])[order]
             for trace, frames in zip(traces, np.split(joined, cuts), strict=True):
                 trace[name] = frames
-        for failed in np.flatnonzero(self._batch.reason == NUMERICAL):
-            for frames in traces[failed].values():  # what is undefined stays as it was last seen
-                frames[:] = np.nan_to_num(np.where(np.isfinite(frames), frames, frames[-2]), posinf=0, neginf=0)
+        for trace in traces:
+            for frames in trace.values():  # what a numerical failure left undefined stays as it was last seen
+                if not (finite := np.isfinite(frames)).all():
+                    frames[:] = np.nan_to_num(np.where(finite, frames, frames[-2]), posinf=0, neginf=0)
         return traces

@@ -1,10 +1,16 @@
 """Held-out seeds and hidden truths that follow from a secret, and what a pack says of that."""
 
 import hmac
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from simlab.validation import StrictModel
+
+if TYPE_CHECKING:
+    from simlab.tuning.evidence import SearchHistory
+    from simlab.tuning.problem import Problem
 
 HELD_OUT, TRUTH = "held out", "truth"
 SEED_BITS = 53
@@ -28,3 +34,15 @@ class Seal(StrictModel):
 def secret_seeds(secret: str, purpose: str, count: int) -> list[int]:
     digests = (hmac.digest(bytes.fromhex(secret), f"{purpose} {index}".encode(), "sha256") for index in range(count))
     return [int.from_bytes(digest) >> (256 - SEED_BITS) for digest in digests]
+
+
+def seal_faults(problem: "Problem[Any]", history: "SearchHistory") -> Iterator[str]:
+    """Whether the server kept its secret is on its own word. That the seeds follow from the secret is not."""
+    seal, spec = history.seal, problem.spec
+    if seal and history.candidates > seal.budget:
+        yield f"{history.candidates} candidates are over the budget of {seal.budget}"
+    if seal and seal.broken_by is None:
+        drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
+        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
+        if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
+            yield f"it says that the test was sealed, but {cause}"

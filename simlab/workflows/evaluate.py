@@ -26,7 +26,7 @@ from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
-from simlab.tuning.problem import Problem
+from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.traces import flatten
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 
@@ -76,14 +76,14 @@ def evaluate(
     stopwatch, arrays = Stopwatch(), {}
     with stopwatch.timing("episodes"), spread(problem, ray) as worker:
         if own_callable is None and traces is None:
-            evidence, kept = assess(worker, candidate, cases, baselines={})
+            evidence, kept = assess({"result": Baseline(worker, candidate)}, cases)
         else:
             if own_callable is None:
                 evaluation = worker.evaluate(candidate[None], cases, traced=True)
             else:
                 evaluation = cast(ControlProblem, problem).evaluate_callable(own_callable, cases, batched)
             evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": evaluation})
-            kept = traces_of({"result": evaluation}, worth_showing(evaluation))
+            kept = {"result": traces_of(evaluation, worth_showing(evaluation))}
             if traces_file:
                 everything = {"result": dict(zip(cases, evaluation.traces, strict=True))}
                 arrays[traces_file] = write_npz(flatten(everything))

@@ -9,6 +9,7 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from simlab.arrays import Floats
+from simlab.controllers.file import ControllerFile
 from simlab.envs.seeds import Seeds, check_seed
 from simlab.errors import BadInput
 from simlab.files import PathLike
@@ -82,12 +83,13 @@ def build_result(
     history: SearchHistory,
     stopwatch: Stopwatch,
     key: Ed25519PrivateKey | None = None,
-    extra: Mapping[str, bytes] | None = None,
+    extra: Mapping[str, bytes] = {},
 ) -> Result:
     """Freeze the parameters that a search found, however it was run, into a pack and its files."""
     with stopwatch.timing("freeze"):
-        findings, pack = freeze(problem, parameters, history, extra)
+        evidence, traces, pack = freeze(problem, parameters, history, extra)
         pack = signed(pack, key) if key else pack
-        files = {PACK_FILE: pack.zipped(), POLICY: pack.members[POLICY], REPLAY: pack.members[REPLAY]}
+        policy = ControllerFile(task=evidence.task, controller=evidence.controller, parameters=evidence.parameters)
+        files = {PACK_FILE: pack.zipped(), POLICY: policy.to_json(), REPLAY: pack.members[REPLAY]}
     facts = {"candidates": history.candidates, "digest": pack.digest, **problem.spec.plain()}
-    return Result(command, findings.evidence, findings.traces, files, stopwatch, facts, pack)
+    return Result(command, evidence, traces, files, stopwatch, facts, pack)

@@ -1,13 +1,22 @@
 """One small honest pack, and the means to make dishonest ones from it."""
 
 import hashlib
+import io
 import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import simlab
+from simlab.packs import format1
+from simlab.packs.claim import read_claim
+from simlab.packs.consistency import read_traces
+from simlab.packs.manifest import Pack
+from simlab.replay import replay_data
+from simlab.replay.page import DATA_OPENS, embedded_data
+from simlab.replay.room import as_text
 
 
 class Draft(dict):
@@ -23,6 +32,33 @@ class Draft(dict):
             holder = holder[key]
         holder[path[-1]] = value(holder[path[-1]]) if callable(value) else value
         self[name] = json.dumps(document).encode()
+        return self
+
+    def put_array(self, member, name, change):
+        arrays, file = dict(np.load(io.BytesIO(self[member]))), io.BytesIO()
+        arrays[name] = change(arrays.get(name))
+        np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
+        self[member] = file.getvalue()
+        return self
+
+    def covered_up(self):
+        """As a careful forger leaves it: the counts, the means and the page all follow the episodes."""
+        evidence = self.read("evidence.json")
+        for whose, episodes in read_claim(Pack(self)).evidence.runs().items():
+            successes, time = sum(one.success for one in episodes), np.mean([one.time for one in episodes])
+            evidence["summary"][whose] |= {"successes": successes, "mean_time": time}
+        self["evidence.json"] = json.dumps(evidence).encode()
+        claim, page = read_claim(pack := Pack(self)), self["replay.html"].decode()
+        digest = hashlib.sha256(self["evidence.json"]).hexdigest()
+        before, data = (
+            embedded_data(page),
+            replay_data(claim.evidence, read_traces(pack, claim), claim.training.search, digest),
+        )
+        data = format1.page_data(data) if pack.version == 1 else data
+        page = page.replace(DATA_OPENS + as_text(before), DATA_OPENS + as_text(data))
+        self["replay.html"] = (
+            page.replace(before["digest"], digest).replace(before["digest"][:12], digest[:12]).encode()
+        )
         return self
 
     def rehashed(self):
@@ -55,9 +91,17 @@ def pack(trained):
 
 
 @pytest.fixture(scope="session")
-def honest(pack):
-    with zipfile.ZipFile(pack) as archive:
-        return Draft({name: archive.read(name) for name in archive.namelist()})
+def draft_of():
+    def opened(path):
+        with zipfile.ZipFile(path) as archive:
+            return Draft({name: archive.read(name) for name in archive.namelist()})
+
+    return opened
+
+
+@pytest.fixture(scope="session")
+def honest(pack, draft_of):
+    return draft_of(pack)
 
 
 @pytest.fixture

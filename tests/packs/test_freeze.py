@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +14,7 @@ import venv
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import simlab
 from simlab.packs.contents import describe_pack
@@ -23,7 +25,7 @@ def test_the_manifest_is_versioned_and_hashes_every_other_member(draft):
     manifest = draft.read("manifest.json")
     del draft["manifest.json"]
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in draft.items()}
-    assert manifest == {"format": "simlab skill pack", "version": 1, "sha256": hashes}
+    assert manifest == {"format": "simlab skill pack", "version": 2, "sha256": hashes}
 
 
 def test_it_holds_the_parameters_the_full_config_the_limits_and_the_training(honest, trained):
@@ -37,7 +39,7 @@ def test_it_holds_the_parameters_the_full_config_the_limits_and_the_training(hon
 
 def test_the_evidence_stands_beside_the_baseline_and_the_controls(honest, trained):
     evidence = honest.read("evidence.json")
-    assert (evidence["parameters"], evidence["episodes"]) == (trained.parameters, trained.report()["episodes"])
+    assert evidence["episodes"] == trained.report()["episodes"]
     assert list(evidence["controls"]) == ["zero", "release"]
     for episodes in (evidence["episodes"], evidence["baseline"], *evidence["controls"].values()):
         assert [episode["seed"] for episode in episodes] == [200, 201, 202]
@@ -104,3 +106,31 @@ def test_its_own_source_reproduces_its_evidence_by_the_steps_in_its_readme(unpac
     own = [file for file in ran if not file.is_relative_to(sysconfig.get_path("purelib"))]
     assert unpacked / "simlab/physics/cable/kernel.py" in own
     assert all(file.is_relative_to(unpacked) for file in own if not file.is_relative_to(sys.base_prefix))
+
+
+def test_a_networks_weights_are_stored_once_as_arrays():
+    result = simlab.train(controller="mlp", budget=2, seeds="0", eval_seeds="200", horizon=0.4, output="out")
+    members, weights = result.pack.members, result.parameters["weight1"]
+    assert np.load(io.BytesIO(members["parameters.npz"]))["weight1"].tolist() == weights
+    assert not [name for name in members if name.endswith(".json") and b"weight1" in members[name]]
+    assert simlab.verify_pack("out/skill-pack.zip")
+    shutil.unpack_archive("out/skill-pack.zip", "unpacked")
+    for policy in ("out/skill-pack.zip", "out/policy.json", "unpacked/policy.json"):
+        assert simlab.evaluate(policy, seeds=200, horizon=0.4).episodes == result.episodes
+
+
+def test_an_episode_too_long_for_the_room_keeps_some_of_its_frames(monkeypatch):
+    monkeypatch.setattr("simlab.packs.freeze.MAX_BYTES", 40_000)
+    result = simlab.train("PandaTracking-v0", budget=2, seeds="0", eval_seeds="200-201", horizon=1, output="out")
+    [trace] = result.traces["result"].values()
+    assert 2 < len(trace["time"]) < 20 and trace["time"].tolist() == pytest.approx(0.02 * trace["frame"])
+    assert trace["time"][-1] == 1 and len(result.pack.members["traces.npz"]) < 45_000
+    assert embedded_data(result.files["replay.html"].decode())["recordings"]
+    assert simlab.verify_pack("out/skill-pack.zip")
+
+
+def test_a_pack_that_would_be_refused_is_not_written(monkeypatch, recipe):
+    monkeypatch.setattr("simlab.packs.documents.MAX_JSON_BYTES", 2000)
+    with pytest.raises(simlab.BadInput, match="no pack was written"):
+        simlab.train(**recipe, output="out")
+    assert not Path("out/skill-pack.zip").exists()

@@ -107,8 +107,8 @@ def test_bad_name_in_an_unpacked_manifest(name, cause, unpacked, draft):
 
 
 def test_newer_format(slim):
-    slim.put("manifest.json", "version", value=2).put("manifest.json", "novelty", value=[])
-    assert_refused(slim.zipped(), "version 2, is newer than this simlab reads; upgrade")
+    slim.put("manifest.json", "version", value=3).put("manifest.json", "novelty", value=[])
+    assert_refused(slim.zipped(), "version 3, is newer than this simlab reads; upgrade")
 
 
 def test_file_past_the_size_limit(slim):

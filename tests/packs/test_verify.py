@@ -1,5 +1,6 @@
 """Honest packs pass, and forged ones fail even though their manifests are recomputed."""
 
+import hashlib
 import io
 import json
 import pickle
@@ -11,8 +12,10 @@ import numpy as np
 import pytest
 
 import simlab
+from simlab.envs.tasks.cable import CableEndReach
 from simlab.packs.contents import describe_pack
 from simlab.replay import embedded_data, render_replay
+from simlab.replay.page import RELEASED_VIEWERS, split_page
 
 
 def statuses(report):
@@ -24,13 +27,6 @@ def assert_caught(path, cause):
     assert not report
     assert statuses(report) == ("passed", "failed", "not checked")
     assert cause in " ".join([report.reproduction.detail, *report.reproduction.faults])
-
-
-def put_trace(draft, name, change):
-    arrays, file = dict(np.load(io.BytesIO(draft["traces.npz"]))), io.BytesIO()
-    arrays[name] = change(arrays.get(name))
-    np.savez(file, **{name: array for name, array in arrays.items() if array is not None})
-    draft["traces.npz"] = file.getvalue()
 
 
 def test_an_honest_pack_passes_and_says_what_is_only_hashed(pack, trained):
@@ -54,55 +50,111 @@ def test_an_honest_rezip_passes(way, draft, unpacked, trained):
 
 
 FORGERIES = {
-    "parameter in the policy": ("policy.json", "parameters", "kp", lambda kp: kp + 1e-9, "parameters: kp"),
-    "parameter in the evidence": ("evidence.json", "parameters", "kd", 0.5, "parameters: kd"),
+    "parameter": ("policy.json", "parameters", "kp", lambda kp: kp * 0.99, "episodes[0]"),
     "controller": ("policy.json", "controller", "release", "policy.json: controller"),
     "outcome": ("evidence.json", "episodes", 1, "success", False, "episodes[1]: success"),
     "time": ("evidence.json", "episodes", 0, "time", 0.02, "episodes[0]: time"),
     "metric": ("evidence.json", "episodes", 2, "metrics", "effort", None, "episodes[2]: metrics: effort"),
-    "dropped episode": ("evidence.json", "episodes", lambda episodes: episodes[1:], "episodes has 2 entries"),
-    "summary": ("evidence.json", "summary", "result", "mean_time", 0.1, "summary: result: mean_time"),
+    "cost": ("evidence.json", "summary", "result", "mean_cost", 0.1, "summary: result: mean_cost"),
+    "comparison": ("evidence.json", "comparisons", "baseline", "cost_difference", -1.0, "baseline: cost_difference"),
     "gate": ("evidence.json", "gates", 0, "limit", 5.0, "gates[0]: limit"),
-    "verdict": ("evidence.json", "passed", False, "evidence.json: passed"),
-    "label": ("evidence.json", "labels", ["Tested on hardware"], "labels has 1 entries"),
+    "dropped gates": ("evidence.json", "gates", [], "gates has 0 entries"),
     "control": ("evidence.json", "controls", "zero", 0, "reason", "workspace", "controls: zero[0]: reason"),
-    "dropped controls": ("evidence.json", "controls", {}, "'zero' is missing"),
     "baseline": ("evidence.json", "baseline", 0, "time", 5.0, "baseline[0]: time"),
     "limits": ("limits.json", "limits", "length", "high", 2.0, "limits: length: high"),
     "config": ("problem.json", "config", "bend", 1.1e5, "evidence.json: "),
-    "training seeds": ("problem.json", "training_seeds", [2, 3], "training.json: "),
-    "held-out seeds": ("problem.json", "held_out_seeds", [300, 301, 302], "evidence.json: "),
-    "training outcome": ("training.json", "summary", "successes", 0, "training.json: summary"),
+    "training outcome": ("training.json", "episodes", 0, "reason", "timeout", "training.json: episodes[0]"),
+}
+
+
+@pytest.mark.parametrize("kind", FORGERIES)
+def test_a_forged_claim_fails_though_all_else_in_the_pack_agrees_with_it(kind, draft):
+    *where, value, cause = FORGERIES[kind]
+    assert_caught(draft.put(*where, value=value).covered_up().forged(), cause)
+
+
+CONTRADICTIONS = {
+    "many seeds": (
+        "problem.json",
+        "held_out_seeds",
+        list(range(200, 10_200)),
+        "has 3 entries, but problem.json gives 10,000",
+    ),
+    "held-out seeds": ("problem.json", "held_out_seeds", [300, 301, 302], "episodes has other seeds"),
+    "training seeds": ("problem.json", "training_seeds", [2, 3], "training.json: episodes has other seeds"),
+    "engine": ("evidence.json", "engine", "mujoco", "engine is 'mujoco'"),
+    "parameters": ("evidence.json", "parameters", {"kp": 1.0}, "parameters: kp"),
+    "dropped episode": ("evidence.json", "controls", "zero", lambda episodes: episodes[1:], "zero has 2 entries"),
+    "dropped controls": ("evidence.json", "controls", {}, "zero"),
+    "dropped metric": ("evidence.json", "episodes", 1, "metrics", {}, "episodes[1] has other metrics"),
+    "summary": ("evidence.json", "summary", "result", "mean_time", 0.1, "summary: result: mean_time"),
+    "verdict": ("evidence.json", "passed", False, "evidence.json: passed"),
+    "training summary": ("training.json", "summary", "successes", 0, "training.json: summary"),
     "training effort": ("training.json", "search", "candidates", 4, "the last round: candidates"),
     "training curve": ("training.json", "search", "rounds", -1, "best_cost", 0.01, "the last round: best_cost"),
     "tolerance of its own": ("evidence.json", "tolerance", 1.0, "unknown field 'tolerance'"),
 }
 
 
-@pytest.mark.parametrize("kind", FORGERIES)
-def test_a_forged_claim_fails(kind, draft):
-    *where, value, cause = FORGERIES[kind]
+@pytest.mark.parametrize("kind", CONTRADICTIONS)
+def test_a_pack_that_contradicts_itself_is_refused_before_any_rerun(kind, draft, monkeypatch):
+    monkeypatch.setattr(CableEndReach, "make_engine", lambda *_: pytest.fail("it was run"))
+    *where, value, cause = CONTRADICTIONS[kind]
     assert_caught(draft.put(*where, value=value).forged(), cause)
 
 
-def test_a_parameter_forged_everywhere_fails_by_its_outcomes(draft):
-    for name in ("policy.json", "evidence.json"):
-        draft.put(name, "parameters", "kp", value=lambda kp: kp * 0.99)
-    assert_caught(draft.forged(), "episodes[0]")
+def test_a_control_that_is_left_out_everywhere_is_missed(draft):
+    for field in ("controls", "summary"):
+        draft.put("evidence.json", field, value=lambda runs: {name: runs[name] for name in runs if name != "zero"})
+    assert_caught(draft.covered_up().forged(), "'zero' is missing")
+
+
+def test_text_that_cannot_be_checked_is_given_as_the_authors(draft, cli):
+    draft.put("evidence.json", "labels", value=["Tested on hardware"]).put(
+        "evidence.json", "plots", 0, "title", value="Mine"
+    )
+    path = draft.covered_up().forged()
+    assert simlab.verify_pack(path).authors_text == ["Tested on hardware", "Mine"]
+    assert "Author says   Tested on hardware" in cli("verify-pack", path).stdout
+
+
+def test_a_caution_that_the_author_took_out_is_given_again(draft_of):
+    simlab.train("PandaCalibration-v0", horizon=0.2, output="out")
+    draft = draft_of("out/skill-pack.zip").put("evidence.json", "labels", value=[])
+    assert simlab.verify_pack(draft.covered_up().forged()).cautions[0].startswith("Synthetic data")
+
+
+def test_a_result_that_this_simlab_does_not_know_is_neither_false_nor_passed(draft):
+    for index in range(3):
+        draft.put("evidence.json", "episodes", index, "metrics", "on_hardware", value=1.0)
+    report = simlab.verify_pack(draft.covered_up().forged())
+    assert not report and report.reproduction.status == "impossible"
+    assert "'on_hardware' is unknown" in report.reproduction.faults[0]
+
+
+def test_a_rerun_shows_progress_and_stops_at_a_limit_that_can_be_raised(pack, monkeypatch):
+    report = simlab.verify_pack(pack, max_seconds=1e-6)
+    assert not report and report.reproduction.status == "impossible" and "--max-seconds" in report.reproduction.detail
+    monkeypatch.setattr("simlab.packs.verify.QUIET_SECONDS", 0)
+    shares = []
+    assert simlab.verify_pack(pack, max_seconds=1e6, progress=lambda _, share: shares.append(share))
+    assert shares == sorted(shares) and shares[0] == 0 and 0.9 < shares[-1] <= 1
 
 
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
         ("result/201/observation", lambda array: array + 1e-4, "is off by up to 0.0001"),
-        ("baseline/200/action", lambda array: array * np.nan, "is off by up to nan"),
+        ("result/201/signal/distance", lambda array: array / 2, "signal/distance is off"),
+        ("result/201/action", lambda _: None, "action is missing"),
+        ("baseline/200/action", lambda array: array * np.nan, "finite row"),
         ("result/200/reward", lambda array: array[:-1], "of shape"),
         ("result/200/time", lambda _: None, "is missing"),
         ("result/7/time", lambda _: np.zeros(3), "is not expected"),
     ],
 )
 def test_a_forged_trace_fails(name, change, cause, draft):
-    put_trace(draft, name, change)
+    draft.put_array("traces.npz", name, change)
     assert_caught(draft.forged(), cause)
 
 
@@ -127,11 +179,14 @@ def test_a_forged_replay_page_fails(added, cause, draft):
     assert_caught(draft.forged(), cause)
 
 
-def test_the_page_of_another_viewer_is_only_hashed_but_for_its_data(draft):
+def test_a_page_is_not_excused_by_the_packs_own_copy_of_the_viewer(draft):
     draft["simlab/replay/styles/base.css"] += b"\n"
-    draft["replay.html"] += b"\n"
-    report = simlab.verify_pack(draft.forged())
-    assert report and any(part.startswith("replay.html (all but its data") for part in report.only_hashed)
+    draft["replay.html"] = draft["replay.html"].replace(b"<h1></h1>", b"<h1></h1>PASSED 10/10")
+    assert_caught(draft.forged(), "not the page that its data make")
+
+
+def test_todays_viewer_is_among_those_that_later_releases_will_know():
+    assert hashlib.sha256(split_page(render_replay({}))[0].encode()).hexdigest() in RELEASED_VIEWERS
 
 
 def test_without_a_rerun_a_forgery_passes_and_the_report_says_why(draft):
@@ -165,17 +220,18 @@ def test_other_library_versions_are_named_beside_whether_the_result_holds(holds,
     [
         (("problem.json", "task", "Mine-v0"), "--import MODULE"),
         (("problem.json", "controller", "mine"), "--import MODULE"),
-        (("problem.json", "training_seeds", [0, 200]), "must not overlap"),
+        (("problem.json", "config", "revision", 7), "revision must be"),
+        (("problem.json", "config", "novelty", 7), "unknown field 'novelty'"),
         (("policy.json", "parameters", "kp", 1e6), "kp must be from 0 to 60"),
     ],
 )
 def test_a_pack_that_cannot_be_rerun_says_so_and_fails(change, cause, draft):
-    report = simlab.verify_pack(draft.put(*change[:-1], value=change[-1]).forged())
+    report = simlab.verify_pack(draft.put(*change[:-1], value=change[-1]).covered_up().forged())
     assert not report and report.reproduction.status == "impossible"
     assert cause in report.reproduction.detail
 
 
-@pytest.mark.parametrize("argument", [{"tolerance": 1.0}, {"tolerance": np.nan}, {"threads": 0}])
+@pytest.mark.parametrize("argument", [{"tolerance": 1.0}, {"tolerance": np.nan}, {"threads": 0}, {"max_seconds": 0}])
 def test_a_bad_argument_is_not_blamed_on_the_pack(argument, pack):
     with pytest.raises(simlab.BadInput, match=f"{next(iter(argument))} must be"):
         simlab.verify_pack(pack, **argument)
@@ -187,7 +243,7 @@ class LeavesAMark:
 
 
 def test_no_pickle_is_read(draft):
-    put_trace(draft, "result/200/time", lambda _: np.array([LeavesAMark()]))
+    draft.put_array("traces.npz", "result/200/time", lambda _: np.array([LeavesAMark()]))
     assert_caught(draft.forged(), "not plain numbers")
     Path("policy.pkl").write_bytes(pickle.dumps(LeavesAMark()))
     with pytest.raises(simlab.BadInput, match="not UTF-8"):

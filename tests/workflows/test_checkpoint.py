@@ -4,6 +4,7 @@ import functools
 import json
 import shutil
 import signal
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -31,8 +32,10 @@ Search.evaluate = evaluate_then_fail
 
 
 def interrupt(training, after, **arguments):
-    def stop(search):
-        if len(search.rounds) == after:
+    rounds = count(1)
+
+    def stop(_progress):
+        if next(rounds) == after:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

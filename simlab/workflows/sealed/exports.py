@@ -9,7 +9,7 @@ from simlab.interruption import holding
 from simlab.npz import write_npz
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import evidence_of, traces_of, worth_showing
-from simlab.tuning.traces import flatten
+from simlab.tuning.traces import MAX_BYTES, flatten, within
 from simlab.workflows.sealed.run import SealedRun
 
 SUFFIXES = {"ledger": ".json", "replay": ".html"}
@@ -40,7 +40,7 @@ def _content(run: SealedRun, kind: str, number: int | None) -> bytes:
         if not found.residuals.size:
             raise BadInput(f"{problem.spec.task} has no residuals; export its traces")
         return write_npz({"residuals": found.residuals[0]}, compressed=True)
-    traces = traces_of({"result": found}, worth_showing(found))
+    traces = within({"result": traces_of(found, worth_showing(found))}, MAX_BYTES)
     if kind == "traces":
         return write_npz(flatten(traces), compressed=True)
     evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": found})

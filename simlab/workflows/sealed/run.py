@@ -25,6 +25,7 @@ from simlab.workflows.sealed.ledger import Ledger, Tried
 from simlab.workflows.train import build_result
 
 CALLER = "caller"
+PACKED_NUMBERS = 200_000
 
 
 class SealedRun:
@@ -90,16 +91,22 @@ class SealedRun:
             sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
             record = SearchHistory(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
             result = build_result(
-                "submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries()}
+                "submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries(PACKED_NUMBERS)}
             )
             result.finish_saving(self.folder)
             self.ledger.end(self.name, "frozen", "submitted")
         return result
 
-    def entries(self) -> bytes:
-        """Every candidate so far, as JSON."""
+    def entries(self, most_numbers: float = math.inf) -> bytes:
+        """Every candidate so far, as JSON. Past `most_numbers`, their parameters are left out."""
+        size = self.problem.parameters.layout.size
         rows = [
-            one._asdict() | {"parameters": self.problem.parameters.values(one.parameters)}
+            one._asdict()
+            | {
+                "parameters": self.problem.parameters.values(one.parameters)
+                if one.number * size <= most_numbers
+                else None
+            }
             for one in self.ledger.tried(self.name)
         ]
         return json.dumps({"format": "simlab ledger", "version": 1, "candidates": rows}).encode()
