@@ -1,4 +1,7 @@
-"""Makes the released packs, controllers, replay and pictures again. Run it with `make release`; it needs Chromium."""
+"""Makes the manual's pictures again, and any released pack that is missing. A released pack stays as it is.
+
+Run it with `make release`; it needs Chromium.
+"""
 
 import shutil
 import tempfile
@@ -62,11 +65,9 @@ for task in PICTURED | RELEASED:
     result = simlab.train(task, eval_seeds="200-203" if task == "PandaTracking-v0" else None)  # to keep it small
     if task in PICTURED:
         picture(result, PICTURED[task]).save(ROOT / "replay" / f"{task}.png", optimize=True)
-    if name := RELEASED.get(task):
+    if (name := RELEASED.get(task)) and not (ROOT / "packs" / f"{name}.zip").exists():
         (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
         (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
-    if name == "cable":
-        (ROOT / "replay" / "cable.html").write_bytes(result.files["replay.html"])
 screenshot(ROOT / "replay" / "cable.html", ROOT / "replay" / "cable.png")
 with tempfile.TemporaryDirectory() as folder:
     screenshot(synthetic_report(Path(folder)), ROOT / "replay" / "report.png")

@@ -1,5 +1,6 @@
 """The files in envs/, used as their comments say."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,17 @@ def test_a_users_own_task_goes_from_training_to_a_verified_pack(cli, root):
     assert trained["summary"]["result"]["successes"] == 10 > trained["summary"]["baseline"]["successes"]
     assert cli("verify-pack", "out/skill-pack.zip", "--import", module, "--json")["reproduction"]["status"] == "passed"
     assert "--import" in cli("verify-pack", "out/skill-pack.zip", status=1).stdout
+
+
+def test_the_manuals_own_problem_trains_verifies_and_is_an_environment(cli, root):
+    code = re.search(r"```python\n(.*?)```", (root / "docs/extending.md").read_text(), re.DOTALL)[1]
+    steps = "env = __import__('gymnasium').make('Spring-v0'); env.reset(seed=0)\n"
+    steps += "assert [env.step([x])[2] for x in (1, 2 * 70 / 190 - 1)] == [False, True]\n"
+    Path("spring.py").write_text(code + steps)
+    trained = cli("train", "Spring-v0", "--import", "spring.py", "--output", "out", "--json")
+    assert trained["parameters"]["stiffness"] == pytest.approx(80, abs=0.5)
+    assert (trained["engine"], trained["controller"]) == (None, None)
+    assert cli("verify-pack", "out/skill-pack.zip", "--import", "spring.py", "--json")["passed"]
+    assert cli("run", "--policy", "out/policy.json", "--import", "spring.py", "--json")["passed"]
+    assert cli("qualify", "Spring-v0", "--import", "spring.py", "--json")["passed"]
+    assert "stiffness" in cli("list", "Spring-v0", "--import", "spring.py").stdout

@@ -36,7 +36,7 @@ def leaves(document, path=()):
     return {place: leaf for key, child in children for place, leaf in leaves(child, (*path, key)).items()}
 
 
-@pytest.mark.parametrize("name", ["robot-pack-1.zip", "identification-pack-1.zip"])
+@pytest.mark.parametrize("name", ["robot-pack-1.zip", "identification-pack-1.zip", "chaotic-pack-2.zip"])
 def test_a_pack_reproduces_from_its_own_assets(name):
     assert simlab.verify_pack(KEPT / name).reproduction.status == "passed"
     skill = simlab.load_skill(KEPT / name)

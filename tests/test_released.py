@@ -1,6 +1,7 @@
 """The packs, controllers and replay that the repository ships. Later releases must go on opening them."""
 
 import zipfile
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,11 @@ def test_a_released_controller_gives_its_packs_episodes(name):
 def test_the_released_replay_is_the_cable_packs():
     with zipfile.ZipFile(ROOT / "packs" / "cable.zip") as pack:
         assert (ROOT / "replay" / "cable.html").read_bytes() == pack.read("replay.html")
+
+
+def test_no_released_file_has_changed_and_each_is_listed():
+    """A new one needs a line in the list, as `sha256sum` writes it."""
+    listed = dict(reversed(line.split()) for line in (ROOT / "tests/formats/SHA256SUMS").read_text().splitlines())
+    patterns = ("packs/*", "tests/formats/tasks/*", "tests/formats/*-[0-9]*.*")
+    files = [path for pattern in patterns for path in ROOT.glob(pattern)]
+    assert {path.relative_to(ROOT).as_posix(): sha256(path.read_bytes()).hexdigest() for path in files} == listed

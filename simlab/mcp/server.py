@@ -13,7 +13,8 @@ from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import CHANGES, FINAL, READS, long_call, make_server, tool
 from simlab.mcp.tuning import RESOURCE, Tuning
-from simlab.packs.verify import PackReport, verify_pack
+from simlab.packs.report import PackReport
+from simlab.packs.verify import verify_pack
 from simlab.registry import TASKS
 from simlab.workflows.brief import described
 

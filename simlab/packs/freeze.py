@@ -40,8 +40,8 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
     spec, members, cases = problem.spec, {**problem.assets, **extra}, problem.cases(problem.spec.held_out_seeds)
     policy = ControllerFile(task=spec.task, controller=spec.controller, parameters=problem.parameters.values(candidate))
     if candidate.size > MOST_NUMBERS_AS_TEXT:
-        policy = policy.model_copy(update={"parameters": {}, "arrays": "parameters.npz"})
-        members[str(policy.arrays)] = write_npz(problem.parameters.layout.split(candidate))
+        policy = policy.model_copy(update={"parameters": {}, "arrays": manifest.PARAMETERS})
+        members[manifest.PARAMETERS] = write_npz(problem.parameters.layout.split(candidate))
     room, labels = ROOM - sum(map(len, members.values())), history.seal.labels() if history.seal else []
 
     def take_room(size: int) -> bool:

@@ -27,9 +27,10 @@ VERSION = 2
 MANIFEST, SIGNATURE, LEDGER = "manifest.json", "signature.json", "ledger.json"
 PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json", "evidence.json"
 TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
-STRETCHES = "stretches.npz"
+STRETCHES, PARAMETERS = "stretches.npz", "parameters.npz"
 README, LOCK, SOURCE = "README.md", "requirements.lock.txt", "simlab/"
 REQUIRED = (PROBLEM, POLICY, LIMITS, EVIDENCE, TRAINING, TRACES, REPLAY, VERSIONS, README, LOCK, f"{SOURCE}__init__.py")
+CHECKED = (MANIFEST, SIGNATURE, PROBLEM, POLICY, PARAMETERS, LIMITS, EVIDENCE, TRAINING, STRETCHES, TRACES, REPLAY)
 MAX_MANIFEST_VALUES = 4 * MAX_MEMBERS
 
 

@@ -41,7 +41,7 @@ class Reproduction:
         """The work is done as these are asked for. `count` hears of every simulated second."""
         claim, problem, result = self._claim, self._problem, Baseline(self._problem, self._candidate)
         entrants, cases = {"result": result, **problem.baselines()}, problem.cases(claim.spec.held_out_seeds)
-        stated = dict.fromkeys((*claim.evidence.runs(), *claim.evidence.summary), True)
+        stated = dict.fromkeys(claim.evidence.runs(), True)
         named = {"task": claim.spec.task, "controller": claim.spec.controller}
         early = [
             *differences(claim.policy.model_dump(include=set(named)), named, 0, manifest.POLICY),

@@ -50,6 +50,11 @@ def robot_pack():
     return without_source(simlab.train("JointTracking-v0", model=model, reference=log, **options).pack)
 
 
+def chaotic_pack():
+    options = {"controller": "pd", "budget": 1, "seeds": "0", "eval_seeds": "200-201", "points": 11}
+    return without_source(simlab.train("CableEndReachHard-v0", **options).pack)
+
+
 def midway(task):
     env = gym.make(task)
     env.reset(seed=1)
@@ -109,6 +114,7 @@ def audit_log():
 SAMPLES = {
     "robot-pack-1.zip": robot_pack,
     "identification-pack-1.zip": lambda: without_source(simlab.identify(*arm()).pack),
+    "chaotic-pack-2.zip": chaotic_pack,
     "cable-snapshot-1.json": lambda: json.dumps(midway(CABLE).unwrapped.snapshot()).encode(),
     "robot-snapshot-1.json": lambda: json.dumps(midway(PANDA).unwrapped.snapshot()).encode(),
     "controller-1.json": controller,

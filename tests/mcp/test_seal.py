@@ -95,7 +95,7 @@ def test_a_forged_seal_fails_verification(agent):
     training = json.loads(members[manifest.TRAINING])
     training["search"]["seal"]["broken_by"] = None
     forged = agent.folder / f"{run}.zip"
-    forged.write_bytes(manifest.seal(members | {manifest.TRAINING: json.dumps(training).encode()}).zipped())
+    forged.write_bytes(manifest.with_manifest(members | {manifest.TRAINING: json.dumps(training).encode()}).zipped())
     verified = agent.verify_pack(path=forged.name)
     assert (verified["passed"], verified["integrity"]["status"]) == (False, "passed")
     assert "the seeds do not follow from the secret" in str(verified["reproduction"]["faults"])

@@ -135,7 +135,7 @@ def test_a_result_that_this_simlab_does_not_know_is_neither_false_nor_passed(dra
 def test_a_rerun_shows_progress_and_stops_at_a_limit_that_can_be_raised(pack, monkeypatch):
     report = simlab.verify_pack(pack, max_seconds=1e-6)
     assert not report and report.reproduction.status == "impossible" and "--max-seconds" in report.reproduction.detail
-    monkeypatch.setattr("simlab.packs.verify.QUIET_SECONDS", 0)
+    monkeypatch.setattr("simlab.packs.rerun.QUIET_SECONDS", 0)
     shares = []
     assert simlab.verify_pack(pack, max_seconds=1e6, progress=lambda _, share: shares.append(share))
     assert shares == sorted(shares) and shares[0] == 0 and 0.9 < shares[-1] <= 1
@@ -186,7 +186,8 @@ def test_a_page_is_not_excused_by_the_packs_own_copy_of_the_viewer(draft):
 
 
 def test_todays_viewer_is_among_those_that_later_releases_will_know():
-    assert hashlib.sha256(split_page(render_replay({}))[0].encode()).hexdigest() in RELEASED_VIEWERS
+    digest = hashlib.sha256(split_page(render_replay({}))[0].encode()).hexdigest()
+    assert digest in RELEASED_VIEWERS, f"add {digest}"
 
 
 def test_without_a_rerun_a_forgery_passes_and_the_report_says_why(draft):
