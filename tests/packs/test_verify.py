@@ -85,7 +85,7 @@ CONTRADICTIONS = {
     "engine": ("evidence.json", "engine", "mujoco", "engine is 'mujoco'"),
     "parameters": ("evidence.json", "parameters", {"kp": 1.0}, "parameters: kp"),
     "dropped episode": ("evidence.json", "controls", "zero", lambda episodes: episodes[1:], "zero has 2 entries"),
-    "dropped controls": ("evidence.json", "controls", {}, "zero"),
+    "dropped controls": ("evidence.json", "controls", {}, "has no episodes of its own"),
     "dropped metric": ("evidence.json", "episodes", 1, "metrics", {}, "episodes[1] has other metrics"),
     "summary": ("evidence.json", "summary", "result", "mean_time", 0.1, "summary: result: mean_time"),
     "verdict": ("evidence.json", "passed", False, "evidence.json: passed"),
