@@ -1,22 +1,25 @@
 """policy.yaml: whether an action runs by itself, after a person's approval, or not at all."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from simlab.actions.contract import RISKS, Contract
-from simlab.actions.settings import Name, SettingsFile
+from simlab.actions.settings import NOT_NULL, Name, SettingsFile
 from simlab.files import PathLike
 from simlab.validation import StrictModel
 
 Verdict = Literal["auto", "confirm", "deny"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+"""From the most lenient to the strictest."""
 
 
 class Range(SettingsFile):
-    min: float | None = None
-    max: float | None = None
+    min: Annotated[float | None, NOT_NULL] = None
+    max: Annotated[float | None, NOT_NULL] = None
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -34,21 +37,28 @@ class Range(SettingsFile):
 
 class Rule(SettingsFile):
     name: str | None = None
-    goal_prefix: str | None = None
-    tool_name: str | None = None
+    goal_prefix: Annotated[Name | None, NOT_NULL] = None
+    tool_name: Annotated[Name | None, NOT_NULL] = None
     max_risk: Literal["read_only", "low", "medium", "high", "critical"] = "low"
     min_confidence: float = Field(0, ge=0, le=1)
     arg_ranges: dict[str, Range] = {}
     decision: Verdict = "confirm"
 
     def covers(self, goal: str, tool: str | None) -> bool:
+        """Whether this rule's limits hold. A slip in typing a name, such as a capital, does not lift them."""
         if tool is None and self.arg_ranges:
             return False
-        return goal.startswith(self.goal_prefix or "") and self.tool_name in (None, tool)
+        is_for_tool = self.tool_name is None or _folded(self.tool_name).strip(" .") == _folded(tool or "").strip(" .")
+        return is_for_tool and _folded(goal).startswith(_folded(self.goal_prefix or ""))
 
-    def trusts(self, contract: Contract) -> bool:
-        is_sure = (contract.confidence or 0) >= self.min_confidence
-        return is_sure and RISKS.index(contract.risk) <= RISKS.index(self.max_risk)
+    def fits(self, contract: Contract, tool: str | None) -> bool:
+        """Whether this rule may decide."""
+        return (
+            contract.goal.startswith(self.goal_prefix or "")
+            and self.tool_name in (None, tool)
+            and (contract.confidence or 0) >= self.min_confidence
+            and RISKS.index(contract.risk) <= RISKS.index(self.max_risk)
+        )
 
 
 class Decision(StrictModel):
@@ -95,10 +105,20 @@ class Policy(SettingsFile):
                 if not allowed.admits(arguments.get(argument)):
                     low, high = allowed.ends
                     return "deny", f"{name} needs {argument} to be a number from {low:g} to {high:g}"
+        # A rule that is passed over still limits the verdict, or more risk or less confidence would get around it.
+        limits: list[tuple[Verdict, str]] = []
         for name, rule in covering:
-            if rule.trusts(contract):
-                return rule.decision, f"matched {name}"
-        return self.default, "no rule fits, so the policy's default holds"
+            if rule.fits(contract, tool):
+                first = rule.decision, f"matched {name}"
+                break
+            limits.append((rule.decision, f"{name} limits every action with this goal and tool"))
+        else:
+            first = self.default, "no rule fits, so the policy's default holds"
+        return max([first, *limits], key=lambda found: VERDICTS.index(found[0]))
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().lstrip()
 
 
 def read_policy(path: PathLike | None = None) -> Policy:

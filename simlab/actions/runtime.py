@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from simlab.actions.canonical import canonical, digest
-from simlab.actions.settings import Name, SettingsFile
+from simlab.actions.settings import NOT_NULL, Name, SettingsFile
 from simlab.errors import unknown
 from simlab.files import PathLike
 
@@ -49,7 +49,7 @@ class Auth(SettingsFile):
 class Http(SettingsFile):
     kind: Literal["streamable-http"]
     url: str
-    auth: Auth | None = None
+    auth: Annotated[Auth | None, NOT_NULL] = None
 
     @field_validator("url")
     @classmethod
@@ -88,7 +88,7 @@ class Server(SettingsFile):
 
 class Targets(SettingsFile):
     type: Name
-    locations: list[str] = []
+    locations: list[Name] = []
 
 
 class Capability(SettingsFile):

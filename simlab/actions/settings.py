@@ -3,13 +3,15 @@
 import json
 import os
 import re
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import StringConstraints
+from pydantic import BeforeValidator, StringConstraints
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer, ComposerError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
@@ -19,6 +21,35 @@ MAX_BYTES = 2**20
 QUOTED_VALUE = re.compile(r" with value .*|(?<=alias) .*|(?<=the tag) .*", re.DOTALL)
 
 Name = Annotated[str, StringConstraints(pattern=r"\S")]
+
+
+def _refuse_null(value: object) -> object:
+    if value is None:
+        raise ValueError("is null; give a value, or remove the key")
+    return value
+
+
+NOT_NULL = BeforeValidator(_refuse_null)
+"""For a key whose absence lifts a restriction, so that a value which was never filled in cannot lift it."""
+
+
+class _CheckedKeys(Composer):
+    """Refuses a key with nothing after it, and a repeated key, which ruamel lets pass in a map that has a `<<`."""
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, value in node.value:
+            if not isinstance(key, ScalarNode):
+                continue
+            if key.value in seen:
+                raise ComposerError(problem=f'found duplicate key "{key.value:.80}"', problem_mark=key.start_mark)
+            if value.tag == "tag:yaml.org,2002:null" and value.value == "":
+                # In {env: {TOKEN:abc}}, with no space, the secret is part of the key.
+                name = re.split(r"[^\w.-]", key.value)[0]
+                problem = f'"{name:.80}" is blank; give a value after a colon and a space, or remove the key'
+                raise ComposerError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
 
 
 class _DatesAsText(SafeConstructor):
@@ -59,7 +90,7 @@ class SettingsFile(StrictModel):
 
 def _as_json(text: str, path: PathLike) -> str:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = _DatesAsText
+    yaml.Composer, yaml.Constructor = _CheckedKeys, _DatesAsText
     pieces, size = [], 0
     for piece in json.JSONEncoder().iterencode(yaml.load(text)):
         pieces.append(piece)

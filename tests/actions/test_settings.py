@@ -9,6 +9,7 @@ from simlab.errors import BadInput
 STDIO = "{name: a, transport: {kind: stdio, command: c}}"
 HTTP = "servers: [{name: a, transport: {kind: streamable-http, url: '%s', auth: {header: %s, env: %s}}}]"
 CAPABILITY = f"servers: [{STDIO}]\ncapabilities: [{{tool: t, target: {{type: x}}, %s}}]"
+RULE = "policy_version: a\nrules: [{%s}]"
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
@@ -23,6 +24,31 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         (read_policy, "policy_version: a\nrules: [{min_confidence: .nan}]", "rules.0.min_confidence"),
         (read_policy, "policy_version: a\nrules: [{arg_ranges: {x: {min: 2, max: 1}}}]", "arg_ranges.x: .*min <= max"),
         (read_policy, "default: s3cret\ndefault: s3cret", 'line 2: found duplicate key "default"'),
+        (
+            read_policy,
+            "rules: [&a {name: s3cret}, {<<: *a, decision: deny, decision: auto}]",
+            'duplicate key "decision"',
+        ),
+        (read_policy, RULE % "arg_ranges: {x: {min: 20, max: }}", 'line 2: "max" is blank'),
+        (read_policy, RULE % "arg_ranges: {x: {min: ~, max: 25}}", "x.min: is null"),
+        (read_policy, RULE % "arg_ranges: {x: {min: 20, max: null}}", "x.max: is null"),
+        (
+            read_policy,
+            "policy_version: a\nrules:\n- tool_name:  # to do\n  decision: auto",
+            'line 3: "tool_name" is blank',
+        ),
+        (read_policy, RULE % "tool_name: null", "tool_name: is null"),
+        (read_policy, RULE % "tool_name: ''", "tool_name is blank"),
+        (read_policy, RULE % "goal_prefix: null", "goal_prefix: is null"),
+        (read_policy, RULE % "goal_prefix: ''", "goal_prefix is blank"),
+        (read_runtime, CAPABILITY % "server: a, goal_prefixes: [g], read_tool: ", '"read_tool" is blank'),
+        (read_runtime, CAPABILITY % "server: a, goal_prefixes: [g], arguments: {x: }", '"x" is blank'),
+        (
+            read_runtime,
+            "servers: [{name: a, transport: {kind: streamable-http, url: 'http://localhost', auth: null}}]",
+            "auth: is null",
+        ),
+        (read_runtime, "servers: [{name: a, transport: {kind: stdio, command: c, env: {K:s3cret}}}]", '"K" is blank'),
         (read_policy, "default: [s3cret\n", "line 2"),
         (read_policy, "default: *s3cret", "undefined alias"),
         (read_policy, "default: !!python/name:s3cret", "constructor"),
@@ -52,6 +78,18 @@ def test_the_environment_names_the_file_and_there_is_no_fallback(monkeypatch):
         read_policy()
     monkeypatch.setenv("NEWTON_MCP_POLICY_PATH", "policy.yaml")
     assert (read_policy().policy_version, read_policy().rules[0].name) == ("2027-01-02", "on")
+
+
+def test_a_merged_key_may_be_overridden_and_an_argument_may_be_null():
+    Path("file.yaml").write_text(
+        "policy_version: a\nrules: [&a {tool_name: t, decision: deny}, {<<: *a, decision: auto}]"
+    )
+    assert [(rule.tool_name, rule.decision) for rule in read_policy("file.yaml").rules] == [
+        ("t", "deny"),
+        ("t", "auto"),
+    ]
+    Path("file.yaml").write_text(CAPABILITY % "server: a, goal_prefixes: [g], read_tool: null, arguments: {x: null}")
+    assert read_runtime("file.yaml").capabilities[0].arguments == {"x": None}
 
 
 def test_a_server_is_known_by_its_normalised_transport():
