@@ -12,7 +12,7 @@ import httpx2
 from mcp import Client, MCPError
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, Tool
+from mcp.types import INVALID_PARAMS, CallToolResult, Tool
 
 from simlab.actions.runtime import Auth, Server, Stdio
 
@@ -61,25 +61,62 @@ class Link:
         self._client: Client | None = None
         self._holders: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
+        self._calls: list[asyncio.Task[CallToolResult]] = []
+
+    @property
+    def running_call(self) -> asyncio.Task[CallToolResult] | None:
+        """A call that has had no reply yet. Its device may be in mid-motion, and closing the link may stop it."""
+        return next((call for call in self._calls if not call.done()), None)
 
     async def tools(self) -> dict[str, Tool]:
+        """An empty cursor is a cursor. A server that ends its list with one refuses it, or starts over."""
         tools: dict[str, Tool] = {}
-        cursor = None
+        cursor, followed = None, set()
         async with self._connected(DISCOVERY_SECONDS) as client:
             for _ in range(MAX_PAGES):
-                page = await client.list_tools(cursor=cursor)
+                try:
+                    page = await client.list_tools(cursor=cursor)
+                except MCPError as error:
+                    if cursor == "" and error.code == INVALID_PARAMS:
+                        return tools
+                    raise
+                known, cursor = len(tools), page.next_cursor
                 tools |= {tool.name: tool for tool in page.tools}
-                if not (cursor := page.next_cursor):
+                if cursor is None or (cursor in followed and len(tools) == known):
                     return tools
+                followed.add(cursor)
         raise Fault(f"more than {MAX_PAGES} pages of tools")
 
-    async def call(self, tool: str, arguments: dict[str, Any], *, reading: bool = False) -> CallToolResult:
-        async with self._connected(READ_SECONDS if reading else CALL_SECONDS) as client:
-            return await client.session.call_tool(tool, arguments)  # the client's own method may send it twice
+    async def call(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        """Sent once, and left to run when its time is up: the SDK would pass a cancellation on to the server."""
+        async with self._connected(CALL_SECONDS) as client:
+            call = asyncio.create_task(client.session.call_tool(tool, arguments))  # the client's own may send it twice
+            self._calls.append(call)
+            await asyncio.wait([call])
+            return call.result()
+
+    async def read(self, tool: str, arguments: dict[str, Any]) -> CallToolResult:
+        """A read changes nothing, so it is sent again if it finds that the connection was lost."""
+
+        async def send() -> CallToolResult:
+            async with self._connected(READ_SECONDS) as client:
+                return await client.session.call_tool(tool, arguments)
+
+        was_connected = self._client is not None
+        try:
+            return await send()
+        except Fault:
+            if not was_connected or self._client is not None:
+                raise
+        return await send()
 
     async def close(self) -> None:
+        """The connections go first, so that no cancellation can be sent on them."""
         self._closing.set()
         await asyncio.gather(*self._holders, return_exceptions=True)
+        for call in self._calls:
+            call.cancel()
+        await asyncio.gather(*self._calls, return_exceptions=True)
 
     @asynccontextmanager
     async def _connected(self, seconds: float) -> AsyncIterator[Client]:
@@ -89,10 +126,25 @@ class Link:
                     self._client = await self._open()
                 yield self._client
         except Exception as error:
-            if type(error) not in (TimeoutError, MCPError):  # a slow server may be in mid-motion, so it is left to run
+            if not self.running_call and await self._is_lost(error):
                 self._client = None
                 self._closing.set()
             raise Fault(_kind(error)) from None
+
+    async def _is_lost(self, error: Exception) -> bool:
+        """A server that is only slow, or that refused one request, keeps its connection.
+
+        Older servers report a lost session as an ordinary error, each in its own words, but then list no tools either.
+        """
+        if type(error) is not MCPError or self._client is None:
+            return not isinstance(error, TimeoutError)
+        if "session" in error.message.lower():
+            return True
+        try:
+            await asyncio.wait_for(self._client.list_tools(), READ_SECONDS)
+        except Exception as second:
+            return not isinstance(second, TimeoutError)
+        return False
 
     async def _open(self) -> Client:
         opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -84,6 +85,7 @@ async def act(
             life.move("denied", decision.reason)
         elif not dry_run:
             await action.run(approve)
+            await action.let_finish()
     return Outcome(
         state=life.state,
         reason=life.transitions[-1].reason if life.transitions else "a dry run, so nothing was called",
@@ -124,6 +126,16 @@ class _Action:
             if obstacle := self._obstacle_to_retry(approval):
                 return self.life.move("escalated", f"the condition stayed false, and {obstacle}")
 
+    async def let_finish(self) -> None:
+        """Closing the link would stop a tool in mid-motion, and the target is not free for another action either."""
+        if call := self.link.running_call:
+            seconds = CALL_SECONDS + self.decision.timeout_seconds
+            notice = "%s is still running. Waiting up to %g s for it to end before disconnecting."
+            logging.getLogger(__name__).warning(notice, self.match.tool, seconds)
+            patience = asyncio.create_task(self.clock.sleep(seconds))
+            await asyncio.wait([call, patience], return_when=asyncio.FIRST_COMPLETED)
+            patience.cancel()
+
     async def verify(self) -> None:
         if self.match.read_tool is None:
             return _give_up(self.life, "the effect cannot be checked: there is no read tool that only reads")
@@ -156,7 +168,8 @@ class _Action:
         try:
             reply = await self.link.call(tool, arguments)
         except Fault as fault:
-            self.life.move("unknown", f"no reply ({fault})")
+            running = f"the tool is still running after {CALL_SECONDS:g} s, and is not cancelled"
+            self.life.move("unknown", running if self.link.running_call else f"no reply ({fault})")
         else:
             self.life.move("executed", "the tool replied with an error" if reply.is_error else "the tool replied")
 
@@ -165,6 +178,8 @@ class _Action:
             return "the tool is not idempotent"
         if self.life.facts["attempt"] > self.decision.retry_limit:
             return "no retry is left"
+        if self.link.running_call:
+            return "the tool is still running, so it is not called again"
         return approval.fault(self._terms(), self.clock.now())
 
     def _terms(self) -> dict[str, object]:

@@ -25,7 +25,7 @@ class Sensor:
         if self._match.read_tool is None:
             return Judgement(None, "there is no read tool")
         try:
-            reply = await self._link.call(self._match.read_tool, self._match.read_arguments, reading=True)
+            reply = await self._link.read(self._match.read_tool, self._match.read_arguments)
         except Fault as fault:
             return Judgement(None, f"the read failed ({fault})")
         if (observation := _observation(reply)) is None:
@@ -58,10 +58,27 @@ class Sensor:
 
 
 def _observation(reply: CallToolResult) -> dict[str, Any] | None:
-    found = reply.structured_content
-    if not isinstance(found, dict) and len(reply.content) == 1 and isinstance(reply.content[0], TextContent):
-        try:
-            found = json.loads(reply.content[0].text)
-        except (ValueError, RecursionError):
-            return None
-    return found if isinstance(found, dict) and not reply.is_error else None
+    """The Python SDK wraps what a tool returns as {"result": ...} if it is text, or of a type such as `dict | None`."""
+    if reply.is_error:
+        return None
+    match reply.content:
+        case [TextContent(text=text)]:
+            written = _object_in(text)
+        case _:
+            written = None
+    match reply.structured_content:
+        case {"result": str(text), **others} if not others and (inner := _object_in(text)) is not None:
+            return inner
+        case {"result": dict(inner), **others} if not others and inner == written:
+            return inner | {"result": inner}  # a condition's path may start with `result`, or leave it out
+        case dict(structured):
+            return structured
+    return written
+
+
+def _object_in(text: str) -> dict[str, Any] | None:
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None

@@ -80,6 +80,13 @@ def test_a_call_that_hangs_is_unknown_and_still_verified(kitchen, monkeypatch):
     assert states(kitchen.act()) == "authorized executing unknown verifying succeeded"
 
 
+def test_a_call_that_is_still_running_is_not_retried(kitchen, monkeypatch):
+    monkeypatch.setattr(links, "CALL_SECONDS", 0.1)
+    kitchen.call_fault, kitchen.online, kitchen.verification["retry_limit"] = "hang", False, 2
+    outcome = kitchen.act()
+    assert (outcome.state, len(kitchen.calls)) == ("escalated", 1) and "still running" in outcome.reason
+
+
 @pytest.mark.parametrize(("read_tool", "hint"), [(None, True), ("absent", True), ("read", False), ("cool", True)])
 def test_without_a_tool_that_only_reads_it_escalates_unpolled(kitchen, read_tool, hint):
     kitchen.capability["read_tool"], kitchen.hint = read_tool, hint
@@ -202,7 +209,8 @@ def test_safety_holds_over_random_contracts_policies_and_faults(new_kitchen, tmp
 
         outcome = kitchen.act(approve=None if answer is None else lambda _, answer=answer: answer)
 
-        verdict = decision if RISKS.index(risk) <= RISKS.index(most) and (sure or 0) >= floor else default
+        fits = RISKS.index(risk) <= RISKS.index(most) and (sure or 0) >= floor
+        verdict = decision if fits else max(decision, default, key=["auto", "confirm", "deny"].index)
         forbidden = risk == "critical" or degrees in (26, True) or verdict == "deny"
         allowed = not forbidden and bool(answer or (verdict == "auto" and reversible and not asks))
         assert bool(kitchen.calls) == bool(kitchen.served) == allowed, case
