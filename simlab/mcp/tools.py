@@ -61,6 +61,7 @@ def tool(function: Callable[..., Any], annotations: ToolAnnotations) -> Tool:
     made.parameters.pop("title", None)
     for schema in made.parameters["properties"].values():
         schema.pop("title", None)
+    _give_tuples_items(made.parameters)
     return made
 
 
@@ -95,6 +96,15 @@ def _as_tool_error() -> Iterator[None]:
         yield
     except (BadInput, OSError) as error:
         raise ToolError(str(error)[:MAX_ERROR_LENGTH]) from None
+
+
+def _give_tuples_items(schema: object) -> None:
+    """pydantic describes a tuple with `prefixItems` alone, and VS Code refuses an array that has no `items`."""
+    if isinstance(schema, dict) and schema.get("type") == "array" and "items" not in schema:
+        members = schema.pop("prefixItems", [{}])
+        schema["items"] = members[0] if all(one == members[0] for one in members) else {"anyOf": members}
+    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _give_tuples_items(part)
 
 
 def _reply(result: Any) -> Any:

@@ -5,16 +5,19 @@ import os
 import secrets
 import socket
 import sys
+from ipaddress import ip_address
 from typing import Any
 
 import uvicorn
 from mcp.server.mcpserver import MCPServer
+from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from simlab.errors import BadInput
 
 LOOPBACK = "127.0.0.1"
+LOOPBACK_NAMES = (LOOPBACK, "localhost", "[::1]")
 TOKEN_VARIABLE = "SIMLAB_MCP_TOKEN"
 SHORTEST_TOKEN = 16
 
@@ -48,8 +51,14 @@ class HttpServer:
         except (OSError, OverflowError) as error:
             raise BadInput(f"cannot listen on {host}, port {port}: {error}") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for an ACK
-        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}/mcp"
-        app = TokenGuard(server.streamable_http_app(host=host, **app_options), self.token)
+        name, (address, port, *_) = f"[{host}]" if ":" in host else host, self._socket.getsockname()
+        self.url = f"http://{name}:{port}/mcp"
+        security = TransportSecuritySettings(  # by itself, the SDK checks Origin only on the usual loopback names
+            allowed_origins=[f"http://{name}:{port}", *(f"http://{one}:*" for one in LOOPBACK_NAMES)],
+            allowed_hosts=[f"{one}:*" for one in (name, *LOOPBACK_NAMES)],
+            validate_host=ip_address(address).is_loopback,  # other machines may know this one by any name
+        )
+        app = TokenGuard(server.streamable_http_app(transport_security=security, **app_options), self.token)
         self._uvicorn = uvicorn.Server(
             uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=2)
         )
