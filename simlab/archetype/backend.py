@@ -12,6 +12,8 @@ Status: TypeAlias = Literal["completed", "failed"]
 class Event(NamedTuple):
     type: Literal["data.text", "data.json", "data.base64_img", "data.numeric_array"]
     contents: str | Sequence[Sequence[float]]
+    mime_type: str | None = None
+    """Of an image."""
 
 
 class Question(NamedTuple):

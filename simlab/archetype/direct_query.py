@@ -1,20 +1,23 @@
 """A client of Archetype's Direct Query API. It follows their documentation, and has not met a live account."""
 
 import json
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
 
 import anyio
 import httpx2
-from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from simlab.archetype.backend import Answer, BackendName, Event, Question
+from simlab.archetype.images import count_images
 from simlab.archetype.settings import Settings, on_loopback
 from simlab.errors import BadInput
 
-CURRENT_ROUTE, OLD_ROUTE = "/lens/query", "/query"
+CHANNELS_AT_ONCE = 8
 TRIES = 3
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
 """s between tries."""
@@ -27,7 +30,7 @@ ADVICE = {
     **dict.fromkeys(range(300, 400), "redirects are not followed; set ATAI_API_ENDPOINT to the new address"),
 }
 ERROR_FIELDS = ("code", "message", "suggestion", "error_uid")
-VECTORS = TypeAdapter(list[list[FiniteFloat]])
+ONE_VECTOR = TypeAdapter(tuple[Annotated[list[FiniteFloat], Field(min_length=1)]])
 
 
 class _Failure(Exception):
@@ -63,8 +66,7 @@ class DirectQuery:
             raise BadInput("NEWTON_BACKEND=api needs ATAI_API_KEY; set it, or leave NEWTON_BACKEND unset for the mock")
         self._settings = settings
         self._tls = httpx2.create_ssl_context()
-        old = settings.endpoint.endswith("/v0.5")
-        self._routes = (OLD_ROUTE, CURRENT_ROUTE) if old else (CURRENT_ROUTE, OLD_ROUTE)
+        self._url = query_url(settings.endpoint)
 
     async def ask(self, question: Question) -> Answer:
         return await self._query(
@@ -76,22 +78,49 @@ class DirectQuery:
             file_ids=question.file_ids,
             max_new_tokens=question.max_new_tokens,
             sanitize_response=False,
+            **({"multi_image": True} if count_images(question.file_ids) > 1 else {}),  # or they are a video's frames
         )
 
     async def embed(self, model: str, channels: Sequence[Sequence[float]], normalize: bool) -> Answer:
-        answer = await self._query(model, [Event("data.numeric_array", channels)], query="", normalize_input=normalize)
+        """One request for each channel, as Archetype advises: sent together, channels get other vectors."""
+        answers: dict[int, Answer] = {}
+        waiting = deque(enumerate(channels))
+
+        async def work() -> None:
+            while waiting:
+                index, channel = waiting.popleft()
+                answers[index] = await self._embed_channel(model, channel, normalize)
+                if answers[index].status == "failed":
+                    waiting.clear()
+
+        async with anyio.create_task_group() as group:
+            for _ in range(CHANNELS_AT_ONCE):
+                group.start_soon(work)
+        ordered = [answers[index] for index in sorted(answers)]
+        if failed := [answer for answer in ordered if answer.status == "failed"]:
+            return failed[0]
+        times = [answer.inference_time_sec for answer in ordered if answer.inference_time_sec is not None]
+        return ordered[0].model_copy(
+            update={
+                "outputs": [answer.outputs[0] for answer in ordered],
+                "inference_time_sec": sum(times) if times else None,
+                "warnings": list(dict.fromkeys(warning for answer in ordered for warning in answer.warnings)),
+            }
+        )
+
+    async def _embed_channel(self, model: str, channel: Sequence[float], normalize: bool) -> Answer:
+        answer = await self._query(model, [Event("data.numeric_array", [channel])], query="", normalize_input=normalize)
         if answer.status == "failed":
             return answer
-        flat = answer.outputs and not isinstance(answer.outputs[0], list)  # as it is for one channel
-        with suppress(ValidationError):
-            vectors = VECTORS.validate_python([answer.outputs] if flat else answer.outputs, strict=True)
-            if len(vectors) == len(channels) and all(vectors):
-                return answer.model_copy(update={"outputs": vectors})
-        error = f"the reply is not one vector for each of the {len(channels)} channel(s)"
-        return answer.model_copy(update={"status": "failed", "outputs": [], "error": error})
+        rows = answer.outputs if answer.outputs and isinstance(answer.outputs[0], list) else [answer.outputs]
+        try:
+            return answer.model_copy(update={"outputs": list(ONE_VECTOR.validate_python(tuple(rows), strict=True))})
+        except ValidationError:
+            error = "the reply for a channel is not one vector"
+            return answer.model_copy(update={"status": "failed", "outputs": [], "error": error})
 
     async def _query(self, model: str, events: Sequence[Event], **fields: object) -> Answer:
-        sent = [{"type": event.type, "event_data": {"contents": event.contents}} for event in events]
+        sent = [{"type": event.type, "event_data": _event_data(event)} for event in events]
         try:
             reply = self._read(await self._post(json.dumps({"model": model, "events": sent, **fields})))
         except _Failure as failure:
@@ -117,7 +146,7 @@ class DirectQuery:
             pause = FIRST_PAUSE * 2 ** (done - 1)
             try:
                 with anyio.fail_after(self._settings.timeout):
-                    reply = await self._find_route(body)
+                    reply = await self._send(body)
             except (TimeoutError, httpx2.HTTPError, httpx2.InvalidURL) as error:
                 if done == TRIES:  # its text may quote what was sent
                     raise _Failure(
@@ -131,25 +160,17 @@ class DirectQuery:
             await anyio.sleep(pause)
         return reply
 
-    async def _find_route(self, body: str) -> _Http:
-        first, second = self._routes
-        reply = await self._send(first, body)
-        if reply.status == 404 and (other := await self._send(second, body)).status != 404:
-            self._routes = second, first
-            return other
-        return reply
-
-    async def _send(self, route: str, body: str) -> _Http:
-        url, content = self._settings.endpoint + route, bytearray()
+    async def _send(self, body: str) -> _Http:
+        content = bytearray()
         headers = {
             "Authorization": f"Bearer {self._settings.key.get_secret_value()}",
             "Content-Type": "application/json",
         }
         async with (
             httpx2.AsyncClient(
-                verify=self._tls, timeout=None, follow_redirects=False, trust_env=not on_loopback(url)
+                verify=self._tls, timeout=None, follow_redirects=False, trust_env=not on_loopback(self._url)
             ) as client,
-            client.stream("POST", url, content=body, headers=headers) as response,
+            client.stream("POST", self._url, content=body, headers=headers) as response,
         ):
             async for chunk in response.aiter_bytes():
                 content += chunk
@@ -176,6 +197,18 @@ class DirectQuery:
         if isinstance(data, list):
             return [self._without_key(value) for value in data]
         return data.replace(self._settings.key.get_secret_value(), "[redacted]") if isinstance(data, str) else data
+
+
+def query_url(endpoint: str) -> str:
+    """A bare host gets /v0.5, but for Archetype's newer `platform.` hosts, whose API lies under /api."""
+    url = urlsplit(endpoint)
+    if not url.path:
+        endpoint += "/api" if url.netloc.lower().startswith("platform.") else "/v0.5"
+    return endpoint + ("/query" if endpoint.endswith(("/v0.5", "/lens")) else "/lens/query")
+
+
+def _event_data(event: Event) -> dict[str, object]:
+    return {"contents": event.contents} | ({"mime_type": event.mime_type} if event.mime_type else {})
 
 
 def _complaint(data: object) -> str:

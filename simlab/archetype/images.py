@@ -1,14 +1,20 @@
-"""Checks an image that is given inline, before it is sent."""
+"""The images of a question: which files count as one, and the checks of one that is given inline."""
 
 import base64
 import re
+from collections.abc import Sequence
 
 from simlab.archetype.backend import Event
 from simlab.errors import BadInput
 
 MIME_TYPES = ("image/png", "image/jpeg")
 SUFFIXES = (".png", ".jpg", ".jpeg")
+MAX_IMAGES = 16
 DATA_URI = re.compile(r"\s*data:([^;,]*);base64,", re.IGNORECASE)
+
+
+def count_images(file_ids: Sequence[str]) -> int:
+    return sum(name.lower().endswith(SUFFIXES) for name in file_ids)
 
 
 def image_event(text: str, mime_type: str | None, most_bytes: int) -> Event:
@@ -28,4 +34,4 @@ def image_event(text: str, mime_type: str | None, most_bytes: int) -> Event:
         raise BadInput("image_base64 is not valid base64") from None
     if not image:
         raise BadInput("image_base64 is empty")
-    return Event("data.base64_img", text)
+    return Event("data.base64_img", text, types.pop())

@@ -61,7 +61,8 @@ async def propose(
     texts = [text for text in text_events if text.strip()]
     _check(texts, json_events, allowed_goals)
     events = observation_events(texts, json_events)
-    observation_id = observation_id or f"obs-{sha256(json.dumps(events).encode())[:16]}"
+    observed = json.dumps([(event.type, event.contents) for event in events])
+    observation_id = observation_id or f"obs-{sha256(observed.encode())[:16]}"
     evidence = {"observation_id": observation_id, "summary": " | ".join([*texts, *json_events])[:SUMMARY_LENGTH]}
     prompt = INSTRUCTIONS + json.dumps(contract_schema(), separators=(",", ":"))
     if allowed_goals:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from simlab.archetype.backend import Answer, Backend, Question, observation_events
 from simlab.archetype.direct_query import DirectQuery
-from simlab.archetype.images import SUFFIXES, image_event
+from simlab.archetype.images import MAX_IMAGES, SUFFIXES, count_images, image_event
 from simlab.archetype.mock import Mock
 from simlab.archetype.proposal import Proposal, propose
 from simlab.archetype.settings import Settings
@@ -49,6 +49,8 @@ class Gateway:
         """Ask about sensor data, given as text, as JSON in strings, or as the names of files uploaded to Archetype."""
         if any(name.lower().endswith(".csv") for name in file_ids or ()):
             raise BadInput("a .csv file never reaches the model; upload it as .txt, or put its rows in text_events")
+        if count_images(file_ids or ()) > MAX_IMAGES:
+            raise BadInput(f"the model takes at most {MAX_IMAGES} images in a query; ask about fewer at a time")
         events = observation_events(text_events or (), json_events or ())
         model = model or self._settings.text_model
         return _whole(
@@ -62,11 +64,14 @@ class Gateway:
         model: str | None = None,
     ) -> Annotated[CallToolResult, Embedding]:
         """A vector for each channel of 16 to 1024 samples. Vectors of different models are not comparable."""
+        if (longest := max(map(len, channels))) > MOST_SAMPLES:
+            raise BadInput(
+                f"a channel has {longest} samples, and the model would read only the last {MOST_SAMPLES}; "
+                f"cut it into windows of at most {MOST_SAMPLES}"
+            )
         answer = await self._backend.embed(model or self._settings.omega_model, channels, normalize)
-        if max(map(len, channels)) > MOST_SAMPLES:
-            answer.warnings.append(f"The model reads only the last {MOST_SAMPLES} samples of a channel.")
         if min(map(len, channels)) < FEWEST_SAMPLES:
-            answer.warnings.append(f"The model needs at least {FEWEST_SAMPLES} samples in a channel.")
+            answer.warnings.append(f"The model was trained on channels of at least {FEWEST_SAMPLES} samples.")
         lengths = [len(vector) for vector in answer.outputs if isinstance(vector, list)]
         return _whole(Embedding(**dict(answer), embedding_dims=lengths))
 

@@ -10,7 +10,7 @@ from simlab.archetype import direct_query
 from simlab.archetype.settings import Settings
 
 KEY = "key-only-for-tests"
-ROUTES = {"/v0.5/query", "/api/lens/query", "/proxy/query"}
+ROUTES = {"/v0.5/query", "/api/lens/query"}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -35,8 +35,8 @@ class Handler(BaseHTTPRequestHandler):
     def usual(self, body):
         if body["query"]:
             return ["an answer"]
-        vectors = [[0.5] * 768 for _ in body["events"][0]["event_data"]["contents"]]
-        return vectors if len(vectors) > 1 else vectors[0]
+        [channel] = body["events"][0]["event_data"]["contents"]
+        return [channel[0]] * 768
 
     def send(self, status, body, headers=()):
         self.send_response(status)
@@ -52,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
 class Archetype(ThreadingHTTPServer):
     """`script` holds its next replies: outputs, (status, body, headers), "hang" or "drop"."""
 
-    key = KEY
+    key, request_queue_size = KEY, 16
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)

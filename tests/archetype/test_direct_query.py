@@ -6,6 +6,7 @@ import pytest
 from mcp import Client
 
 from simlab import BadInput
+from simlab.archetype.direct_query import query_url
 from simlab.archetype.mock import CONTRACT
 from simlab.archetype.settings import Settings
 from simlab.mcp.gateway import Gateway
@@ -24,15 +25,15 @@ def call(settings, tool="query", **arguments):
 
 
 @pytest.mark.parametrize(
-    ("base", "paths"),
-    [("/api/", ["/api/lens/query"]), ("/v0.5", ["/v0.5/query"]), ("/proxy", ["/proxy/lens/query", "/proxy/query"])],
+    ("base", "path"),
+    [("/api/", "/api/lens/query"), ("/api/lens", "/api/lens/query"), ("/v0.5", "/v0.5/query"), ("/", "/v0.5/query")],
 )
-def test_each_address_gets_its_route(archetype, base, paths):
+def test_each_address_gets_its_route(archetype, base, path):
     settings = archetype.settings(base, NEWTON_TEXT_MODEL="m")
     answer = call(settings, query="Hot?", system_prompt="Be brief", text_events=["a"], json_events=['{"t": 1}'])
     assert (answer["backend"], answer["status"], answer["outputs"]) == ("api", "completed", ["an answer"])
-    assert [path for path, _ in archetype.requests] == paths
-    body = archetype.requests[-1][1]
+    [(asked, body)] = archetype.requests
+    assert asked == path
     assert (body["model"], body["instruction_prompt"], body["max_new_tokens"]) == ("m", "Be brief", 400)
     assert body["events"] == [
         {"type": "data.text", "event_data": {"contents": "a"}},
@@ -40,23 +41,45 @@ def test_each_address_gets_its_route(archetype, base, paths):
     ]
 
 
-def test_an_image_is_sent_as_bare_base64(archetype):
+def test_a_bare_platform_host_gets_its_own_base():
+    assert query_url("https://platform.example.invalid") == "https://platform.example.invalid/api/lens/query"
+
+
+def test_no_other_route_is_tried(archetype):
+    assert "check ATAI_API_ENDPOINT" in call(archetype.settings("/elsewhere"))["error"]
+    assert len(archetype.requests) == 1
+
+
+@pytest.mark.parametrize(("files", "several"), [(["a.png", "b.JPG"], True), (["a.png", "notes.txt"], None)])
+def test_several_images_are_not_sent_as_a_video(archetype, files, several):
+    call(archetype.settings(), query="What changed?", file_ids=files)
+    assert archetype.requests[0][1].get("multi_image") is several
+
+
+def test_an_image_is_sent_as_bare_base64_with_its_type(archetype):
     call(archetype.settings(), "analyze_image", question="What?", image_base64="data:image/png;base64,AAAA\nAAAA")
-    assert archetype.requests[0][1]["events"] == [{"type": "data.base64_img", "event_data": {"contents": "AAAAAAAA"}}]
+    image = {"contents": "AAAAAAAA", "mime_type": "image/png"}
+    assert archetype.requests[0][1]["events"] == [{"type": "data.base64_img", "event_data": image}]
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_a_vector_for_each_channel(archetype, count):
-    answer = call(archetype.settings(), "embed_timeseries", channels=[[0.0] * 16] * count, normalize=True)
-    assert (answer["outputs"], answer["embedding_dims"]) == ([[0.5] * 768] * count, [768] * count)
-    assert archetype.requests[0][1]["normalize_input"] is True
+@pytest.mark.parametrize("count", [1, 12])
+def test_each_channel_has_its_own_request_and_keeps_its_place(archetype, count):
+    answer = call(archetype.settings(), "embed_timeseries", channels=[[n] * 16 for n in range(count)], normalize=True)
+    assert (answer["outputs"], answer["embedding_dims"]) == ([[n] * 768 for n in range(count)], [768] * count)
+    assert [body["normalize_input"] for _, body in archetype.requests] == [True] * count
+    assert answer["inference_time_sec"] == count
 
 
-@pytest.mark.parametrize("outputs", [[], ["text"], [0.5, 0.5], [[0.5], []], [[0.5], [float("nan")]]])
-def test_nonsense_is_no_embedding(archetype, outputs):
+@pytest.mark.parametrize("outputs", [[], ["text"], [[0.5], [0.5]], [[]], [0.5, float("nan")], (400, {})])
+def test_nonsense_for_one_channel_is_no_embedding(archetype, outputs):
     archetype.script = [outputs]
     answer = call(archetype.settings(), "embed_timeseries", channels=[[0.0] * 16] * 2)
     assert (answer["status"], answer["outputs"]) == ("failed", [])
+
+
+def test_a_refusal_stops_the_remaining_channels(archetype):
+    answer = call(archetype.settings(ATAI_API_KEY="wrong"), "embed_timeseries", channels=[[0.0] * 16] * 100)
+    assert "HTTP 401" in answer["error"] and len(archetype.requests) <= 8
 
 
 def test_passing_faults_are_retried(archetype):

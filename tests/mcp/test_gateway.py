@@ -50,10 +50,9 @@ def test_stdio_serves_four_tools_that_only_read(host):
 
 
 def test_mock_vectors_repeat(gateway):
-    first, again = (gateway.newton_embed_timeseries(channels=[[1, 2] * 8, [0.5] * 1025]) for _ in range(2))
+    first, again = (gateway.newton_embed_timeseries(channels=[[1, 2] * 8, [0.5] * 1024]) for _ in range(2))
     assert (first["backend"], first["embedding_dims"]) == ("mock", [768, 768])
     assert first["outputs"] == again["outputs"] and first["outputs"][0] != first["outputs"][1]
-    assert "last 1024" in first["warnings"][-1]
 
 
 def test_the_mock_proposes_a_valid_contract_unless_its_goal_is_barred(gateway):
@@ -77,6 +76,8 @@ def test_an_image_may_be_as_large_as_the_limit(gateway):
     [
         ("query", {"query": "?", "file_ids": ["log.CSV"]}, "upload it as .txt"),
         ("embed_timeseries", {"channels": [[1], []]}, "channels.1"),
+        ("embed_timeseries", {"channels": [[1] * 1025]}, "cut it into windows of at most 1024"),
+        ("query", {"query": "?", "file_ids": [f"{n}.png" for n in range(17)]}, "at most 16 images"),
         ("analyze_image", IMAGE, "either image_base64 or file_id"),
         ("analyze_image", IMAGE | {"file_id": "fil_123"}, "file's name"),
         ("analyze_image", IMAGE | {"image_base64": "é!"}, "not valid base64"),
