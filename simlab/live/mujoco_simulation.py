@@ -1,5 +1,6 @@
 """A MuJoCo program's model and data, as a `Simulation`."""
 
+import copy
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
@@ -18,6 +19,7 @@ DIVERGED_FIELDS = ("qpos", "qvel", "qacc", "ctrl")
 ASSETS = ("mesh_", "tex_", "skin_", "bvh_", "oct_")
 """Most of a model's bytes, and none of its parameters. A rollback leaves them out."""
 
+NOT_DERIVED = ("time", "qpos", "qvel", "act")
 CONTROLS = ("ctrl", "qfrc_applied", "xfrc_applied", "mocap_pos", "mocap_quat")
 RANGES = {"jnt_range": "jnt_limited", "actuator_forcerange": "actuator_forcelimited"}
 PARAMETERS = dict.fromkeys(
@@ -81,7 +83,7 @@ class MujocoSimulation:
 
     def check(self) -> None:
         """MuJoCo itself looks only at the start of the next step."""
-        if not (np.isfinite(self.data.qpos).all() and np.isfinite(self.data.qvel).all()):
+        if not self._is_finite():
             raise Diverged("qpos or qvel holds NaN or infinity")
 
     def save_state(self) -> Callable[[], None]:
@@ -107,8 +109,8 @@ class MujocoSimulation:
         put_back_statistics = _save_members(model.stat, _numeric(model.stat))
 
         def load() -> None:
-            for array, copy in zip(arrays, copies, strict=True):
-                array[...] = copy
+            for array, saved in zip(arrays, copies, strict=True):
+                array[...] = saved
             put_back_options()
             put_back_statistics()
 
@@ -121,6 +123,11 @@ class MujocoSimulation:
         return _numeric(self._root(root)) + options
 
     def read(self, root: str, field: str) -> Array:
+        """A step leaves derived fields such as `xpos` one step behind, so they are worked out anew, in a copy."""
+        if root == "state" and field not in NOT_DERIVED and self._is_finite():
+            present = copy.copy(self.data)
+            mujoco.mj_forward(self.model, present)
+            return np.array(getattr(present, field))
         return np.asarray(attrgetter(field)(self._root(root)))
 
     def owners(self, root: str, field: str) -> Owners:
@@ -188,6 +195,9 @@ class MujocoSimulation:
         return ContactTable(
             shapes.copy(), bodies, np.zeros_like(shapes), points, normals.copy(), gaps.copy(), capacity, full
         )
+
+    def _is_finite(self) -> bool:
+        return bool(np.isfinite(self.data.qpos).all() and np.isfinite(self.data.qvel).all())
 
     def _root(self, root: str) -> Any:
         return {"model": self.model, "solver": self.model.opt, "collision": self.data.contact}.get(root, self.data)

@@ -25,6 +25,8 @@ PARAMETERS = {
 }
 QUATERNION_STARTS = {newton.JointType.BALL: 0, newton.JointType.FREE: 3, newton.JointType.DISTANCE: 3}
 MOTION = ("joint_q", "joint_qd", "body_q", "body_qd", "particle_q")
+SOLVER_MEMORY = ("act", "qacc_warmstart")
+"""What `SolverMuJoCo` carries from step to step outside the state, and zeroes on a reset."""
 
 
 class NewtonSimulation:
@@ -88,7 +90,7 @@ class NewtonSimulation:
         """The two states also return to their roles, which a captured graph may count on."""
         parts, time = (self.state, self.state_next, self.control), self.time
         saved = [SavedArrays("the state", part) for part in parts]
-        model = self.model
+        model, put_back_memory = self.model, _save_memory(self.solver)
 
         def load() -> None:
             if self.model is not model:
@@ -98,6 +100,7 @@ class NewtonSimulation:
             self.state, self.state_next, self.control = parts
             self.time = time
             self.solver.reset(self.state, flags=newton.StateFlags.NONE)  # the default flags overwrite the state
+            put_back_memory()
             if (contacts := self._root("collision")) is not None:
                 contacts.clear()
             if self.collision_pipeline is not None:
@@ -196,6 +199,23 @@ class NewtonSimulation:
             return {}
         numbers = {name: one for name, one in vars(owner).items() if isinstance(one, int | float) and name[0] != "_"}
         return numbers | {name: one for name, one in arrays_of(owner).items() if not wp.types.type_is_struct(one.dtype)}
+
+
+def _save_memory(solver: Any) -> Callable[[], None]:
+    if not hasattr(solver, "mjw_model"):
+        return lambda: None
+    data = solver.mj_data if solver.use_mujoco_cpu else solver.mjw_data
+    arrays = [getattr(data, name) for name in SOLVER_MEMORY]
+    saved = [np.array(array.numpy() if isinstance(array, wp.array) else array) for array in arrays]
+
+    def load() -> None:
+        for array, values in zip(arrays, saved, strict=True):
+            if isinstance(array, wp.array):
+                array.assign(values)
+            else:
+                array[...] = values
+
+    return load
 
 
 def _key(field: str) -> str:

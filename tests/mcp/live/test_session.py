@@ -227,3 +227,36 @@ def test_a_mujoco_program_loads_neither_newton_nor_warp_and_its_file_goes_when_i
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, timeout=60)
     assert (done.stdout, done.stderr, list(Path().iterdir())) == ("set() []\n", "", [])
+
+
+def test_a_query_gives_derived_fields_of_the_present_state_and_changes_nothing():
+    model = mujoco.MjModel.from_xml_string("""<mujoco><worldbody><body name="ball"><freejoint/><geom size="0.1"/></body>
+        </worldbody><sensor><framepos objtype="body" objname="ball"/></sensor></mujoco>""")
+    data = mujoco.MjData(model)
+    with simlab.LiveSession(model, data) as session:
+        session.dispatch("step", {"count": 100})
+        lagging = data.xpos.copy()
+        assert session.dispatch("query", {"field": "xpos", "body": 1})["values"] == [data.qpos[:3].tolist()]
+        assert session.dispatch("query", {"field": "sensordata"})["values"] == data.qpos[:3].tolist()
+    assert np.array_equal(data.xpos, lagging) and lagging[1, 2] > data.qpos[2]
+
+
+def test_a_restore_on_solver_mujoco_keeps_the_activations():
+    import newton
+
+    builder = newton.ModelBuilder()
+    newton.solvers.SolverMuJoCo.register_custom_attributes(builder)
+    builder.add_mjcf("""<mujoco><worldbody><body><joint name="a"/><geom size="0.1"/></body></worldbody>
+        <actuator><general joint="a" dyntype="filter" dynprm="0.1"/></actuator></mujoco>""")
+    model = builder.finalize("cpu")
+    solver = newton.solvers.SolverMuJoCo(model, use_mujoco_cpu=True)
+    with simlab.LiveSession(model, model.state(), solver=solver, dt=0.01) as session:
+        session.control.mujoco.ctrl.fill_(0.1)
+        session.dispatch("step", {"count": 10})
+        session.dispatch("checkpoint", {"name": "moving"})
+        speeds = []
+        for _ in range(2):
+            session.dispatch("step", {"count": 10})
+            speeds.append(session.state.joint_qd.numpy()[0])
+            session.dispatch("restore", {"name": "moving"})
+    assert speeds[0] == speeds[1] > 0
