@@ -21,6 +21,7 @@ from simlab.interruption import check_cancelled
 from simlab.mcp.arguments import Config, Number, TaskName
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import long_call
+from simlab.validation import load_json
 
 if TYPE_CHECKING:
     from simlab.envs.single import TaskEnv
@@ -100,11 +101,7 @@ class Environments:
 
     def restore_env(self, env: str, path: str) -> Seen:
         """Go on, bit for bit, from a snapshot of the same task and config."""
-        text = read_text(self._folders.inside(path))
-        try:
-            snapshot = json.loads(text)
-        except (ValueError, RecursionError):
-            raise BadInput(f"{path} is not JSON; give a path from snapshot_env") from None
+        snapshot = load_json(read_text(self._folders.inside(path)), path)
         with self.using(env) as opened:
             return _seen(env, opened, opened.restore(snapshot), opened.info())
 

@@ -1,5 +1,6 @@
 import base64
 import io
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -35,6 +36,14 @@ def test_a_repeated_action_stops_at_the_end_of_the_episode(agent):
     assert "call reset_env" in agent.refusal("step_env", env=env, action=[0])
     agent.close(name=env)
     assert "make_env opens one" in agent.refusal("reset_env", env=env)
+
+
+def test_a_snapshot_with_a_repeated_key_is_refused(agent):
+    env = agent.make_env(task="Pendulum-v0")["env"]
+    saved = Path(agent.snapshot_env(env=env)["path"])
+    saved.write_text('{"version": 0, ' + saved.read_text()[1:])
+    assert "repeated key, 'version'" in agent.refusal("restore_env", env=env, path=str(saved))
+    agent.close(name=env)
 
 
 def test_a_picture_comes_as_an_image(agent):
