@@ -14,7 +14,7 @@ from simlab.actions.canonical import canonical
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.hashing import sha256
-from simlab.validation import StrictModel
+from simlab.validation import StrictModel, load_json
 
 VERSION = 1
 GENESIS = "0" * 64
@@ -88,6 +88,7 @@ def _entries(file: BinaryIO, previous: str) -> Iterator[tuple[int, int, Entry]]:
 
 
 def _checked_entry(line: bytes) -> Entry | None:
+    """The hash refuses a key that was added twice like any other edit, so a whole log can have the faster parser."""
     own = sha256(b"{" + line[HASHED_FROM:].rstrip(b"\r\n"))
     try:
         return from_json(line) if line.startswith(b'%b%b",' % (OPENING, own.encode())) else None
@@ -126,9 +127,9 @@ class AuditLog:
             if start is None:
                 return None
             file.seek(start)
-            if (entry := _checked_entry(file.readline(MAX_LINE_BYTES))) is None:
+            if _checked_entry(line := file.readline(MAX_LINE_BYTES)) is None:
                 raise self._broken("was altered")
-            return entry
+            return load_json(line, f"a line of {self.path}")
 
     def append(self, entry: Entry, sync: bool = True) -> None:
         with self._lock, self.path.open("r+b") as file:

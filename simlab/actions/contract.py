@@ -1,7 +1,6 @@
 """The Physical Action Contract v0.2: what should change in the world, and how to tell that it did."""
 
 import json
-from collections import Counter
 from difflib import get_close_matches
 from typing import Any, Literal, Self, TypeAlias, get_args
 
@@ -9,9 +8,8 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from simlab.actions.canonical import digest
 from simlab.actions.conditions import MAX_DEPTH, Condition, depth
-from simlab.errors import BadInput
 from simlab.files import PathLike, read_text
-from simlab.validation import StrictModel
+from simlab.validation import StrictModel, load_json
 
 Risk: TypeAlias = Literal["read_only", "low", "medium", "high", "critical"]
 RISKS: tuple[Risk, ...] = get_args(Risk)
@@ -127,35 +125,15 @@ def parse_contract(data: object, what: str = "contract") -> Contract:
 
 
 def read_contract(path: PathLike) -> Contract:
-    text = read_text(path, MAX_CONTRACT_BYTES)
-    try:
-        data = load_json(text)
-    except ValueError as error:
-        raise BadInput(f"{path} is not valid JSON: {error}") from None
-    return parse_contract(data, str(path))
+    return parse_contract(load_json(read_text(path, MAX_CONTRACT_BYTES), str(path)), str(path))
 
 
 def contract_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Contract.model_json_schema()}
 
 
-def load_json(text: str) -> Any:
-    """Raises ValueError, also for a repeated key, which could show a reviewer one value and the runtime another."""
-    try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
 def _whole_as_int(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"the key {key!r:.80} is repeated")
-    return dict(pairs)
 
 
 def _safety_field_like(key: str) -> str | None:

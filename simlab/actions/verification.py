@@ -1,6 +1,5 @@
 """Reading the world, until it shows the contract's condition or time runs out."""
 
-import json
 from typing import Any
 
 from mcp.types import CallToolResult, TextContent
@@ -10,6 +9,8 @@ from simlab.actions.conditions import Judgement, judge
 from simlab.actions.contract import Contract
 from simlab.actions.links import Fault, Link
 from simlab.actions.outcome import Match, State
+from simlab.errors import BadInput
+from simlab.validation import load_json
 
 TICK = 1e-6
 """Seconds; what a float resolves of the time since 1970."""
@@ -78,7 +79,7 @@ def _observation(reply: CallToolResult) -> dict[str, Any] | None:
 
 def _object_in(text: str) -> dict[str, Any] | None:
     try:
-        found = json.loads(text)
-    except (ValueError, RecursionError):
+        found = load_json(text, "the reading")
+    except BadInput:
         return None
     return found if isinstance(found, dict) else None

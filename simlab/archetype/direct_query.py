@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from simlab.archetype.backend import Answer, BackendName, Event, Question
 from simlab.archetype.images import count_images
 from simlab.archetype.settings import Settings, on_loopback
 from simlab.errors import BadInput
+from simlab.validation import load_json
 
 CHANNELS_AT_ONCE = 8
 TRIES = 3
@@ -180,8 +180,8 @@ class DirectQuery:
 
     def _read(self, reply: _Http) -> _Reply:
         data = None
-        with suppress(ValueError):
-            data = self._without_key(from_json(reply.body))
+        with suppress(BadInput, RecursionError):
+            data = self._without_key(load_json(reply.body, "the reply"))
         if reply.status not in (200, 201):
             parts = f"HTTP {reply.status}", _complaint(data)[:MAX_ERROR_LENGTH], ADVICE.get(reply.status)
             raise _Failure(": ".join(filter(None, parts)))

@@ -7,10 +7,11 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ValidationError
 
-from simlab.actions.contract import Contract, contract_schema, load_json
+from simlab.actions.contract import Contract, contract_schema
 from simlab.archetype.backend import Answer, Backend, BackendName, Question, Status, observation_events
 from simlab.errors import BadInput
 from simlab.hashing import sha256
+from simlab.validation import load_json
 
 ATTEMPTS = 2
 FAULTS_SHOWN = 5
@@ -88,10 +89,7 @@ def _check(texts: Sequence[str], json_events: Sequence[str], allowed_goals: Sequ
     if allowed_goals is not None and not (allowed_goals and all(goal.strip() for goal in allowed_goals)):
         raise BadInput("allowed_goals must name at least one goal, and none blank; leave it out to allow any")
     for index, event in enumerate(json_events):
-        try:
-            load_json(event)
-        except ValueError as error:
-            raise BadInput(f"json_events[{index}] is not valid JSON: {error}") from None
+        load_json(event, f"json_events[{index}]")
 
 
 def _contract_in(
@@ -108,8 +106,8 @@ def _contract_in(
     if not (text := text.strip()):
         return [fault("empty_output", "the reply is empty")]
     try:
-        data = load_json(fenced[1] if (fenced := FENCED.fullmatch(text)) else text)
-    except ValueError as error:
+        data = load_json(fenced[1] if (fenced := FENCED.fullmatch(text)) else text, "the reply")
+    except BadInput as error:
         return [fault("invalid_json", str(error))]
     if not isinstance(data, dict):
         return [fault("not_an_object", "the reply is JSON, but not an object")]

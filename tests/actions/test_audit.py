@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import pytest
@@ -10,6 +11,7 @@ from simlab.errors import BadInput
     ("edit", "fault"),
     [
         (lambda lines: [lines[0], lines[1].replace(b":23,", b":24,"), *lines[2:]], "line 2 was altered"),
+        (lambda lines: [lines[0].replace(b'"to":', b'"to":"denied","to":'), *lines[1:]], "line 1 was altered"),
         (lambda lines: lines[1:], "line 1 does not follow"),
         (lambda lines: [*lines[:2], lines[3], lines[2], lines[4]], "line 3 does not follow"),
         (lambda lines: [*lines, lines[-1]], "line 6 does not follow"),
@@ -25,6 +27,16 @@ def test_a_broken_chain_is_found_and_the_file_is_left_alone(kitchen, edit, fault
     with pytest.raises(BadInput, match="check-audit"):
         kitchen.act(audit=copy, again=True)
     assert (copy.read_bytes(), len(kitchen.calls)) == (edited, 1)
+
+
+def test_a_line_with_a_repeated_key_is_not_acted_on_though_its_hash_is_right(kitchen):
+    kitchen.act()
+    *lines, last = kitchen.audit.read_bytes().splitlines()
+    members = b'"to":"escalated",' + last.partition(b",")[2]
+    own = hashlib.sha256(b"{" + members).hexdigest().encode()
+    kitchen.audit.write_bytes(b"\n".join([*lines, b'{"hash":"%b",%b\n' % (own, members)]))
+    with pytest.raises(BadInput, match="repeated key, 'to'"):
+        kitchen.act(again=True)
 
 
 def test_a_last_line_that_lacks_only_its_newline_is_kept(kitchen):

@@ -86,7 +86,7 @@ def test_a_bad_contract_is_refused_with_its_field(data, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"risk": "high", "risk": "low"}', "'risk' is repeated"), ("[" * 10**5, "nested"), ("goal: x", "not valid JSON")],
+    [('{"risk": "high", "risk": "low"}', "repeated key, 'risk'"), ("[" * 10**5, "not JSON"), ("goal: x", "not JSON")],
     ids=["repeat", "deep", "yaml"],
 )
 def test_a_bad_file_is_refused(tmp_path, text, message):

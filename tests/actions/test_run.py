@@ -66,7 +66,7 @@ def test_the_policy_caps_the_timeout_and_the_retries(kitchen):
     assert (outcome.state, outcome.calls, outcome.polls) == ("escalated", 4, 8)
 
 
-@pytest.mark.parametrize("reading", [*UNREADABLE, "hang", "late"])
+@pytest.mark.parametrize("reading", [*UNREADABLE, '{"temperature_c": 30, "temperature_c": 20}', "hang", "late"])
 def test_an_unusable_reading_escalates_with_no_retry(kitchen, monkeypatch, reading):
     monkeypatch.setattr(links, "READ_SECONDS", 0.05)
     kitchen.verification |= {"retry_limit": 2, "timeout_seconds": 60}

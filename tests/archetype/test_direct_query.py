@@ -99,6 +99,7 @@ def test_passing_faults_are_retried(archetype):
         ((200, {"status": "completed", "response": {"success": False, "response": ["x"]}}), 1, "did not succeed"),
         ((200, {"status": "failed", "error_msg": "overloaded"}), 1, "overloaded"),
         ((200, {}), 1, "did not succeed"),
+        ((200, b'{"response": {"success": false, "success": true}}'), 1, "not a Direct Query result"),
         ((200, b"[" * 10**5), 1, "not a Direct Query result"),
     ],
 )
@@ -132,6 +133,7 @@ def test_a_fenced_contract_is_read_and_its_evidence_replaced(archetype):
         ([" "], "empty_output"),
         ([CONTRACT], "not_a_string"),
         ([f"Here it is: {VALID}"], "invalid_json"),
+        (['{"risk": "high", ' + VALID[1:]], "invalid_json"),
         (["[]"], "not_an_object"),
         ([json.dumps(CONTRACT | {"risk": "none"})], "validation_error"),
         ([json.dumps(CONTRACT | {"goal": "open_door"})], "goal_not_allowed"),

@@ -83,7 +83,8 @@ def test_an_image_may_be_as_large_as_the_limit(gateway):
         ("analyze_image", IMAGE | {"image_base64": "é!"}, "not valid base64"),
         ("analyze_image", IMAGE | {"image_base64": "data:image/jpeg;base64,AAAA"}, "agree with the data URI"),
         ("propose_action", {"text_events": [" "]}, "not blank"),
-        ("propose_action", {"json_events": ["{"]}, "json_events[0] is not valid JSON"),
+        ("propose_action", {"json_events": ["{"]}, "json_events[0] is not JSON"),
+        ("propose_action", {"json_events": ['{"t": 1, "t": 2}']}, "repeated key"),
         ("propose_action", {"text_events": ["hot"], "allowed_goals": []}, "at least one goal"),
     ],
 )

@@ -131,7 +131,8 @@ def test_a_death_is_reported_and_a_restart_is_followed(file, start):
 
 @pytest.mark.parametrize("changes", [{"version": 2}, {"token": [TOKEN]}, {"token": f"{TOKEN}\n"}, {"pid": 0}])
 def test_a_malformed_file_is_refused_without_quoting_it(file, silent_url, changes):
-    for text in (describe(silent_url, **changes), describe(silent_url)[:-1], TOKEN, "", "[" * 100_000):
+    repeated = '{"pid": 1, ' + describe(silent_url)[1:]
+    for text in (describe(silent_url, **changes), describe(silent_url)[:-1], repeated, TOKEN, "", "[" * 100_000):
         file.write_text(text)
         assert "not a live session's connection file" in refusal(file)
 
