@@ -56,6 +56,10 @@ def check_folder(folder: Path) -> None:
         raise BadInput(f"cannot write in {folder}: {nearest} is not a folder that you may write to")
 
 
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "simlab"
+
+
 def new_run_folder(label: str) -> Path:
     """A folder under runs/ that no other run has."""
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{label}"

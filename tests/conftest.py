@@ -34,9 +34,17 @@ def pytest_make_collect_report():
     return report
 
 
+@pytest.fixture(autouse=True, scope="session")
+def sessions_state_folder(tmp_path_factory):
+    """For the servers that outlive a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setenv("XDG_STATE_HOME", f"{tmp_path}-state")  # beside the folder that a test serves
     for name in ("RUNTIME_CONFIG", "POLICY_PATH", "AUDIT_PATH"):
         monkeypatch.delenv(f"NEWTON_MCP_{name}", raising=False)
 

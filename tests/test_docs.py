@@ -119,7 +119,6 @@ def run_commands(text):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)))
 def test_a_pages_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     for block, comment in blocks(page):
         if "file" in comment:
             Path(comment["file"]).write_text(block.content, encoding="utf-8")

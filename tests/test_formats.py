@@ -137,11 +137,19 @@ def test_a_checkpoint_gives_its_round_back_but_only_to_its_own_training():
     assert recorded.cost == pytest.approx(problem.evaluate_training(make.CANDIDATES).cost)
 
 
-def test_a_ledgers_run_goes_on_to_a_verified_pack():
-    shutil.copy(KEPT / "ledger-1.sqlite3", "ledger.sqlite3")
-    with closing(sqlite3.connect("ledger.sqlite3")) as database:
+@pytest.mark.parametrize(
+    ("version", "place", "served", "sealed"),
+    [(1, "state", False, True), (2, "state", False, True), (1, "out/.sealed", False, False), (1, "state", True, False)],
+)
+def test_a_ledgers_run_goes_on_to_a_verified_pack(version, place, served, sealed):
+    Path(place).mkdir(parents=True)
+    with closing(
+        sqlite3.connect(shutil.copy(KEPT / f"ledger-{version}.sqlite3", f"{place}/ledger.sqlite3"))
+    ) as database:
         [(name,)] = database.execute("SELECT id FROM runs")
-    run = SealedRuns(Path(), Path("out"))[name]
+    SealedRuns(Path("state"), Path("out"), served=served)
+    run = SealedRuns(Path("state"), Path("out"), served=served)[name]
+    assert (run.ledger.run(name).broken_by is None) == sealed
     tried = run.ledger.tried(name)
     assert run.left == 3 and np.array_equal([one.parameters for one in tried], make.CANDIDATES)
     assert [one.cost for one in tried] == pytest.approx(

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from simlab.actions.canonical import canonical
 from simlab.errors import BadInput
-from simlab.files import PathLike
+from simlab.files import PathLike, state_folder
 from simlab.hashing import sha256
 from simlab.validation import StrictModel, load_json
 
@@ -39,10 +39,6 @@ class AuditReport(StrictModel):
     """The hash of the last of those."""
     torn_bytes: int
     fault: str | None
-
-
-def state_folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "simlab"
 
 
 def default_audit_path() -> Path:

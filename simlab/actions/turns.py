@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from simlab.actions.audit import state_folder
 from simlab.actions.canonical import digest
 from simlab.actions.contract import Contract
+from simlab.files import state_folder
 
 RETRY_SECONDS = 0.02
 

@@ -9,7 +9,7 @@ from simlab.errors import BadInput
 
 @server_command("mcp")
 @click.option("--folder", "folders", multiple=True, metavar="DIR", help="Where tools may read and write.  [default: .]")
-@click.option("--state", metavar="DIR", help="For the ledger and its secrets.  [default: FOLDER/runs/mcp/.sealed]")
+@click.option("--state", metavar="DIR", help="For the ledger and its secrets.  [default: outside the folders]")
 @click.option("--budget", type=click.IntRange(1), help="Candidates for each run.  [default: by the kind of task]")
 @click.option("--allow-python", is_flag=True, help="Let the agent run any Python as you. No sandbox, no sealed test.")
 @click.option("--connect", metavar="FILE", help="Serve the live session that wrote this file, in place of the tasks.")

@@ -29,8 +29,8 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
     def with_config(
         file: str | None, settings: Sequence[str], engine: str | None, output: str | None, **rest: Any
     ) -> T:
-        config = _read_config(file, rest.get("task")) if file else {}
-        config |= dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
+        given = dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
+        config = (_read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}) | given
         check_folder(Path(output or RUNS))
         return work(config=config, output=output, **rest)
 
@@ -58,7 +58,7 @@ def seed_options(work: Callable[..., T]) -> Callable[..., T]:
     return training(held_out(work))
 
 
-def _read_config(file: str, task: str | None) -> dict[str, Any]:
+def _read_config(file: str, task: Any, policy: str | None) -> dict[str, Any]:
     """The files that it names are relative to its own folder."""
     from simlab.envs.assets import file_fields
 
@@ -66,6 +66,10 @@ def _read_config(file: str, task: str | None) -> dict[str, Any]:
     named = config.get("task", task)
     if not isinstance(named, str | None) or task not in (None, named):
         raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
+    if policy and not named:
+        from simlab.workflows.evaluate import task_of
+
+        named = task_of(policy)
     for field, kind in file_fields(named).items() if named else ():
         if kind.is_path(config.get(field)):
             config[field] = str(Path(file).parent / config[field])

@@ -36,12 +36,17 @@ class ActionBox(Box[Any]):
         self._np_random = np.random.default_rng(np.random.SeedSequence(used, spawn_key=[ACTION_STREAM]))
         return used
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is saved as a plain `Box`, so that a model which holds it loads where simlab is not installed."""
+        return Box, (self.low, self.high), vars(self)
+
     def contains(self, x: Any) -> bool:
         return super().contains(x.astype(self.dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x)
 
 
 class BatchAdapter:
     np_random: np.random.Generator
+    _max_actions: int | None = None
 
     def __init__(
         self,
@@ -60,6 +65,12 @@ class BatchAdapter:
         self.render_mode = render_mode
         self.metadata: dict[str, Any] = {"render_modes": modes, "render_fps": 1 / self.batch.control_period}
         self._cameras: dict[int, Camera] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.batch.max_actions = self._max_actions
+        for name in state.keys() & {"action_space", "single_action_space"}:
+            state[name].__class__ = ActionBox
 
     @property
     def config(self) -> Any:
@@ -101,6 +112,7 @@ class BatchAdapter:
                 raise BadInput(f"snapshot: {error}") from None
             if (batch.action_size, batch.observation.shape) != (self.batch.action_size, self.batch.observation.shape):
                 raise BadInput(f"snapshot: its spaces differ; make the environment with revision={revision}")
+        batch.max_actions = self._max_actions
         restore_snapshot(batch, snapshot)
         self.batch = batch
 

@@ -38,6 +38,10 @@ class Batch(ABC):
     control_period = 1.0
     row_layout: Layout
     """Of a world's whole condition, as `save` gives it."""
+    later_numbers = 0
+    """How many numbers at the end of a state are zero in a snapshot that lacks them."""
+    max_actions: int | None = None
+    """A limit on an episode besides its own."""
     scene: Callable[[Rows], Scene] | None = None
 
     def __init__(self, name: str, config: Config, size: int, observation: Layout, action_size: int) -> None:
@@ -62,13 +66,16 @@ class Batch(ABC):
         """Take one action in each running world. Returns the terms of the reward, each (size,)."""
         self.require_episodes()
         if not np.count_nonzero(self.reason):
-            return self._step(slice(self.size), actions)
-        running = np.flatnonzero(self.reason == RUNNING)
-        rewards = {}
-        if len(running):
-            for name, term in self._step(running, actions[running]).items():
-                rewards[name] = np.zeros(self.size)
-                rewards[name][running] = term
+            rewards = self._step(slice(self.size), actions)
+        else:
+            rewards = {}
+            running = np.flatnonzero(self.reason == RUNNING)
+            if len(running):
+                for name, term in self._step(running, actions[running]).items():
+                    rewards[name] = np.zeros(self.size)
+                    rewards[name][running] = term
+        if self.max_actions:
+            self.reason[:] = self._limited(self.reason)
         return rewards
 
     def require_episodes(self) -> None:
@@ -89,6 +96,10 @@ class Batch(ABC):
     def __setstate__(self, state: tuple[Saved, Floats]) -> None:
         self.load(state[0])
         self.observation[:] = state[1]
+
+    def _limited(self, reason: Ints | int) -> Ints:
+        over = self.time > ((self.max_actions or np.inf) - 0.5) * self.control_period
+        return np.where(over & (reason == RUNNING), TIMEOUT, reason)
 
     @property
     @abstractmethod

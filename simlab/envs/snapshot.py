@@ -92,6 +92,10 @@ def _unpack(batch: Batch, snapshot: Snapshot) -> Saved:
     for row, world in zip(rows, snapshot.worlds, strict=True):
         if world.reason not in reasons:
             raise unknown("reason", world.reason, reasons)
+        if len(world.arrays.get("state", [])) == sizes["state"] - batch.later_numbers:
+            world = world.model_copy(
+                update={"arrays": world.arrays | {"state": world.arrays["state"] + [0.0] * batch.later_numbers}}
+            )
         for name in sizes | world.arrays:
             if len(world.arrays.get(name, [])) != sizes.get(name):
                 raise BadInput(f"{name!r:.60} has {len(world.arrays.get(name, []))} numbers, not {sizes.get(name, 0)}")

@@ -1,5 +1,6 @@
 """A task's episodes, on its engine."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,10 +25,14 @@ from simlab.envs.starts import Starts
 from simlab.envs.store import Store
 from simlab.envs.task import Task
 from simlab.envs.worlds import Worlds
-from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP
+from simlab.errors import BadInput
+from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP, Engine
 from simlab.validation import whole_number
 
 SPARE_WORLDS_PER_THREAD = 8
+
+_inherited: list[Store] = []
+"""Those from before a fork. Freeing one would wait for threads that this process does not have."""
 
 
 class TaskBatch(Batch):
@@ -37,6 +42,8 @@ class TaskBatch(Batch):
         threads = all_cores() if threads is None else whole_number(threads, "threads", MAX_THREADS)
         threads = min(threads, self.size)
         self.store = Store(task, self.size + threads * SPARE_WORLDS_PER_THREAD - 1, threads)
+        self.engine_name, self._process = _engine_name(task, self.store.engine), os.getpid()
+        self.later_numbers = getattr(self.store.engine, "controls_in_state", 0)
         self._starts = Starts(task, self.store, self.size)
         self.worlds, self.row_layout = self.store.worlds(slice(self.size)), self.store.layout
         self.reasons = np.array([*REASONS, *task.failures], dtype=object)
@@ -61,6 +68,7 @@ class TaskBatch(Batch):
             return self.task.metrics(self.store.worlds(rows))
 
     def load_checked(self, saved: Saved) -> None:
+        self._own_engine()
         task, clock, worlds, engine = self.task, self.task.clock, self.worlds, self.store.engine
         parts = self.row_layout.split(saved.rows)
         task.check_model({name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")})
@@ -79,16 +87,21 @@ class TaskBatch(Batch):
         implied = self._judge(worlds)
         holding = task.score(worlds, {name: worlds.read(name)[:, None] for name in task.signals}).holding[:, 0]
         require(((dwell > 0) == holding) | (steps == 0), "the dwell disagrees with the state")
-        require(self.reason == (RUNNING if implied is None else implied), "the end flags disagree with the state")
+        require(
+            self.reason == self._limited(RUNNING if implied is None else implied),
+            "the end flags disagree with the state",
+        )
         self.load(saved)  # afresh, since scoring writes to the task's memory
 
     def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
+        self._own_engine()
         if options is None:
             self._starts.begin(rows, keys, self._upcoming(keys))
         else:
             self._starts.begin_with(rows, keys, options)
 
     def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]:
+        self._own_engine()
         task, worlds, steps = self.task, self.store.worlds(rows), self.task.clock.action_steps
         motion = self.store.engine.advance(rows, task.act(worlds, actions), steps, task.signals)
         worlds["steps"] += motion.steps
@@ -132,7 +145,16 @@ class TaskBatch(Batch):
         return self.store.dump(self.worlds.rows)
 
     def _load(self, rows: Floats) -> None:
+        self._own_engine()
         self.store.load(self.worlds.rows, rows)
+
+    def _own_engine(self) -> None:
+        """An engine's threads do not survive a fork, so the new process goes on with an engine of its own."""
+        if self._process != os.getpid():
+            _inherited.append(self.store)
+            state = self.__getstate__()
+            TaskBatch.__init__(self, self.task, self.size, self._threads)
+            self.__setstate__(state)
 
     def _upcoming(self, beginning: Sequence[EpisodeKey]) -> Iterator[EpisodeKey]:
         """The episodes that autoreset will ask for, soonest first, each once."""
@@ -142,3 +164,15 @@ class TaskBatch(Batch):
                 if (later := key.later(ahead)) not in seen:
                     seen.add(later)
                     yield later
+
+
+def _engine_name(task: Task[Any], engine: Engine) -> str:
+    """What the engine calls itself. One with no name is its class, unless the task's config has choices of its own."""
+    asked, field = task.config.engine, type(task.config).model_fields["engine"]
+    unnamed = asked if field.annotation is not str else type(engine).__name__
+    name = getattr(engine, "name", unnamed)
+    if asked != name and (hasattr(engine, "name") or asked != field.default):
+        raise BadInput(
+            f"{task.name} runs on {name}, and not on {asked!r:.60}; leave the engine out, or set it to {name!r}"
+        )
+    return name

@@ -62,7 +62,7 @@ class TrialBatch(Batch):
         require(worlds["dwell"] <= worlds["steps"], "the dwell is longer than the episode")
         require(worlds["dwell"] == worlds["passed"], "the dwell disagrees with the state")
         require(worlds["stop"] == 0, "the stop flag disagrees with the state")
-        require(self.reason == self._judge(slice(None)), "the end flags disagree with the state")
+        require(self.reason == self._limited(self._judge(slice(None))), "the end flags disagree with the state")
 
     def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
         for name in options or ():

@@ -14,6 +14,7 @@ from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
 from simlab.envs.seeds import check_seed
 from simlab.errors import BadInput, unknown
+from simlab.validation import whole_number
 
 MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
 
@@ -29,12 +30,15 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: str | None = None,
         assets: Assets | None = None,
+        max_episode_steps: int | None = None,
         **config: object,
     ) -> None:
         mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
         if mode is None:
             raise unknown("autoreset mode", autoreset_mode, MODES)
         BatchAdapter.__init__(self, task, num_envs, threads, render_mode, assets, config)
+        if max_episode_steps not in (None, -1):  # Gymnasium's two ways to say that there is no limit
+            self._max_actions = self.batch.max_actions = whole_number(max_episode_steps, "max_episode_steps", 2**53)
         self.num_envs, self.autoreset_mode = self.batch.size, mode
         self.metadata["autoreset_mode"] = mode
         self.single_observation_space, self.single_action_space = self._world_spaces()
@@ -71,7 +75,13 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
             final_observations = np.full(self.num_envs, None, object)
             for world in np.flatnonzero(ended):
                 final_observations[world] = batch.observation[world].copy()
-            final = _masked({"final_obs": final_observations, "final_info": self._info(ended, terms, ended)}, ended)
+            final = _masked(
+                {
+                    "final_obs": _Objects.of(final_observations, batch.observation * ended[:, None]),
+                    "final_info": self._info(ended, terms, ended),
+                },
+                ended,
+            )
             self._reset(ended)
             info = self._info(everyone, terms, ~ended) | final
         else:
@@ -98,7 +108,12 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
     ) -> dict[str, Any]:
         batch = self.batch
         info = _masked(
-            {"is_success": batch.reason == SUCCESS, "reason": batch.reasons[batch.reason], "time": batch.time}, mask
+            {
+                "is_success": batch.reason == SUCCESS,
+                "reason": _Objects.of(batch.reasons[batch.reason], batch.reason),
+                "time": batch.time,
+            },
+            mask,
         )
         if terms and rewarded is not None:
             own = {name: np.where(rewarded, term, 0.0) for name, term in terms.items()}
@@ -112,6 +127,21 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
                 metrics |= _masked({name: np.where(np.isfinite(column), column, 0.0)}, np.isfinite(column))
             info |= _masked({"metrics": metrics}, ended)
         return info
+
+
+class _Objects(np.ndarray[Any, Any]):
+    """An array of objects. A library that takes only numbers, as `NumpyToTorch` does, gets numbers in their place."""
+
+    numbers: NDArray[Any] | None = None
+
+    @classmethod
+    def of(cls, objects: NDArray[Any], numbers: NDArray[Any]) -> "_Objects":
+        array = objects.view(cls)
+        array.numbers = numbers.copy()
+        return array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return (np.asarray(self) if self.numbers is None else self.numbers).__dlpack__(**options)
 
 
 def _masked(entries: dict[str, Any], mask: Bools) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """Keeps an agent's paths inside the folders that the user named."""
 
+import getpass
 import html
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from pathlib import Path
@@ -10,8 +12,10 @@ from typing import Any
 
 from simlab.envs.assets import file_fields
 from simlab.errors import BadInput
-from simlab.files import PathLike, read_bytes
+from simlab.files import PathLike, read_bytes, state_folder, writing
+from simlab.hashing import sha256
 from simlab.registry import TASKS
+from simlab.tuning.seal import FIRST_STATE
 
 MAX_FILES_REACHED = 100_000
 MAX_ASSET_BYTES = 256 * 2**20
@@ -28,10 +32,25 @@ class Folders:
             if not root.is_dir():
                 raise BadInput(f"{root} is not a folder")
         self.output = self.roots[0] / "runs" / "mcp"
-        self.state = Path(state or self.output / ".sealed").resolve()
+        self.state = Path(state).resolve() if state else self._default_state()
         """Holds the secrets, so no tool may reach it."""
         if self.output.is_relative_to(self.state):
             raise BadInput(f"no tool may reach the state folder {self.state}, so it cannot hold {self.output}")
+
+    def serves(self, resolved: Path) -> bool:
+        return any(resolved.is_relative_to(root) for root in self.roots)
+
+    def _default_state(self) -> Path:
+        """One for each first folder, in the user's state folder. If that is served too, in a private one elsewhere."""
+        name, home = sha256(os.fsencode(self.roots[0]))[:16], state_folder().resolve()
+        if self.serves(home):
+            shared = next(place for place in (Path("/var/tmp"), Path(tempfile.gettempdir())) if place.is_dir())
+            home = shared.resolve() / f"simlab-{getpass.getuser()}"
+            with writing(home, "choose a --state"):
+                home.mkdir(0o700, exist_ok=True)
+            if home.is_symlink() or (hasattr(os, "getuid") and home.stat().st_uid != os.getuid()):
+                raise BadInput(f"{home} is someone else's; choose a --state outside the served folders")
+        return home / "mcp" / name
 
     def inside(self, path: PathLike) -> Path:
         """Where a path leads, with links followed."""
@@ -39,7 +58,7 @@ class Folders:
             resolved = (self.roots[0] / path).resolve()
         except (ValueError, RuntimeError):
             raise BadInput(f"{path!r:.200} is not a path") from None
-        if resolved.is_relative_to(self.state) or not any(resolved.is_relative_to(root) for root in self.roots):
+        if any(map(resolved.is_relative_to, (self.state, self.output / FIRST_STATE))) or not self.serves(resolved):
             allowed = ", ".join(map(str, self.roots))
             raise BadInput(f"{path!s:.200} is outside the folders that this server may use; put it under {allowed}")
         if resolved.exists() and not (resolved.is_file() or resolved.is_dir()):

@@ -37,7 +37,9 @@ class Tuning:
         def open_ledger() -> "SealedRuns":
             from simlab.workflows.sealed.runs import SealedRuns
 
-            return SealedRuns(folders.state, folders.inside(folders.output), budget, broken_by)
+            return SealedRuns(
+                folders.state, folders.inside(folders.output), budget, broken_by, folders.serves(folders.state)
+            )
 
         self._open_ledger = open_ledger
 

@@ -37,6 +37,9 @@ class Claim(NamedTuple):
     chaotic_tolerance: float | None = None
     """For the numbers of a chaotic episode, in a format that keeps no stretches."""
 
+    first_release: bool = False
+    """Whether it counts repeated episodes, takes its engine's name from its config, and reads forces a step late."""
+
     def runs(self) -> dict[str, tuple[list[Episode], Summary | None]]:
         held_out = {
             name: (episodes, self.evidence.summary.get(name)) for name, episodes in self.evidence.runs().items()

@@ -68,16 +68,18 @@ def contradictions(pack: Pack, claim: Claim, traces: Traces) -> Iterator[str]:
         if not episodes or summary is None:
             yield f"{place_of(whose)}, or their summary, are missing"
             return
-        counted = {"episodes": len(episodes), "successes": sum(one.success for one in episodes)}
-        counted |= {"mean_time": float(np.mean([one.time for one in episodes]))}  # type: ignore[dict-item]
+        own = [one for one in episodes if one.same_as is None] or episodes
+        counted = {
+            "episodes": len(own),
+            "successes": sum(one.success for one in own),
+            "mean_time": sum(one.time / len(own) for one in own),
+        }
         yield from differences(summary.model_dump(include=set(counted)), counted, ROUNDING, place_of(whose, True))
         for index, one in enumerate(episodes):
             if one.metrics.keys() != episodes[0].metrics.keys():
                 yield f"{place_of(whose)}[{index}] has other metrics than the first"
     if odd := (evidence.summary.keys() - evidence.runs().keys()) | (evidence.controls.keys() & RESERVED_NAMES):
         yield f"{manifest.EVIDENCE}: {min(odd)!r:.80} has no episodes of its own"
-    if evidence.engine != spec.config.get("engine"):
-        yield f"{manifest.EVIDENCE}: engine is {evidence.engine!r:.80}, which is not the config's"
     if evidence.passed != all(gate.passed for gate in evidence.gates):
         yield f"{manifest.EVIDENCE}: passed is {evidence.passed}, but its gates say otherwise"
     if search.rounds and not search.seal:

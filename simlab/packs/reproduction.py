@@ -1,6 +1,7 @@
 """Runs a pack's evaluation again with the installed simlab, and compares each result that the pack states."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from simlab.packs import manifest
 from simlab.packs.claim import TRAINING, Claim
 from simlab.packs.comparison import Uncheckable, differences
 from simlab.packs.consistency import place_of, wrong_cases
-from simlab.tuning.assessment import evidence_of, traces_of
+from simlab.tuning.assessment import evidence_of, repeats, traces_of
 from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.problem import Baseline
@@ -64,6 +65,9 @@ class Reproduction:
                 found[whose] = own.evaluate_training(candidate[None])
             else:
                 found[whose] = own.evaluate(candidate[None], cases, traced=len(kept) == len(cases))
+            if whose == "result":
+                same_as = {} if claim.first_release else repeats(problem, found[whose])
+            found[whose] = replace(found[whose], same_as={} if whose == TRAINING else same_as)
             frames = traces_of(found[whose], list(kept), Baseline(own, candidate))
             yield from self._run_faults(whose, found[whose], kept, frames, checker)
         if self._tolerances.keys() == found.keys():
@@ -97,7 +101,13 @@ class Reproduction:
             yield from _differences(summary, found.summary(), tolerance, place_of(whose, summary=True))
 
     def _verdict_faults(self, evaluations: dict[str, Evaluation]) -> Iterator[str]:
-        stated, found, tolerances = self._claim.evidence, evidence_of(self._problem, {}, evaluations), self._tolerances
+        stated, found, tolerances = (
+            self._claim.evidence,
+            evidence_of(self._problem, {}, evaluations, evaluations["result"].same_as),
+            self._tolerances,
+        )
+        engine = self._claim.spec.config.get("engine") if self._claim.first_release else found.engine
+        yield from differences(stated.engine, engine, 0, f"{manifest.EVIDENCE}: engine")
         for gate in self._problem.gates:
             if gate.metric not in stated.episodes[0].metrics:
                 yield f"{place_of('result')}: the gated metric {gate.metric!r} is missing"

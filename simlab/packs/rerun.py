@@ -1,7 +1,8 @@
 """Decides whether a pack's claim is true, false, or cannot be re-run here."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from simlab.packs.comparison import Uncheckable
 from simlab.packs.provenance import changes
 from simlab.packs.report import Check
 from simlab.packs.reproduction import Reproduction
+from simlab.physics.engine import lagging_forces
 
 TOLERANCE = 1e-6
 SINGLE_PRECISION_TOLERANCES = {"newton": 1e-3}
@@ -56,7 +58,7 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
         if tolerance is None:
             tolerance = SINGLE_PRECISION_TOLERANCES.get(str(claim.evidence.engine), TOLERANCE)
         meter.total = max(sum(one.time for episodes, _ in claim.runs().values() for one in episodes), 1)
-        with cancellable(meter.check):
+        with cancellable(meter.check), _reading_forces(late=claim.first_release):
             again = Reproduction(pack, claim, tolerance, threads)
             for fault in again.faults(traces, stretches, meter.count):
                 (unchecked if isinstance(fault, Uncheckable) else false).append(str(fault))
@@ -73,6 +75,15 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
         return report | {"reproduction": Check(status="failed", detail=detail, faults=false or page)}
     detail = f"it cannot be re-run here: {obstacle}"
     return report | {"reproduction": Check(status="impossible", detail=detail, faults=unchecked[:FAULTS_SHOWN])}
+
+
+@contextmanager
+def _reading_forces(late: bool) -> Iterator[None]:
+    token = lagging_forces.set(late)
+    try:
+        yield
+    finally:
+        lagging_forces.reset(token)
 
 
 def _passed(pack: manifest.Pack, again: Reproduction, tolerance: float, loose: float | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What every physics engine does. An engine knows no goal, dwell or reward."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 from simlab.arrays import Floats, Ints, Rows
@@ -10,6 +11,9 @@ NO_STOP, CONTACT, NUMERICAL = 0, 1, 2
 
 MAX_STEP_MOTION = 1.0
 """A step that moves the joints this far (rad or m, as a norm) no longer resolves the motion: a numerical failure."""
+
+lagging_forces = ContextVar("lagging_forces", default=False)
+"""Whether new engines read forces as the last step left them, which is how packs of format 1 were made."""
 
 
 class Motion(NamedTuple):
@@ -31,8 +35,11 @@ class Engine(Protocol):
     One that fails numerically has a state and signals of NaN.
     """
 
+    name: str
+    """As the config's `engine` and a pack give it."""
+
     width: int
-    """How many worlds advance for the price of one."""
+    """The vector width: batches are padded to a multiple of it."""
 
     quaternions: Ints
     """(count, 4): the columns of a state that hold unit quaternions."""

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.interruption import check_cancelled
-from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion
+from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion, lagging_forces
 from simlab.physics.mujoco_log import silence_mujoco
 
 State = mujoco.mjtState
@@ -20,6 +20,7 @@ WHOLE_STATE = MOTION_STATE | State.mjSTATE_ACT | State.mjSTATE_HISTORY | State.m
 
 RECORDED_STEPS = 50
 """Every step of a rollout is recorded, so a longer advance goes in pieces of this size."""
+FORCE_FIELDS = ("qacc", "qfrc_", "cacc", "cfrc_", "efc_", "act_dot", "actuator_force")
 
 
 class Signal(NamedTuple):
@@ -40,7 +41,9 @@ class MujocoModel(NamedTuple):
 
 
 class MujocoEngine:
-    width = 1
+    """Forces and accelerations are read under the last controls, so a state that has such signals ends with those."""
+
+    name, width = "mujoco", 1
 
     def __init__(self, description: MujocoModel, size: int, threads: int = 1) -> None:
         silence_mujoco()
@@ -58,6 +61,10 @@ class MujocoEngine:
         self._safe_speed = MAX_STEP_MOTION / (
             model.opt.timestep * max(model.nv, 1) ** 0.5
         )  # even for all joints at once
+        fields = {signal.field for signal in description.signals.values()}
+        senses = "sensordata" in fields and np.any(model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC.value)
+        self._forces = (senses or any(one.startswith(FORCE_FIELDS) for one in fields)) and not lagging_forces.get()
+        self.controls_in_state = model.nu if self._forces else 0
         self._stale = np.ones(size, bool)  # whether derived fields lag behind the state
         for signal in (*description.signals.values(), Signal("ncon")):
             self._batch.bind(signal.field)
@@ -67,10 +74,12 @@ class MujocoEngine:
         self.quaternions = 1 + (model.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
 
     def get_state(self, worlds: Rows) -> Floats:
-        return self._state[worlds].copy()
+        return np.hstack([self._state[worlds], self._batch.ctrl[worlds, : self.controls_in_state]])
 
     def set_state(self, worlds: Rows, state: Floats) -> None:
-        self._state[worlds] = state
+        rows, size = np.asarray(state), self._state.shape[1]
+        self._state[worlds] = rows[..., :size]
+        self._batch.ctrl[worlds, : self.controls_in_state] = rows[..., size:]
         self._stale[worlds] = True
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
@@ -107,7 +116,7 @@ class MujocoEngine:
         signals, watching = {name: self._description.signals[name] for name in names}, self._description.stop_at_contact
         fields = {signal.field for signal in signals.values()} | ({"ncon"} if watching else set())
         check_cancelled()
-        before = self._state[ids]
+        before = self.get_state(ids)
         states, derived = self._record(ids, controls, fields)
         taken, stop = np.full(len(ids), controls.shape[1]), np.zeros(len(ids), np.int64)
         failure = taken + 1
@@ -120,6 +129,7 @@ class MujocoEngine:
             for row in np.flatnonzero(contact < failure):
                 if contact[row] > 0:
                     before[row, : states.shape[2]] = states[row, contact[row] - 1]
+                    before[row, self._state.shape[1] :] = controls[row, contact[row] - 1, : self.controls_in_state]
                 self.set_state(ids[row : row + 1], before[row])
                 taken[row], stop[row] = contact[row], CONTACT
 
@@ -167,7 +177,9 @@ class MujocoEngine:
         failed = self._failed(ids)
         stale = ids[self._stale[ids] & ~failed]
         if len(stale):
-            self._batch.forward(stale, mujoco.mjtStage.mjSTAGE_VEL)
+            state, stage = self._state[stale], mujoco.mjtStage
+            self._batch.forward(stale, stage.mjSTAGE_ACC if self._forces else stage.mjSTAGE_VEL)
+            self._state[stale] = state  # so that reading changes nothing, not even the solver's first guess
             self._stale[stale] = False
         field = self._batch.bind(signal.field)
         return np.where(failed[:, None], np.nan, field.reshape(len(field), -1)[ids, signal.columns])

@@ -57,7 +57,7 @@ def _summary(evidence: Evidence) -> list[Json]:
 
 
 def _failures(episodes: list[Episode]) -> list[Json]:
-    reasons = Counter(episode.reason for episode in episodes if not episode.success)
+    reasons = Counter(episode.reason for episode in episodes if not episode.success and episode.same_as is None)
     return [{"reason": reason, "count": count} for reason, count in reasons.most_common(5)]
 
 

@@ -1,6 +1,8 @@
 """Turns evaluations into evidence, and chooses which episodes keep their traces."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,18 +28,26 @@ def assess(entrants: Mapping[str, Baseline], cases: Sequence[int]) -> tuple[Evid
     return evidence_of(problem, problem.parameters.values(candidate), evaluations), traces
 
 
-def evidence_of(problem: Problem[Any], parameters: Values, evaluations: Mapping[str, Evaluation]) -> Evidence:
+def evidence_of(
+    problem: Problem[Any],
+    parameters: Values,
+    evaluations: Mapping[str, Evaluation],
+    same_as: Mapping[int, int] | None = None,
+) -> Evidence:
     """`evaluations` has the "result", and may have the "baseline" and controls."""
+    same_as = repeats(problem, evaluations["result"]) if same_as is None else same_as
+    evaluations = {name: replace(evaluation, same_as=same_as) for name, evaluation in evaluations.items()}
+    repeated = f"{len(same_as):,} of the episodes only repeat another, and are not counted"
     episodes = {name: evaluation.episodes() for name, evaluation in evaluations.items()}
     verdicts = evaluations["result"].verdicts(problem.gates, problem.allowed_failures)
     return Evidence(
         task=problem.spec.task,
-        engine=getattr(problem.config, "engine", None),
+        engine=problem.engine,
         controller=problem.spec.controller,
         parameters=parameters,
         passed=all(verdict.passed for verdict in verdicts),
         gates=verdicts,
-        labels=list(problem.labels),
+        labels=[*problem.labels, *[repeated] * bool(same_as)],
         summary={name: evaluation.summary() for name, evaluation in evaluations.items()},
         episodes=episodes.pop("result"),
         baseline=episodes.pop("baseline", []),
@@ -50,6 +60,19 @@ def evidence_of(problem: Problem[Any], parameters: Values, evaluations: Mapping[
         },
         plots=list(problem.plots),
     )
+
+
+def repeats(problem: Problem[Any], evaluation: Evaluation) -> dict[int, int]:
+    """For each case with the same start and the same results as an earlier one, that one."""
+    table = np.stack([evaluation.cost[0], evaluation.time[0], *(one[0] for one in evaluation.metrics.values())], axis=1)
+    results = dict(zip(evaluation.cases, map(np.ndarray.tobytes, table), strict=True))
+    counts = Counter(results.values())
+    tied, first = [case for case in results if counts[results[case]] > 1], dict[object, int]()
+    firsts = {
+        case: first.setdefault((results[case], start), case)
+        for case, start in zip(tied, problem.starts(tied), strict=True)
+    }
+    return {case: earlier for case, earlier in firsts.items() if earlier != case}
 
 
 def worth_showing(evaluation: Evaluation) -> list[int]:

@@ -59,7 +59,9 @@ def stored_problem(spec: ProblemSpec, assets: Assets, threads: int | None = None
         if file.is_path(spec.config.get(field)):
             raise BadPack(f"its config names a file outside it as its {field}")
     config = FIRST_REVISION | spec.config
-    return make_problem(spec.task, config, spec.controller, spec.training_seeds, spec.held_out_seeds, threads, assets)
+    return make_problem(
+        spec.task, config, spec.controller, spec.training_seeds, spec.held_out_seeds or None, threads, assets
+    )
 
 
 def _unused_seeds(first: int, how_many: int, used: set[int]) -> list[int]:

@@ -1,8 +1,8 @@
 """A task and a controller as a problem. A case is a seed, and each candidate has its own world for each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from simlab.envs.parts import Presentation, TrainingDefaults, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.envs.task_batch import TaskBatch
+from simlab.hashing import sha256
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
@@ -24,6 +25,24 @@ from simlab.tuning.rollout import Episodes, Step, gather, roll_out
 from simlab.tuning.stretches import StretchChecker, StretchRecorder
 
 MAX_WORLDS_AT_ONCE = 8192
+
+
+class _Batches:
+    """Keeps the last two batches, and so the starts that they have already settled."""
+
+    def __init__(self, task: Task[Any], threads: int | None) -> None:
+        self._task, self._threads = task, threads
+        self._kept: list[TaskBatch] = []
+
+    def of_size(self, size: int) -> TaskBatch:
+        found = next((one for one in self._kept if one.size == size), None) or TaskBatch(
+            self._task, size, self._threads
+        )
+        self._kept = [found, *(one for one in self._kept if one is not found)][:2]
+        return found
+
+    def engine_name(self) -> str:
+        return (self._kept[0] if self._kept else self.of_size(1)).engine_name
 
 
 class ControlProblem(Problem[TaskConfig]):
@@ -37,7 +56,20 @@ class ControlProblem(Problem[TaskConfig]):
         self.plots, self.labels = shown.plots, shown.labels
         self.frames = 1 + task.clock.horizon_steps // task.clock.action_steps
         self._guide: StretchRecorder | StretchChecker | None = None
-        self._batch = lru_cache(2)(lambda size: TaskBatch(task, size, threads))  # which keep their settled starts
+        self._batches = _Batches(task, threads)
+
+    @property
+    def engine(self) -> str:
+        return self._batches.engine_name()
+
+    def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
+        hashes = []
+        for first in range(0, len(cases), MAX_WORLDS_AT_ONCE):
+            seeds = cases[first : first + MAX_WORLDS_AT_ONCE]
+            batch = self._batches.of_size(len(seeds))
+            batch.reset(np.arange(len(seeds)), [EpisodeKey(seed) for seed in seeds])
+            hashes += [sha256(row.tobytes()) for row in batch.save().rows]
+        return hashes
 
     def guided(self, guide: StretchRecorder | StretchChecker) -> Self:
         problem = copy(self)
@@ -79,7 +111,9 @@ class ControlProblem(Problem[TaskConfig]):
         parts = []
         for seeds in [cases] if batched else [[seed] for seed in cases]:
             getattr(policy, "reset", lambda: None)()
-            parts.append(roll_out(self._batch(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True))
+            parts.append(
+                roll_out(self._batches.of_size(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True)
+            )
         return gather(parts, cases)
 
     def make_controller(self, candidates: Floats) -> Controller:
@@ -97,16 +131,14 @@ class ControlProblem(Problem[TaskConfig]):
             del names[UNTUNED]
         for name, controller in names.items():
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self.task, self.threads)
-            problem._batch = self._batch
+            problem._batches = self._batches
             baselines[name] = Baseline(problem, problem.parameters.start)
         return baselines
 
     def leakage(self) -> str | None:
         if self._defaults.held_out_config:
             return "the caller can open the held-out part as an environment"
-        batch = TaskBatch(self.task, 2, threads=1)
-        batch.reset(np.arange(2), [EpisodeKey(0), EpisodeKey(1)])
-        return "every seed gives the same episode" if np.array_equal(*batch.save().rows) else None
+        return "every seed gives the same episode" if len(set(self.starts([0, 1]))) == 1 else None
 
     def limits(self) -> dict[str, Any]:
         incidental = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", *self.in_config}
@@ -131,7 +163,7 @@ class ControlProblem(Problem[TaskConfig]):
             chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
             values, controller = self.parameters.layout.split(chosen), self.make_controller(chosen)
             model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
-            batch, options = self._batch(len(chosen)), {"parameters": model} if model else None
+            batch, options = self._batches.of_size(len(chosen)), {"parameters": model} if model else None
             return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, traced, step, drawn)
 
         if self._guide is None:

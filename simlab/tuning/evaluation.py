@@ -1,7 +1,7 @@
 """How each candidate did on each case."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, SupportsFloat
 
@@ -30,6 +30,8 @@ class Evaluation:
     """On request, one for each case of each candidate in turn."""
     residuals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     """(candidates, count), where the cost is their size: what a least-squares optimiser needs."""
+    same_as: Mapping[int, int] = field(default_factory=dict)
+    """For each case that only repeats an earlier one, that one."""
 
     @classmethod
     def judged(
@@ -56,24 +58,34 @@ class Evaluation:
                 success=bool(self.success[candidate, case]),
                 reason=self.reason[candidate, case],
                 time=self.time[candidate, case],
+                same_as=self.same_as.get(seed),
                 metrics={name: defined(values[candidate, case]) for name, values in self.metrics.items()},
             )
             for case, seed in enumerate(self.cases)
         ]
 
-    def summary(self, candidate: int = 0) -> Summary:
+    @property
+    def counted(self) -> Bools:
+        """(cases,): those that repeat no other."""
+        return np.array([case not in self.same_as for case in self.cases])
+
+    def summary(self) -> Summary:
+        """Of the first candidate."""
+        counted = self.counted
+        success, time, cost = self.success[0, counted], self.time[0, counted], self.cost[0, counted]
         return Summary(
-            episodes=len(self.cases),
-            successes=int(self.success[candidate].sum()),
-            mean_time=round(self.time[candidate].mean(), 12),
-            mean_cost=self.cost[candidate].mean(),
-            success_interval=share_interval(int(self.success[candidate].sum()), len(self.cases)),
-            time_interval=mean_interval(self.time[candidate]),
+            episodes=len(success),
+            successes=int(success.sum()),
+            mean_time=round(time.mean(), 12),
+            mean_cost=cost.mean(),
+            success_interval=share_interval(int(success.sum()), len(success)),
+            time_interval=mean_interval(time),
         )
 
     def against(self, baseline: "Evaluation") -> PairedDifference:
         """Each has one candidate, on the same cases."""
-        gained, dearer = self.success[0].astype(float) - baseline.success[0], self.cost[0] - baseline.cost[0]
+        gained = (self.success[0].astype(float) - baseline.success[0])[self.counted]
+        dearer = (self.cost[0] - baseline.cost[0])[self.counted]
         return PairedDifference(
             only_result_succeeds=int(np.sum(gained > 0)),
             only_rival_succeeds=int(np.sum(gained < 0)),
@@ -85,14 +97,14 @@ class Evaluation:
 
     def verdicts(self, gates: Sequence[Gate], allowed_failures: float = 0, candidate: int = 0) -> list[Verdict]:
         """All but a share of the cases must succeed, and every case must meet every gate."""
-        allowed = int(allowed_failures * len(self.cases) + 1e-9)
-        failures = verdict(Gate("failures", allowed), np.count_nonzero(~self.success[candidate]))
+        allowed = int(allowed_failures * np.count_nonzero(self.counted) + 1e-9)
+        failures = verdict(Gate("failures", allowed), np.count_nonzero(~self.success[candidate] & self.counted))
         return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
 
 
 def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:
     """The evaluation that was cut into these parts: between candidates (axis 0), or between one candidate's cases."""
-    tables = {
+    tables: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts], axis)
         for name in ("cost", "success", "reason", "time", "residuals")
     }

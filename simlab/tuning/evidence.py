@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias, TypeVar
 
-from pydantic import FailFast, JsonValue
+from pydantic import FailFast, Field, JsonValue
 
 from simlab.controllers.file import ControllerName
 from simlab.envs.plots import Plot
@@ -28,6 +28,8 @@ class Episode(StrictModel):
     time: float
     metrics: dict[str, float | None]
     """None where a numerical failure left a metric undefined."""
+    same_as: int | None = Field(None, exclude_if=lambda seed: seed is None)
+    """The seed of an earlier episode that this one repeats. Summaries count that one alone."""
 
 
 class Summary(StrictModel):

@@ -14,14 +14,17 @@ def controller_class(problem: Problem[Any]) -> type | None:
     return next((CONTROLLERS[name] for name in CONTROLLERS if name == problem.spec.controller), None)
 
 
+def own_classes(problem: Problem[Any]) -> list[type]:
+    return [*TASKS[problem.spec.task].__mro__, *(controller_class(problem) or object).__mro__]
+
+
 def own_modules(problem: Problem[Any]) -> dict[str, tuple[Path, Path]]:
     """The user's modules that define the task and the controller, and those imported from beside them.
 
     Each comes with the folder on the import path that holds it, and its file's place in that folder.
     """
-    classes = [*TASKS[problem.spec.task].__mro__, *(controller_class(problem) or object).__mro__]
     places = {name: place for name, module in list(sys.modules.items()) if (place := _place(name, module))}
-    homes = {kind.__module__ for kind in classes} & places.keys()
+    homes = {kind.__module__ for kind in own_classes(problem)} & places.keys()
     folders = {places[name][0] for name in homes} - {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib")}
     packages = {name.partition(".")[0] for name in homes}
     return {

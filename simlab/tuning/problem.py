@@ -1,7 +1,7 @@
 """The one interface that trainers and packs know."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -91,6 +91,14 @@ class Problem(ABC, Generic[ConfigT]):
         """What plays these candidates for one episode, in a world for each. By default, it proposes them."""
         low, high = self.parameters.low, self.parameters.high
         return lambda _observations: 2 * (candidates - low) / np.where(high > low, high - low, 1) - 1
+
+    @property
+    def engine(self) -> str | None:
+        return getattr(self.config, "engine", None)
+
+    def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
+        """For cases with the very same results, what tells them apart. Those that nothing does count as one."""
+        return [None] * len(cases)
 
     def guided(self, guide: Any) -> Self:
         """Itself, with its episodes run by one of the guides in `simlab.tuning.stretches`, if it has episodes."""

@@ -13,12 +13,17 @@ if TYPE_CHECKING:
     from simlab.tuning.problem import Problem
 
 HELD_OUT, TRUTH = "held out", "truth"
+FIRST_STATE = ".sealed"
+"""Where in its output folder the first release kept a ledger."""
 SEED_BITS = 53
 """Too many to search, and few enough for any JSON reader."""
 
 
 class Seal(StrictModel):
     secret: str = Field(pattern="^[0-9a-f]{64}$")
+    """The held-out seeds follow from it."""
+    truth_secret: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    """A hidden truth follows from this one, which had to exist before the search. If None, from `secret`."""
     broken_by: str | None
     """Why the caller could know the held-out cases; None if it could not."""
     budget: int
@@ -43,6 +48,8 @@ def seal_faults(problem: "Problem[Any]", history: "SearchHistory") -> Iterator[s
         yield f"{history.candidates} candidates are over the budget of {seal.budget}"
     if seal and seal.broken_by is None:
         drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
-        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(seal.secret, TRUTH, 1)
+        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(
+            seal.truth_secret or seal.secret, TRUTH, 1
+        )
         if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
             yield f"it says that the test was sealed, but {cause}"

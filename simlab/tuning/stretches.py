@@ -142,7 +142,7 @@ class _Twins:
             self.tables[1].append(np.column_stack([numbers[rows], np.full(len(rows), self._taken), own])[apart > DRIFT])
             twin[apart > DRIFT] = own[apart > DRIFT]
         _set_motion(
-            batch, rows + count, twin + NUDGE * np.maximum(np.abs(twin), 1) * self._rng.uniform(-1, 1, twin.shape)
+            batch, rows + count, twin + NUDGE * np.maximum(np.abs(twin), 1) * self._rng.uniform(-1, 1, twin.shape[1])
         )
         return rewards
 

@@ -17,7 +17,7 @@ from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
 from simlab.hashing import sha256
 from simlab.npz import write_npz
-from simlab.packs.manifest import REPLAY
+from simlab.packs.manifest import PROBLEM, REPLAY, blaming, open_pack
 from simlab.packs.skill import Skill, load_skill
 from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data
@@ -26,7 +26,7 @@ from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
-from simlab.tuning.problem import Baseline, Problem
+from simlab.tuning.problem import Baseline, Problem, ProblemSpec
 from simlab.tuning.traces import flatten
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 
@@ -106,6 +106,18 @@ def evaluate(
     return result
 
 
+def task_of(policy: PathLike) -> str | None:
+    """The task that a pack or a controller file names."""
+    if not _is_pack(policy):
+        return read_controller_file(policy).task
+    with blaming(policy):
+        return open_pack(policy).read(PROBLEM, ProblemSpec).task
+
+
+def _is_pack(policy: PathLike) -> bool:
+    return Path(policy).suffix.lower() == ".zip" or Path(policy).is_dir() or zipfile.is_zipfile(policy)
+
+
 def _set_up(
     policy: Policy | None, task: str | None, controller: str | None, config: dict[str, object], threads: int | None
 ) -> Setup:
@@ -114,7 +126,7 @@ def _set_up(
     if not (policy is None or callable(policy)):
         if not isinstance(policy, str | os.PathLike):
             raise BadInput(f"a policy is a callable, a skill or a file's path, not {policy!r:.60}")
-        if Path(policy).suffix.lower() == ".zip" or Path(policy).is_dir() or zipfile.is_zipfile(policy):
+        if _is_pack(policy):
             policy = load_skill(policy)
         else:
             file = read_controller_file(policy)

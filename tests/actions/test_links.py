@@ -235,7 +235,7 @@ def test_approval_needs_a_terminal_and_the_log_has_a_default_place(kitchen, cli,
     os.close(ours), os.close(theirs)
     assert done.returncode == 0 and r"hot\x9b2J" in shown
     assert cli("check-audit", "--json")["lines"] == 6
-    log = Path("state/simlab/audit.jsonl")
+    log = Path(os.environ["XDG_STATE_HOME"], "simlab/audit.jsonl")
     log.write_text(log.read_text().replace("operator", "somebody"))
     assert "line 2" in cli("check-audit", log, status=1).stdout
 

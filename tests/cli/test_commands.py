@@ -4,6 +4,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import simlab
@@ -124,3 +125,14 @@ def test_a_bad_pack_exits_1(command, path, cause, call, pack):
     call("make-key key")
     Path("cut.zip").write_bytes(pack.read_bytes()[:5000])
     assert cause in call(command, path, status=1).output
+
+
+@pytest.mark.parametrize("naming", [["--policy", "policy.json"], ["--set", "task=JointTracking-v0"]])
+def test_a_configs_files_lie_beside_it_whatever_names_the_task(naming, cli):
+    Path("exp").mkdir()
+    Path("exp/config.toml").write_text('reference = "log.npz"')
+    Path("policy.json").write_text('{"task": "JointTracking-v0", "controller": "zero"}')
+    for path, seconds in {"exp/log.npz": 0.4, "log.npz": 0.8}.items():
+        times = np.linspace(0, seconds, 41)
+        np.savez(path, times=times, positions=np.array([0, -0.5, 0, -1.7, 0, 1.3, -0.6]) + 0.01 * times[:, None])
+    assert cli("run", *naming, "--config", "exp/config.toml", "--seeds", 0, "--json")["episodes"][0]["time"] == 0.4

@@ -123,6 +123,7 @@ SAMPLES = {
     "checkpoint-header-1.json": lambda: checkpoint("header.json"),
     "checkpoint-round-1.npz": lambda: checkpoint("round-000001.npz"),
     "ledger-1.sqlite3": ledger,
+    "ledger-2.sqlite3": ledger,
     "connection-1.json": connection,
     "recording-1.json": recording,
     "contract-0.2.json": lambda: parse_contract(kitchen().contract).to_json(),

@@ -14,6 +14,8 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from simlab.mcp.folders import Folders
+
 TOKEN = "a-token-that-is-only-for-tests"
 
 
@@ -22,6 +24,8 @@ class Agent:
 
     def __init__(self, portal, client, folder):
         self.portal, self.client, self.folder, self.heard = portal, client, folder, []
+
+        self.ledger = Folders([folder]).state / "ledger.sqlite3"
 
     def __getattr__(self, tool):
         def call(**arguments):
@@ -44,10 +48,10 @@ class Agent:
     def resource(self, uri):
         return self.portal.call(self.client.read_resource, uri).contents[0]
 
-    def secret(self, run):
+    def secret(self, run, column="secret"):
         """From the ledger's file, as the server's owner could read it."""
-        with closing(sqlite3.connect(self.folder / "runs/mcp/.sealed/ledger.sqlite3")) as ledger:
-            return ledger.execute("SELECT secret FROM runs WHERE id = ?", [run]).fetchone()[0]
+        with closing(sqlite3.connect(self.ledger)) as ledger:
+            return ledger.execute(f"SELECT {column} FROM runs WHERE id = ?", [run]).fetchone()[0]
 
 
 class Host:

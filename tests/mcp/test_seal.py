@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from simlab.mcp.folders import Folders
 from simlab.packs import manifest
 from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
 
@@ -54,8 +55,25 @@ def test_nothing_holds_the_secret_or_its_seeds_before_submit(agent, task, config
     assert len(list((agent.folder / "runs" / "mcp" / run).iterdir())) == len(exports)
     assert not revealed(agent.secret(run), b"".join(map(unpacked, files.values())) + "".join(agent.heard).encode())
 
-    pack = base64.b64decode(agent.resource(agent.submit(run=run)["resource"]).blob)
-    assert len(revealed(agent.secret(run), unpacked(pack))) >= 2
+    assert agent.secret(run, "test_secret") is None and json.loads(agent.secret(run, "spec"))["held_out_seeds"] == []
+    on_disk = b"".join(unpacked(path.read_bytes()) for path in agent.folder.rglob("*") if path.is_file())
+    assert not revealed(agent.secret(run), on_disk)
+
+    pack = unpacked(base64.b64decode(agent.resource(agent.submit(run=run)["resource"]).blob))
+    assert len(revealed(agent.secret(run, "test_secret"), pack)) >= 2
+    assert bool(revealed(agent.secret(run), pack)) == (task != "Pendulum-v0")
+
+
+def test_a_state_folder_that_is_served_cannot_hide_a_truth(host, tmp_path):
+    with host.stdio(tmp_path, "--state", "inside") as agent:
+        assert "--state" in agent.start_run(**CALIBRATION)["not_sealed_because"]
+        assert agent.start_run(task="CableEndReach-v0")["sealed"]
+
+
+def test_the_default_state_folder_is_outside_even_a_served_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".local/state"))
+    state = Folders([tmp_path]).state
+    assert not state.is_relative_to(tmp_path) and state.parents[1].stat().st_mode & 0o077 == 0
 
 
 def test_the_pack_counts_earlier_submissions_of_the_same_problem(agents):

@@ -122,3 +122,25 @@ def test_a_run_that_loses_its_folder_to_another_leaves_no_file(baseline):
         run(overtaken, batched=True, output="out", traces="traces.npz")
     assert sorted(path.name for path in Path().rglob("*")) == ["out", "replay.html", "run.json"]
     assert json.loads(Path("out/run.json").read_text()) == baseline.report()
+
+
+def test_episodes_that_are_all_the_same_count_as_one():
+    same = {"variation": 0, "goal_jitter": 0, "horizon": 0.6}
+    result = simlab.train(budget=2, seeds="0-1", output="out", **same)
+    assert [episode.same_as for episode in result.episodes] == [None] + [200] * 9
+    for summary in result.evidence.summary.values():
+        assert (summary.episodes, summary.time_interval) == (1, None)
+    assert result.evidence.summary["result"].success_interval == pytest.approx((0.2065, 1), abs=1e-4)
+    assert simlab.verify_pack("out/skill-pack.zip")
+
+
+def test_the_same_start_counts_again_if_the_policy_acts_otherwise():
+    rng, same = np.random.default_rng(0), {"variation": 0, "goal_jitter": 0, "horizon": 0.2}
+    result = simlab.evaluate(lambda _: rng.uniform(-0.1, 0.1, 3), seeds="0-2", **same)
+    assert result.evidence.summary["result"].episodes == 3
+
+
+def test_the_same_results_from_other_starts_all_count(monkeypatch):
+    monkeypatch.setattr("simlab.envs.tasks.cable.CableEndReach.metrics", lambda *_: {})
+    monkeypatch.setattr("simlab.envs.tasks.cable.CableEndReach.cost", lambda _, worlds, success: 1.0 * success)
+    assert simlab.evaluate(controller="zero", seeds="0-2", horizon=0.2).evidence.summary["result"].episodes == 3

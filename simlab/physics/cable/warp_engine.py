@@ -29,6 +29,8 @@ class WarpCable:
     Its signals are `tip_position`, `tip_velocity` and `points`; `advance` can record the first.
     """
 
+    name = "warp"
+
     def __init__(self, material: Material, points: int, timestep: float, size: int, threads: int = 1) -> None:
         self._points, joints = points, points - 2
         self.quaternions = 1 + np.arange(4 * joints).reshape(joints, 4)

@@ -25,6 +25,8 @@ class NewtonRobot:
 
     width = 1
 
+    name = "newton"
+
     def __init__(self, robot: mujoco.MjSpec, timestep: float, parameters: Mapping[str, ArrayLike], size: int) -> None:
         self._robot, self._timestep = robot.copy(), timestep
         self._zero = robot.copy().compile().qpos0

@@ -1,5 +1,7 @@
 """Which training a checkpoint belongs to."""
 
+import inspect
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 from pydantic import JsonValue
@@ -7,7 +9,7 @@ from pydantic import JsonValue
 from simlab.envs.seeds import MAX_SEEDS, format_seeds
 from simlab.hashing import sha256
 from simlab.installation import differences, fingerprint
-from simlab.tuning.own_code import own_modules
+from simlab.tuning.own_code import own_classes, own_modules
 from simlab.tuning.problem import Problem
 from simlab.validation import StrictModel
 
@@ -37,6 +39,10 @@ class Header(StrictModel):
             f"the source of {name}": sha256((folder / file).read_bytes())[:12]
             for name, (folder, file) in own_modules(problem).items()
         }
+        for kind in own_classes(problem):
+            if kind.__module__ == "__main__":  # the rest of a script has to change, if only to say `resume=True`
+                with suppress(OSError, TypeError):  # a prompt keeps no source
+                    modules[f"the source of {kind.__name__}"] = sha256(inspect.getsource(kind).encode())[:12]
         return cls(training=training, modules=modules)
 
     def differences_from(self, ours: Self) -> str:

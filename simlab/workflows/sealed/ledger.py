@@ -1,9 +1,10 @@
 """The record of every run and candidate, in SQLite. Its transactions hold the budget, across threads and processes."""
 
 import json
+import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
@@ -15,19 +16,19 @@ from simlab.envs.assets import Assets
 from simlab.errors import BadInput
 from simlab.files import writing
 
-VERSION = 1
+VERSION = 2
+FILE = "ledger.sqlite3"
 MAX_OPEN_RUNS = 100
 
-SCHEMA = f"""
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS runs (
     id TEXT PRIMARY KEY, problem TEXT, spec TEXT, secret TEXT, broken_by TEXT, budget INTEGER,
-    state TEXT DEFAULT 'open', frozen BLOB, earlier_submissions INTEGER);
+    state TEXT DEFAULT 'open', frozen BLOB, earlier_submissions INTEGER, test_secret TEXT);
 CREATE TABLE IF NOT EXISTS assets (name TEXT PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS candidates (
     run TEXT, number INTEGER, round INTEGER, source TEXT, parameters BLOB, failures INTEGER, cost REAL, metrics TEXT,
     PRIMARY KEY (run, number));
 CREATE INDEX IF NOT EXISTS ranked ON candidates (run, failures, cost, number) WHERE cost IS NOT NULL;
-PRAGMA user_version = {VERSION};
 """
 
 
@@ -36,13 +37,17 @@ class RunRow(NamedTuple):
     problem: str
     """The same for all runs of one task and config."""
     spec: str
+    """With no held-out seeds, if those are to be drawn."""
     secret: str
+    """Draws a hidden truth. In a run from version 1, the held-out seeds too."""
     broken_by: str | None
     budget: int
     state: str = "open"
     """Then "frozen" and "submitted", or "closed"."""
     frozen: bytes | None = None
     earlier_submissions: int | None = None
+    test_secret: str | None = None
+    """Draws the held-out seeds. It is made when the parameters are frozen."""
 
 
 class Tried(NamedTuple):
@@ -61,12 +66,27 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         with writing(f"the ledger in {folder}", "choose another --state"):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._path, self._lock = folder / "ledger.sqlite3", RLock()
+        self._path, self._lock = folder / FILE, RLock()
         with self._explained():
             self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
             if self._db.execute("PRAGMA user_version").fetchone()[0] > VERSION:
                 raise BadInput(f"the ledger {self._path} is of a newer simlab; upgrade, or choose another --state")
             self._db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {SCHEMA}")
+        with self._transaction() as db:
+            if db.execute("PRAGMA user_version").fetchone()[0] == 1:
+                db.execute("ALTER TABLE runs ADD COLUMN test_secret TEXT")
+            db.execute(f"PRAGMA user_version = {VERSION}")
+
+    def take_over(self, folder: Path, broken_by: str) -> None:
+        """Copy the runs that this ledger lacks from the one in another folder, and unseal those that are still open."""
+        other = Ledger(folder)
+        with closing(other._db), self._transaction() as db:
+            for run in map(RunRow._make, other._rows("SELECT * FROM runs ORDER BY rowid")):
+                row = run._replace(broken_by=run.broken_by or (broken_by if run.state != "submitted" else None))
+                if db.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).rowcount:
+                    tried = other._rows("SELECT * FROM candidates WHERE run = ?", run.id)
+                    db.executemany("INSERT INTO candidates VALUES (?, ?, ?, ?, ?, ?, ?, ?)", tried)
+            db.executemany("INSERT OR IGNORE INTO assets VALUES (?, ?)", other._rows("SELECT * FROM assets"))
 
     def add_run(self, run: RunRow, assets: Assets) -> None:
         with self._transaction() as db:
@@ -74,7 +94,7 @@ class Ledger:
             if len(opened) >= MAX_OPEN_RUNS:
                 advice = f"submit or close one (the oldest is {opened[0][0]})"
                 raise BadInput(f"{MAX_OPEN_RUNS} runs are open, which is the limit; {advice}")
-            db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run)
+            db.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", run)
             db.executemany("INSERT OR IGNORE INTO assets VALUES (?, ?)", assets.items())
 
     def run(self, run: str) -> RunRow:
@@ -101,9 +121,10 @@ class Ledger:
             advice = "ask for no more than that" if left else "submit the best"
             raise BadInput(f"over the budget: {left} of {row.budget} candidates are left; {advice}")
 
-    def break_seals(self, reason: str) -> None:
-        """Of every run that is still open."""
-        self._rows("UPDATE runs SET broken_by = coalesce(broken_by, ?) WHERE state = 'open'", reason)
+    def break_seals(self, reason: str, only_drawn: bool = False) -> None:
+        """Of every run that is still open, or only of those whose held-out seeds exist already."""
+        chosen = "state = 'open' AND json_array_length(spec, '$.held_out_seeds') >= ?"
+        self._rows(f"UPDATE runs SET broken_by = coalesce(broken_by, ?) WHERE {chosen}", reason, only_drawn)
 
     def charge(self, run: str, source: str, candidates: Floats) -> range:
         """Enter candidates before they are evaluated, all or none. Returns their numbers."""
@@ -141,8 +162,9 @@ class Ledger:
             if (state, frozen) != ("frozen", parameters.tobytes()):
                 _require_open(run.id, state)
                 earlier = "(SELECT count(*) FROM runs WHERE problem = ? AND frozen IS NOT NULL)"
-                query = f"UPDATE runs SET state = 'frozen', frozen = ?, earlier_submissions = {earlier} WHERE id = ?"
-                db.execute(query, [parameters.tobytes(), run.problem, run.id])
+                changes = f"state = 'frozen', frozen = ?, test_secret = ?, earlier_submissions = {earlier}"
+                values = [parameters.tobytes(), secrets.token_hex(32), run.problem, run.id]
+                db.execute(f"UPDATE runs SET {changes} WHERE id = ?", values)
         return self.run(run.id)
 
     def end(self, run: str, before: str, after: str) -> None:

@@ -15,10 +15,11 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.interruption import check_cancelled, holding
 from simlab.packs.manifest import LEDGER
+from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.problem import Problem
-from simlab.tuning.seal import Seal
+from simlab.tuning.seal import HELD_OUT, Seal, secret_seeds
 from simlab.tuning.trainer import TrainingProgress
 from simlab.workflows.result import Result, Stopwatch
 from simlab.workflows.sealed.ledger import Ledger, Tried
@@ -81,8 +82,13 @@ class SealedRun:
             if parameters is None:
                 parameters = np.frombuffer(row.frozen) if row.frozen else self.candidate(None)
             row, tried = self.ledger.freeze(row, parameters), self.ledger.tried(self.name)
+            problem, secret = self.problem, row.secret
+            if row.test_secret and not json.loads(row.spec)["held_out_seeds"]:
+                seeds = secret_seeds(secret := row.test_secret, HELD_OUT, len(problem.spec.held_out_seeds))
+                problem = stored_problem(problem.spec.model_copy(update={"held_out_seeds": seeds}), problem.assets)
             seal = Seal(
-                secret=row.secret,
+                secret=secret,
+                truth_secret=row.secret if problem.hides_truth else None,
                 broken_by=row.broken_by,
                 budget=row.budget,
                 earlier_runs=self.ledger.earlier_runs(row),
@@ -91,7 +97,7 @@ class SealedRun:
             sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
             record = SearchHistory(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
             result = build_result(
-                "submit", self.problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries(PACKED_NUMBERS)}
+                "submit", problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries(PACKED_NUMBERS)}
             )
             result.finish_saving(self.folder)
             self.ledger.end(self.name, "frozen", "submitted")

@@ -8,28 +8,37 @@ from pathlib import Path
 from threading import Lock
 
 from simlab.envs.config import ProblemConfig
-from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
 from simlab.hashing import sha256
 from simlab.registry import TASKS
 from simlab.tuning.catalogue import make_problem, stored_problem
 from simlab.tuning.problem import ProblemSpec
-from simlab.tuning.seal import HELD_OUT, TRUTH, secret_seeds
+from simlab.tuning.seal import FIRST_STATE, TRUTH, secret_seeds
 from simlab.tuning.search import Search
-from simlab.workflows.sealed.ledger import Ledger, RunRow
+from simlab.workflows.sealed.ledger import FILE, Ledger, RunRow
 from simlab.workflows.sealed.run import SealedRun
 
 CONTROL_BUDGET = 5000
 RUNS_IN_MEMORY = 16
+SERVED = "its secret lay in a folder that the server shares; give --state a folder outside them"
 
 
 class SealedRuns:
-    def __init__(self, state: Path, output: Path, budget: int | None = None, broken_by: str | None = None) -> None:
-        """`budget` stands in for every task's own. `broken_by` says why no test here can count as sealed."""
+    def __init__(
+        self, state: Path, output: Path, budget: int | None = None, broken_by: str | None = None, served: bool = False
+    ) -> None:
+        """`budget` stands in for every task's own. `broken_by` says why no test here can count as sealed. If the
+        `state` folder is `served`, the caller can read any secret that exists before the parameters are frozen.
+        """
         self.ledger, self._output, self._budget, self._broken_by = Ledger(state), output, budget, broken_by
         self._loaded: OrderedDict[str, SealedRun] = OrderedDict()
-        self._lock = Lock()
+        self._lock, self._served = Lock(), served
+        earlier = output.resolve() / FIRST_STATE / FILE
+        if earlier.is_file() and earlier.resolve() == earlier and earlier.parent != state.resolve():
+            self.ledger.take_over(earlier.parent, SERVED)
+        if served:
+            self.ledger.break_seals(SERVED, only_drawn=True)
         if broken_by:
             self.ledger.break_seals(broken_by)
 
@@ -53,15 +62,15 @@ class SealedRuns:
         chosen = held_out_seeds is not None or (hides_truth and training_seeds is not None)
         if hides_truth and training_seeds is None:
             training_seeds = secret_seeds(secret, TRUTH, 1)
-        if held_out_seeds is None:
-            held_out_seeds = secret_seeds(secret, HELD_OUT, part(TrainingDefaults, TASKS[task]).held_out_seeds)
         problem = make_problem(task, config, controller, training_seeds, held_out_seeds)
         Search(problem, problem.trainer(most))  # refuses a problem with nothing to tune
 
         broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.leakage())
-        same_problem = sha256(json.dumps([task, problem.spec.config], sort_keys=True).encode())
+        broken_by = broken_by or (SERVED if self._served and hides_truth else None)
+        spec = problem.spec.model_copy(update={"held_out_seeds": []} if held_out_seeds is None else {})
+        same_problem = sha256(json.dumps([task, _unrevised(spec.config)], sort_keys=True).encode())
         name = f"run-{secrets.token_hex(6)}"
-        row = RunRow(name, same_problem, problem.spec.model_dump_json(), secret, broken_by, budget or most)
+        row = RunRow(name, same_problem, spec.model_dump_json(), secret, broken_by, budget or most)
         self.ledger.add_run(row, problem.assets)
         return self._keep(SealedRun(name, problem, self.ledger, self._output / name))
 
@@ -79,3 +88,7 @@ class SealedRuns:
             if len(self._loaded) > RUNS_IN_MEMORY:
                 self._loaded.popitem(last=False)
         return run
+
+
+def _unrevised(config: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in config.items() if name != "revision"}
