@@ -17,7 +17,7 @@ from simlab.packs.reproduction import Reproduction
 from simlab.physics.engine import lagging_forces
 
 TOLERANCE = 1e-6
-SINGLE_PRECISION_TOLERANCES = {"newton": 1e-3}
+SINGLE_PRECISION_TOLERANCES = {"newton": 2e-4}
 QUIET_SECONDS = 2
 FAULTS_SHOWN = 10
 
