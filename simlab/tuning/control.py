@@ -21,7 +21,7 @@ from simlab.hashing import sha256
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
-from simlab.tuning.rollout import Episodes, Step, gather, roll_out
+from simlab.tuning.rollout import Episodes, gather, roll_out
 from simlab.tuning.stretches import StretchChecker, StretchRecorder
 
 MAX_WORLDS_AT_ONCE = 8192
@@ -159,12 +159,12 @@ class ControlProblem(Problem[TaskConfig]):
         return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
 
     def _run(self, candidates: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
-        def play(rows: Rows, step: Step = TaskBatch.step, traced: bool = False, drawn: bool = True) -> Episodes:
+        def play(rows: Rows, **how: Any) -> Episodes:
             chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
             values, controller = self.parameters.layout.split(chosen), self.make_controller(chosen)
             model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
             batch, options = self._batches.of_size(len(chosen)), {"parameters": model} if model else None
-            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, traced, step, drawn)
+            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, **how)
 
         if self._guide is None:
             return play(slice(None), traced=traced)

@@ -39,21 +39,22 @@ def roll_out(
     traced: bool = False,
     step: Step = TaskBatch.step,
     drawn: bool = True,
+    twins: int = 0,
 ) -> Episodes:
+    """The last `twins` worlds only run alongside, and are left out of the result."""
     batch.reset(np.arange(batch.size), [EpisodeKey(seed) for seed in seeds], options)
-    recorder = Recorder(batch, drawn) if traced else None
-    while (running := batch.reason == RUNNING).any():
+    own = slice(batch.size - twins)
+    recorder = Recorder(batch, own.stop, drawn) if traced else None
+    while (running := batch.reason[own] == RUNNING).any():
         check_cancelled()
         actions = check_action(policy(batch.observation.copy()), (batch.size, batch.task.action_size))
         rewards = step(batch, actions)
         if recorder:
             recorder.add(np.flatnonzero(running), actions, sum(rewards.values(), np.zeros(batch.size)))
-    success = batch.reason == SUCCESS
-    metrics = {name: values.copy() for name, values in batch.metrics(batch.worlds.rows).items()}
-    cost = np.array(batch.task.cost(batch.worlds, success))
-    return Episodes(
-        cost, success, batch.reasons[batch.reason], batch.time, metrics, recorder.traces() if recorder else []
-    )
+    reason, metrics = batch.reason[own], {name: values.copy() for name, values in batch.metrics(own).items()}
+    cost = np.array(batch.task.cost(batch.store.worlds(own), reason == SUCCESS))
+    traces = recorder.traces() if recorder else []
+    return Episodes(cost, reason == SUCCESS, batch.reasons[reason], batch.time[own], metrics, traces)
 
 
 def gather(parts: Sequence[Episodes], cases: Sequence[int]) -> Evaluation:
@@ -71,11 +72,11 @@ def gather(parts: Sequence[Episodes], cases: Sequence[int]) -> Evaluation:
 class Recorder:
     """Collects a frame after each action from the worlds that took it."""
 
-    def __init__(self, batch: TaskBatch, drawn: bool) -> None:
+    def __init__(self, batch: TaskBatch, count: int, drawn: bool) -> None:
         self._batch, self._shown = batch, part(Presentation, batch.task)
         self._scene = self._shown.scene if drawn else None
         self._frames: list[dict[str, NDArray[Any]]] = []
-        self.add(np.arange(batch.size), np.zeros((batch.size, batch.task.action_size)), np.zeros(batch.size))
+        self.add(np.arange(count), np.zeros((batch.size, batch.task.action_size)), np.zeros(batch.size))
 
     def add(self, rows: NDArray[Any], actions: Floats, rewards: Floats) -> None:
         batch, task, worlds = self._batch, self._batch.task, self._batch.store.worlds(rows)
@@ -95,7 +96,7 @@ class Recorder:
     def traces(self) -> list[Trace]:
         world = np.concatenate([frame.pop("world") for frame in self._frames])
         order, cuts = np.argsort(world, kind="stable"), np.cumsum(np.bincount(world))[:-1]
-        traces: list[Trace] = [{} for _ in range(self._batch.size)]
+        traces: list[Trace] = [{} for _ in range(len(cuts) + 1)]
         for name in list(self._frames[0]):
             joined = np.concatenate([frame.pop(name) for frame in self._frames])[order]
             for trace, frames in zip(traces, np.split(joined, cuts), strict=True):

@@ -6,19 +6,19 @@ holds the controller to them, and goes on from each stored state once it has com
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from simlab.arrays import Floats, Ints, Rows
+from simlab.arrays import Floats, Ints
 from simlab.envs.batch import RUNNING
 from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadPack
-from simlab.tuning.rollout import Episodes, Step
+from simlab.tuning.rollout import Episodes
 
 NUDGE, DRIFT = 1e-14, 1e-9
 """An episode is chaotic if nudges of the first size grow to the second."""
-TWINS_AT_ONCE = 64
+TWINS_AT_ONCE = 32
 
 
 class Stretches(NamedTuple):
@@ -30,9 +30,8 @@ class Stretches(NamedTuple):
     """Then how many actions have been taken, and the positions and velocities."""
 
 
-class Play(Protocol):
-    def __call__(self, rows: Rows, step: Step, traced: bool = False, drawn: bool = True) -> Episodes:
-        """Run the episodes in these rows of an evaluation, with `step` in place of the batch's own."""
+Play: TypeAlias = Callable[..., Episodes]
+"""Runs the episodes in some rows of an evaluation. Its keywords are those of `roll_out`."""
 
 
 class StretchRecorder:
@@ -45,12 +44,18 @@ class StretchRecorder:
 
     def run(self, play: Play, numbers: Ints, traced: bool) -> Episodes:
         """Chaos needs time, so twins follow the longest episodes first, until a whole group of them is calm."""
-        episodes = play(slice(None), TaskBatch.step, traced)
-        waiting = [row for row in np.lexsort((-episodes.cost, -episodes.time)) if numbers[row] not in self._seen]
+        fresh = [row for row, number in enumerate(numbers.tolist()) if number not in self._seen]
         self._seen.update(numbers.tolist())
+        alongside = (
+            _Twins(play, np.array(fresh), traced=traced) if len(fresh) == len(numbers) <= TWINS_AT_ONCE else None
+        )
+        episodes = alongside.episodes if alongside else play(slice(None), traced=traced)
+        waiting = np.array(
+            fresh if alongside else sorted(fresh, key=lambda row: (-episodes.time[row], -episodes.cost[row]))
+        )
         for first in range(0, len(waiting), TWINS_AT_ONCE):
-            rows = np.array(waiting[first : first + TWINS_AT_ONCE])
-            if not len(rows := rows[_Twins(play, rows).drift > DRIFT]):
+            rows = waiting[first : first + TWINS_AT_ONCE]
+            if not len(rows := rows[(alongside or _Twins(play, rows)).drift > DRIFT]):
                 break
             tables = _Twins(play, rows, numbers[rows]).tables
             found = Stretches(*(np.concatenate(table) for table in tables))
@@ -99,7 +104,7 @@ class StretchChecker:
                 _set_motion(batch, rows, due[which, 2:])
             return rewards
 
-        return play(slice(None), step, traced, drawn=False)
+        return play(slice(None), step=step, traced=traced, drawn=False)
 
     def drift(self, cases: Sequence[int]) -> dict[int, float]:
         """How far rounding can move the episodes of these cases, which have been run."""
@@ -121,11 +126,11 @@ class StretchChecker:
 class _Twins:
     """Runs episodes beside nudged twins. Given the episodes' numbers, twins copy their actions and `tables` fill."""
 
-    def __init__(self, play: Play, rows: Ints, numbers: Ints | None = None) -> None:
+    def __init__(self, play: Play, rows: Ints, numbers: Ints | None = None, traced: bool = False) -> None:
         self._numbers, self._rng, self._taken = numbers, np.random.default_rng(0), 0
         self.drift = np.zeros(len(rows))
         self.tables: tuple[list[Floats], list[Floats]] = [], []
-        play(np.tile(rows, 2), self._step)
+        self.episodes = play(np.tile(rows, 2), step=self._step, traced=traced, twins=len(rows))
 
     def _step(self, batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
         count, numbers = len(self.drift), self._numbers
