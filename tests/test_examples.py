@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 FILES = sorted((Path(__file__).parents[1] / "envs").glob("*.toml"))
@@ -34,3 +35,13 @@ def test_the_manuals_own_problem_trains_verifies_and_is_an_environment(cli, root
     assert cli("run", "--policy", "out/policy.json", "--import", "spring.py", "--json")["passed"]
     assert cli("qualify", "Spring-v0", "--import", "spring.py", "--json")["passed"]
     assert "stiffness" in cli("list", "Spring-v0", "--import", "spring.py").stdout
+
+
+def test_a_problems_cases_with_equal_results_all_count_and_an_infinite_cost_is_a_failure(cli, root):
+    code = re.search(r"```python\n(.*?)```", (root / "docs/extending.md").read_text(), re.DOTALL)[1]
+    line = re.search(r"errors = .*", code)[0]
+    Path("spring.py").write_text(code.replace(line, "errors = np.where(loads > 9, np.inf, 0 * candidates)"))
+    trained = cli("train", "Spring-v0", "--import", "spring.py", "--eval-seeds", "200-299", "--json", status=1)
+    calm = sum(np.random.default_rng(seed).uniform(1, 10) <= 9 for seed in range(200, 300))
+    assert (trained["summary"]["result"]["successes"], trained["summary"]["result"]["episodes"]) == (calm, 100)
+    cli("run", "Spring-v0", "--import", "spring.py", "--traces", "none.npz")

@@ -110,6 +110,9 @@ class PandaCalibration(Problem[CalibrationConfig]):
         recorded = np.array([self._noisy(positions[0, 0], seed, HELD_OUT_NOISE) for seed in cases])
         return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
 
+    def starts(self, cases: Sequence[int]) -> Sequence[int]:
+        return cases if self.config.noise else [0] * len(cases)
+
     def leakage(self) -> str | None:
         chosen = [
             name

@@ -21,27 +21,27 @@ class Starts:
         self._task, self._store, self._size = task, store, size
         self._spare = np.arange(size, len(store.memory["steps"]))
         self._blank = store.dump(slice(1))
-        self._ready: OrderedDict[EpisodeKey, Floats] = OrderedDict()  # the least recently used first
+        self.ready: OrderedDict[EpisodeKey, Floats] = OrderedDict()  # the least recently used first
 
     def begin(self, rows: Ints, keys: Sequence[EpisodeKey], upcoming: Iterable[EpisodeKey]) -> None:
         """Begin these episodes. `upcoming` says which are likely to be asked for later."""
-        missing = [key for key in dict.fromkeys(keys) if key not in self._ready]
+        missing = [key for key in dict.fromkeys(keys) if key not in self.ready]
         if missing:
             idle_lanes = min(-len(missing) % self._store.engine.width, len(self._spare))
             wanted = set(missing)
-            ahead = list(islice((key for key in upcoming if key not in self._ready and key not in wanted), idle_lanes))
+            ahead = list(islice((key for key in upcoming if key not in self.ready and key not in wanted), idle_lanes))
             used = np.concatenate([rows[: len(missing)], self._spare[: len(ahead)]])
             self._prepare(used, missing + ahead, {}, {})
-            self._ready.update(zip(missing + ahead, map(np.copy, self._store.dump(used)), strict=True))
+            self.ready.update(zip(missing + ahead, map(np.copy, self._store.dump(used)), strict=True))
         if len(missing) < len(keys):
-            self._store.load(rows, np.stack([self._ready[key] for key in keys]))
+            self._store.load(rows, np.stack([self.ready[key] for key in keys]))
         for key in dict.fromkeys(keys):
             if key.number:
-                del self._ready[key]  # only a seed's first episode is asked for again and again
+                del self.ready[key]  # only a seed's first episode is asked for again and again
             else:
-                self._ready.move_to_end(key)
-        while len(self._ready) > 2 * (self._size + len(self._spare)):
-            self._ready.popitem(last=False)
+                self.ready.move_to_end(key)
+        while len(self.ready) > 2 * (self._size + len(self._spare)):
+            self.ready.popitem(last=False)
 
     def begin_with(self, rows: Ints, keys: Sequence[EpisodeKey], options: Mapping[str, object]) -> None:
         """Begin episodes with a caller's options, each for all worlds or with a row for each of the batch."""

@@ -44,7 +44,7 @@ class TaskBatch(Batch):
         self.store = Store(task, self.size + threads * SPARE_WORLDS_PER_THREAD - 1, threads)
         self.engine_name, self._process = _engine_name(task, self.store.engine), os.getpid()
         self.later_numbers = getattr(self.store.engine, "controls_in_state", 0)
-        self._starts = Starts(task, self.store, self.size)
+        self.starts = Starts(task, self.store, self.size)
         self.worlds, self.row_layout = self.store.worlds(slice(self.size)), self.store.layout
         self.reasons = np.array([*REASONS, *task.failures], dtype=object)
         self._codes = {name: code for code, name in enumerate(self.reasons)}
@@ -96,9 +96,9 @@ class TaskBatch(Batch):
     def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
         self._own_engine()
         if options is None:
-            self._starts.begin(rows, keys, self._upcoming(keys))
+            self.starts.begin(rows, keys, self._upcoming(keys))
         else:
-            self._starts.begin_with(rows, keys, options)
+            self.starts.begin_with(rows, keys, options)
 
     def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]:
         self._own_engine()

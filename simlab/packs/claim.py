@@ -34,11 +34,8 @@ class Claim(NamedTuple):
     evidence: Evidence
     """With the parameters."""
     training: Training
-    chaotic_tolerance: float | None = None
-    """For the numbers of a chaotic episode, in a format that keeps no stretches."""
-
     first_release: bool = False
-    """Whether it counts repeated episodes, takes its engine's name from its config, and reads forces a step late."""
+    """Whether it keeps no stretches, counts repeats, takes its engine's name from its config, and reads forces late."""
 
     def runs(self) -> dict[str, tuple[list[Episode], Summary | None]]:
         held_out = {

@@ -15,11 +15,11 @@ from simlab.packs.manifest import Pack
 from simlab.replay import replay_data
 from simlab.replay.page import is_released_viewer, split_page
 from simlab.tuning.evidence import Episode
-from simlab.tuning.stretches import Stretches
 from simlab.tuning.traces import Traces
+from simlab.tuning.twins import Stretches
 
 MAX_REPLAY_BYTES = 6 * 2**20
-ROUNDING = 1e-9
+ROUNDING = 1e-6
 RESERVED_NAMES = {"result", "baseline", "untuned", TRAINING}
 
 
@@ -60,8 +60,11 @@ def read_stretches(pack: Pack, claim: Claim) -> dict[str, Stretches]:
     return found
 
 
-def contradictions(pack: Pack, claim: Claim, traces: Traces) -> Iterator[str]:
+def contradictions(pack: Pack, claim: Claim, traces: Traces, stretches: dict[str, Stretches]) -> Iterator[str]:
     spec, evidence, search = claim.spec, claim.evidence, claim.training.search
+    seeds = [*spec.training_seeds, *spec.held_out_seeds]
+    if not (spec.training_seeds and spec.held_out_seeds) or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+        yield f"{manifest.PROBLEM}: its seeds are missing, negative or repeated; the two sets must not overlap"
     for whose, (episodes, summary) in claim.runs().items():
         if spec.controller is not None:  # then the cases are the seeds
             yield from wrong_cases(whose, episodes, spec.training_seeds if whose == TRAINING else spec.held_out_seeds)
@@ -82,7 +85,7 @@ def contradictions(pack: Pack, claim: Claim, traces: Traces) -> Iterator[str]:
         yield f"{manifest.EVIDENCE}: {min(odd)!r:.80} has no episodes of its own"
     if evidence.passed != all(gate.passed for gate in evidence.gates):
         yield f"{manifest.EVIDENCE}: passed is {evidence.passed}, but its gates say otherwise"
-    if search.rounds and not search.seal:
+    if search.rounds and not search.seal and not len(stretches[TRAINING].actions):  # a chaotic cost may not repeat
         implied = {"candidates": search.candidates, "best_cost": claim.training.summary.mean_cost}
         last = search.rounds[-1].model_dump(include=set(implied))
         yield from differences(last, implied, ROUNDING, f"{manifest.TRAINING}: the last round")

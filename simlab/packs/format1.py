@@ -23,7 +23,7 @@ VIEWERS = {
 def migrate(claim: "Claim") -> "Claim":
     """It names no revision, keeps no stretches, and was made under the first release's ways."""
     spec = claim.spec.model_copy(update={"config": FIRST_REVISION | claim.spec.config})
-    return claim._replace(spec=spec, chaotic_tolerance=CHAOTIC_TOLERANCE, first_release=True)
+    return claim._replace(spec=spec, first_release=True)
 
 
 def page_data(data: dict[str, Any]) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from simlab.npz import write_npz
 from simlab.packs import manifest
 from simlab.packs.archive import MAX_PACK_BYTES, check_size
 from simlab.packs.claim import TRAINING, Limits, Training, read_claim
-from simlab.packs.consistency import MAX_REPLAY_BYTES, contradictions, read_traces
+from simlab.packs.consistency import MAX_REPLAY_BYTES, contradictions, read_stretches, read_traces
 from simlab.packs.manifest import Pack, with_manifest
 from simlab.packs.provenance import installed_source, installed_versions
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess
-from simlab.tuning.evidence import Evidence, SearchHistory
+from simlab.tuning.evidence import UNTUNED, Evidence, SearchHistory
 from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.stretches import StretchRecorder
 from simlab.tuning.traces import MAX_BYTES, Traces, flatten, within
@@ -26,6 +26,8 @@ ROOM = MAX_PACK_BYTES - 10 * 2**20
 """For assets and arrays, which deflate little. The rest is for the page, the documents and the source."""
 LEAST_TRACE_BYTES = 2 * 2**20
 MOST_NUMBERS_AS_TEXT = 200
+MOST_CONTROL_TWINS = 256
+"""Negative controls run to the horizon, so twins for each of many would take longer than all else."""
 NO_ROOM = "Not every chaotic episode's stretches fit in the pack, so it may verify only on the same kind of CPU"
 
 
@@ -53,7 +55,8 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
 
     entrants = {"result": Baseline(problem, candidate), **problem.baselines()}
     guides = {TRAINING: StretchRecorder(spec.training_seeds, take_room)}
-    guides |= {whose: StretchRecorder(cases, take_room) for whose in entrants}
+    sampled = entrants.keys() - {"result", "baseline", UNTUNED} if len(cases) > MOST_CONTROL_TWINS else set()
+    guides |= {whose: StretchRecorder(cases, take_room, whose in sampled) for whose in entrants}
     trained = problem.guided(guides[TRAINING]).evaluate_training(candidate[None])
     evidence, traces = assess(
         {whose: Baseline(own.guided(guides[whose]), one) for whose, (own, one) in entrants.items()}, cases
@@ -88,7 +91,7 @@ def _sound(pack: Pack) -> Pack:
         ):
             raise BadPack("it or its page is larger than the limit; use fewer seeds, or smaller files")
         claim = read_claim(pack)
-        for fault in contradictions(pack, claim, read_traces(pack, claim)):
+        for fault in contradictions(pack, claim, read_traces(pack, claim), read_stretches(pack, claim)):
             raise BadPack(fault)
     except BadPack as error:
         raise BadInput(f"no pack was written, since it could not be verified: {error}") from None

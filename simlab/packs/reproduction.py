@@ -1,6 +1,7 @@
 """Runs a pack's evaluation again with the installed simlab, and compares each result that the pack states."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -10,18 +11,22 @@ from simlab.packs import manifest
 from simlab.packs.claim import TRAINING, Claim
 from simlab.packs.comparison import Uncheckable, differences
 from simlab.packs.consistency import place_of, wrong_cases
+from simlab.packs.format1 import CHAOTIC_TOLERANCE
 from simlab.tuning.assessment import evidence_of, repeats, traces_of
 from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Evidence
 from simlab.tuning.problem import Baseline
 from simlab.tuning.seal import seal_faults
-from simlab.tuning.stretches import DRIFT, StretchChecker, Stretches
+from simlab.tuning.stretches import StretchChecker
 from simlab.tuning.traces import Trace, Traces
+from simlab.tuning.twins import CHAOTIC_DRIFT, Stretches
 from simlab.validation import StrictModel
 
 REQUIRED_ARRAYS = ("observation", "action")
+UNLIKELY = 1e-4
 WILD_DRIFT = 1e-3
-"""Where rounding alone moves an episode this far, no disagreement shows that a pack is false."""
+"""Where rounding alone moves an episode this far, no disagreement shows that a pack of format 1 is false."""
 
 
 class Reproduction:
@@ -31,81 +36,100 @@ class Reproduction:
         self._claim, self._tolerance = claim, tolerance
         self._problem = stored_problem(claim.spec, pack.members, threads)
         self._candidate = self._problem.parameters.vector(claim.evidence.parameters)
-        self._tolerances: dict[str, float] = {}
-        """To which the episodes of each run agreed."""
         self.chaotic = 0
-        """How many episodes were held only to the claim's `chaotic_tolerance`."""
+        """How many episodes were held only to format 1's tolerance."""
         self.authors_text: list[str] = []
         self.cautions: list[str] = []
 
     def faults(self, traces: Traces, stretches: dict[str, Stretches], count: Callable[[float], None]) -> Iterator[str]:
         """The work is done as these are asked for. `count` hears of every simulated second."""
-        claim, problem, result = self._claim, self._problem, Baseline(self._problem, self._candidate)
-        entrants, cases = {"result": result, **problem.baselines()}, problem.cases(claim.spec.held_out_seeds)
-        stated = dict.fromkeys(claim.evidence.runs(), True)
-        named = {"task": claim.spec.task, "controller": claim.spec.controller}
-        early = [
-            *differences(claim.policy.model_dump(include=set(named)), named, 0, manifest.POLICY),
-            *differences(claim.evidence.model_dump(include=set(named)), named, 0, manifest.EVIDENCE),
-            *(f"{manifest.EVIDENCE}: {whose!r} is missing" for whose in entrants if whose not in stated),
-            *differences(stated, dict.fromkeys(entrants, True), 0, manifest.EVIDENCE),
-            *(fault for whose, own in claim.evidence.runs().items() for fault in wrong_cases(whose, own, cases)),
-            *(f"{manifest.TRAINING}: {fault}" for fault in seal_faults(problem, claim.training.search)),
-        ]
-        yield from early
-        if early:
+        claim, problem = self._claim, self._problem
+        entrants = {"result": Baseline(problem, self._candidate), **problem.baselines()}
+        cases = problem.cases(claim.spec.held_out_seeds)
+        if early := list(self._set_up_faults(entrants.keys(), cases)):
+            yield from early
             return
         yield from differences(claim.limits, problem.limits(), self._tolerance, f"{manifest.LIMITS}: limits")
+
         found: dict[str, Evaluation] = {}
-        for whose, (own, candidate) in (entrants | {TRAINING: result}).items():
-            own_cases, kept = claim.spec.training_seeds if whose == TRAINING else cases, traces.get(whose, {})
-            checker = StretchChecker(own_cases, stretches[whose], self._tolerance, count)
-            own = own.guided(checker)
-            if whose == TRAINING:
-                found[whose] = own.evaluate_training(candidate[None])
-            else:
-                found[whose] = own.evaluate(candidate[None], cases, traced=len(kept) == len(cases))
-            if whose == "result":
-                same_as = {} if claim.first_release else repeats(problem, found[whose])
-            found[whose] = replace(found[whose], same_as={} if whose == TRAINING else same_as)
-            frames = traces_of(found[whose], list(kept), Baseline(own, candidate))
-            yield from self._run_faults(whose, found[whose], kept, frames, checker)
-        if self._tolerances.keys() == found.keys():
-            yield from self._verdict_faults({whose: found[whose] for whose in entrants})
+        tolerances: dict[str, float | None] = {}
+        same_as: dict[int, int] = {}
+        for whose, entrant in entrants.items():
+            checker, kept = StretchChecker(cases, stretches[whose], self._tolerance, count), traces.get(whose, {})
+            guided = entrant._replace(problem=entrant.problem.guided(checker))
+            evaluation = guided.problem.evaluate(guided.candidate[None], cases, traced=len(kept) == len(cases))
+            if whose == "result" and not claim.first_release:
+                same_as = repeats(problem, evaluation)
+            found[whose], frames = replace(evaluation, same_as=same_as), traces_of(evaluation, list(kept), guided)
+            tolerances[whose] = yield from self._run_faults(whose, found[whose], checker, kept, frames)
+            if checker.guided and whose in ("result", "baseline"):
+                yield from self._luck_faults(whose, entrant, sorted(checker.guided - same_as.keys()))
+        checker = StretchChecker(claim.spec.training_seeds, stretches[TRAINING], self._tolerance, count)
+        yield from self._run_faults(TRAINING, problem.guided(checker).evaluate_training(self._candidate[None]), checker)
+        if None not in tolerances.values():
+            yield from self._verdict_faults(evidence_of(problem, {}, found, same_as), tolerances)
+
+    def _set_up_faults(self, entrants: Set[str], cases: Sequence[int]) -> Iterator[str]:
+        claim, spec, runs = self._claim, self._problem.spec, self._claim.evidence.runs()
+        named = {"task": spec.task, "controller": spec.controller}
+        documents = {manifest.PROBLEM: claim.spec, manifest.POLICY: claim.policy, manifest.EVIDENCE: claim.evidence}
+        for name, document in documents.items():
+            yield from differences(document.model_dump(include=set(named)), named, 0, name)
+        yield from (f"{manifest.EVIDENCE}: {whose!r} is missing" for whose in entrants - runs.keys())
+        yield from (Uncheckable(f"{place_of(whose)} is unknown to this simlab") for whose in runs.keys() - entrants)
+        yield from (fault for whose, episodes in runs.items() for fault in wrong_cases(whose, episodes, cases))
+        yield from (f"{manifest.TRAINING}: {fault}" for fault in seal_faults(self._problem, claim.training.search))
 
     def _run_faults(
-        self, whose: str, found: Evaluation, kept: dict[int, Trace], frames: dict[int, Trace], checker: StretchChecker
-    ) -> Iterator[str]:
-        (episodes, summary), loose, again = self._claim.runs()[whose], self._claim.chaotic_tolerance, found.episodes()
-        yield from (f"{manifest.STRETCHES}: {whose}/{seed}: {fault}" for seed, fault in checker.faults.items())
+        self,
+        whose: str,
+        found: Evaluation,
+        checker: StretchChecker,
+        kept: Mapping[int, Trace] = {},
+        frames: Mapping[int, Trace] = {},
+    ) -> Generator[str, None, float | None]:
+        """Returns the tolerance within which the episodes agree, if they do."""
+        (episodes, summary), again, first_release = (
+            self._claim.runs()[whose],
+            found.episodes(),
+            self._claim.first_release,
+        )
         if len(episodes) != len(again):
             yield from wrong_cases(whose, episodes, found.cases)
-            return
+            return None
 
         def compared(index: int, tolerance: float) -> list[str]:
             return list(_differences(episodes[index], again[index], tolerance, f"{place_of(whose)}[{index}]"))
 
-        faults = [compared(index, self._tolerance) for index in range(len(episodes))]
-        for own, seed in zip(faults, found.cases, strict=True):
-            if seed in kept:
-                own += _trace_faults(kept[seed], frames.get(seed, {}), self._tolerance, f"{whose}/{seed}")
-        odd = [seed for own, seed in zip(faults, found.cases, strict=True) if own and seed not in checker.guided]
-        drift, tolerance = checker.drift(odd), self._tolerance
-        for index, seed in enumerate(found.cases):
-            if loose and drift.get(seed, 0) > DRIFT:
-                faults[index], tolerance, self.chaotic = compared(index, loose), loose, self.chaotic + 1
-            wild = drift.get(seed, 0) > (WILD_DRIFT if loose else self._tolerance / 100)
-            yield from (Uncheckable(f"{fault} (it is chaotic)") if wild else fault for fault in faults[index])
-        if not any(faults):
-            self._tolerances[whose] = tolerance
+        faults = {case: compared(index, self._tolerance) for index, case in enumerate(found.cases)}
+        for case, trace in kept.items():
+            faults[case] += _trace_faults(trace, frames.get(case, {}), self._tolerance, f"{whose}/{case}")
+        odd = {case for case in faults.keys() - checker.guided if _disagrees(faults[case])} | checker.faults.keys()
+        drift, tolerance, agree = checker.drift(odd), self._tolerance, True
+        for index, case in enumerate(found.cases):
+            own, wild = faults[case], drift.get(case, 0) > (WILD_DRIFT if first_release else self._tolerance / 10)
+            if first_release and drift.get(case, 0) > CHAOTIC_DRIFT:
+                own, tolerance, self.chaotic = compared(index, CHAOTIC_TOLERANCE), CHAOTIC_TOLERANCE, self.chaotic + 1
+            if case in checker.faults:
+                own = [f"{manifest.STRETCHES}: {whose}/{case}: {checker.faults[case]}", *own]
+            agree &= not _disagrees(own)
+            yield from (Uncheckable(f"{fault} (it is chaotic)") if wild else fault for fault in own)
+        if agree:
             yield from _differences(summary, found.summary(), tolerance, place_of(whose, summary=True))
+        return tolerance if agree else None
 
-    def _verdict_faults(self, evaluations: dict[str, Evaluation]) -> Iterator[str]:
-        stated, found, tolerances = (
-            self._claim.evidence,
-            evidence_of(self._problem, {}, evaluations, evaluations["result"].same_as),
-            self._tolerances,
-        )
+    def _luck_faults(self, whose: str, entrant: Baseline, chaotic: list[int]) -> Iterator[str]:
+        """Rounding is as likely to lose a chaotic episode as to win it. An author who picks among roundings is not."""
+        stated = {episode.seed: episode.success for episode in self._claim.evidence.runs()[whose]}
+        free = entrant.problem.evaluate(entrant.candidate[None], chaotic).success[0]
+        won, lost = (sum(stated[case] == end != now for case, now in zip(chaotic, free, strict=True)) for end in (1, 0))
+        fact = f"Run freely here, {won} of the {whose}'s chaotic successes fail, and {lost} of its failures succeed"
+        self.cautions += [fact] * bool(won + lost)
+        if sum(math.comb(won + lost, fewer) for fewer in range(min(won, lost) + 1)) / 2 ** (won + lost) < UNLIKELY:
+            yield f"{fact}, which is too one-sided for rounding"
+
+    def _verdict_faults(self, found: Evidence, tolerances: dict[str, Any]) -> Iterator[str]:
+        stated, seal = self._claim.evidence, self._claim.training.search.seal
         engine = self._claim.spec.config.get("engine") if self._claim.first_release else found.engine
         yield from differences(stated.engine, engine, 0, f"{manifest.EVIDENCE}: engine")
         for gate in self._problem.gates:
@@ -117,12 +141,21 @@ class Reproduction:
             tolerance, where = max(tolerances["result"], tolerances.get(whose, 0)), f"{manifest.EVIDENCE}: comparisons"
             yield from _differences(comparison, found.comparisons.get(whose), tolerance, f"{where}: {whose:.80}")
 
-        seal = self._claim.training.search.seal
         labels = [*found.labels, *(seal.labels() if seal else ())]
-        ours = {*labels, *(plot.title for plot in found.plots), *(gate.unit for gate in found.gates)}
-        theirs = [*stated.labels, *(plot.title for plot in stated.plots), *(one.unit for one in stated.gates)]
-        self.authors_text = [text for text in dict.fromkeys(theirs) if text not in ours]
-        self.cautions = [label for label in labels if label not in stated.labels]
+        ours = {*labels, *_captions(found)}
+        self.authors_text = [text for text in (*stated.labels, *_captions(stated)) if text not in ours]
+        self.cautions += [label for label in labels if label not in stated.labels]
+
+
+def _disagrees(faults: list[str]) -> bool:
+    return not all(isinstance(fault, Uncheckable) for fault in faults)
+
+
+def _captions(evidence: Evidence) -> Iterator[str]:
+    yield from (f"The gate {gate.metric} is in {gate.unit or 'no unit'}" for gate in evidence.gates)
+    for plot in evidence.plots:
+        limit = "" if plot.limit is None else f", limit {plot.limit:.4g}"
+        yield f"{plot.title} ({', '.join([plot.signal, plot.unit, *plot.series])}{limit})"
 
 
 def _differences(stated: StrictModel | None, found: StrictModel | None, tolerance: float, where: str) -> Iterator[str]:

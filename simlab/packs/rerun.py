@@ -11,6 +11,7 @@ from simlab.interruption import cancellable
 from simlab.packs import consistency, manifest
 from simlab.packs.claim import read_claim
 from simlab.packs.comparison import Uncheckable
+from simlab.packs.format1 import CHAOTIC_TOLERANCE
 from simlab.packs.provenance import changes
 from simlab.packs.report import Check
 from simlab.packs.reproduction import Reproduction
@@ -33,7 +34,7 @@ class Meter:
         self.done += seconds
 
     def check(self) -> None:
-        spent, share = time.monotonic() - self._began, min(self.done / self.total, 1)
+        spent, share = time.monotonic() - self._began, min(self.done / self.total, 0.99)
         if spent > self._limit:
             raise BadInput(f"it reached the limit of {self._limit:g} s when {share:.0%} done; raise --max-seconds")
         if spent > QUIET_SECONDS:
@@ -50,7 +51,7 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
     try:
         report["changes"], claim = changes(pack), read_claim(pack)
         traces, stretches = consistency.read_traces(pack, claim), consistency.read_stretches(pack, claim)
-        if faults := list(islice(consistency.contradictions(pack, claim, traces), FAULTS_SHOWN)):
+        if faults := list(islice(consistency.contradictions(pack, claim, traces, stretches), FAULTS_SHOWN)):
             return report | {
                 "reproduction": Check(status="failed", detail="the pack contradicts itself", faults=faults)
             }
@@ -65,7 +66,7 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
                 if len(false) == FAULTS_SHOWN:
                     break
         if not (false or page or unchecked):
-            return report | _passed(pack, again, tolerance, claim.chaotic_tolerance)
+            return report | _passed(pack, again, tolerance)
     except BadPack as error:
         return report | {"reproduction": Check(status="failed", detail=str(error))}
     except BadInput as error:
@@ -86,12 +87,12 @@ def _reading_forces(late: bool) -> Iterator[None]:
         lagging_forces.reset(token)
 
 
-def _passed(pack: manifest.Pack, again: Reproduction, tolerance: float, loose: float | None) -> dict[str, Any]:
+def _passed(pack: manifest.Pack, again: Reproduction, tolerance: float) -> dict[str, Any]:
     detail = f"outcomes, traces and replay agree with a re-run within {tolerance:g}"
     parts = ["the course of the search", "the drawings"]
     if again.chaotic:
         detail += f"; in {again.chaotic} chaotic episodes, which format 1 cannot check closely, the outcomes match"
-        detail += f" and the metrics agree within {loose:g}"
+        detail += f" and the metrics agree within {CHAOTIC_TOLERANCE:g}"
         parts.append("the traces of chaotic episodes")
     others = [name for name in pack.members if name not in manifest.CHECKED and not name.startswith(manifest.SOURCE)]
     return {

@@ -23,6 +23,7 @@ from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
 from simlab.tuning.rollout import Episodes, gather, roll_out
 from simlab.tuning.stretches import StretchChecker, StretchRecorder
+from simlab.tuning.twins import NUDGE
 
 MAX_WORLDS_AT_ONCE = 8192
 
@@ -35,9 +36,10 @@ class _Batches:
         self._kept: list[TaskBatch] = []
 
     def of_size(self, size: int) -> TaskBatch:
-        found = next((one for one in self._kept if one.size == size), None) or TaskBatch(
-            self._task, size, self._threads
-        )
+        if not (found := next((one for one in self._kept if one.size == size), None)):
+            found = TaskBatch(self._task, size, self._threads)
+            for other in self._kept:
+                found.starts.ready.update(other.starts.ready)
         self._kept = [found, *(one for one in self._kept if one is not found)][:2]
         return found
 
@@ -159,12 +161,16 @@ class ControlProblem(Problem[TaskConfig]):
         return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
 
     def _run(self, candidates: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
-        def play(rows: Rows, **how: Any) -> Episodes:
+        def play(rows: Rows, twins: int = 0, **how: Any) -> Episodes:
             chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
-            values, controller = self.parameters.layout.split(chosen), self.make_controller(chosen)
+            nudges = np.repeat([[1], [1 + NUDGE]], [len(chosen) - twins, twins], axis=0)  # as if it rounded otherwise
+            values, controller = (
+                self.parameters.layout.split(chosen),
+                self.make_controller(chosen * nudges if twins else chosen),
+            )
             model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
             batch, options = self._batches.of_size(len(chosen)), {"parameters": model} if model else None
-            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, **how)
+            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, twins=twins, **how)
 
         if self._guide is None:
             return play(slice(None), traced=traced)

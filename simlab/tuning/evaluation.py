@@ -14,6 +14,9 @@ from simlab.tuning.evidence import Episode, PairedDifference, Summary, Verdict
 from simlab.tuning.intervals import mean_interval, paired_share_interval, share_interval
 from simlab.tuning.traces import Trace
 
+WORST_COST = 1e12
+"""Stands in for a cost that is not finite."""
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -33,6 +36,11 @@ class Evaluation:
     same_as: Mapping[int, int] = field(default_factory=dict)
     """For each case that only repeats an earlier one, that one."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "cost", np.nan_to_num(self.cost, nan=WORST_COST, posinf=WORST_COST, neginf=-WORST_COST)
+        )
+
     @classmethod
     def judged(
         cls,
@@ -41,11 +49,11 @@ class Evaluation:
         cost: Floats,
         metrics: dict[str, Floats],
         time: float = 0.0,
-        failure: tuple[str, float] = ("numerical", 1e6),
+        failure: tuple[str, float] = ("numerical", WORST_COST),
         **more: Any,
     ) -> Self:
-        """A case succeeds if it meets every gate. One whose cost is NaN gets the `failure`'s reason and cost."""
-        failed = np.isnan(cost)
+        """A case succeeds if it meets every gate. One with no finite cost gets the `failure`'s reason and cost."""
+        failed = ~np.isfinite(cost)
         success = np.all([~failed, *(metrics[gate.metric] <= gate.limit for gate in gates)], axis=0)
         reason = np.select([failed, success], [failure[0], "success"], "missed").astype(object)
         cost, times = np.where(failed, failure[1], cost), np.full(cost.shape, time, float)

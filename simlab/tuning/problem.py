@@ -97,8 +97,8 @@ class Problem(ABC, Generic[ConfigT]):
         return getattr(self.config, "engine", None)
 
     def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
-        """For cases with the very same results, what tells them apart. Those that nothing does count as one."""
-        return [None] * len(cases)
+        """What each case starts from. Cases with the same start and the same results count as one."""
+        return cases
 
     def guided(self, guide: Any) -> Self:
         """Itself, with its episodes run by one of the guides in `simlab.tuning.stretches`, if it has episodes."""

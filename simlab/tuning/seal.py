@@ -24,7 +24,7 @@ class Seal(StrictModel):
     """The held-out seeds follow from it."""
     truth_secret: str | None = Field(None, pattern="^[0-9a-f]{64}$")
     """A hidden truth follows from this one, which had to exist before the search. If None, from `secret`."""
-    broken_by: str | None
+    broken_by: str | None = Field(min_length=1)
     """Why the caller could know the held-out cases; None if it could not."""
     budget: int
     earlier_runs: int

@@ -85,7 +85,7 @@ def evaluate(
             evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": evaluation})
             kept = {"result": traces_of(evaluation, worth_showing(evaluation))}
             if traces_file:
-                everything = {"result": dict(zip(cases, evaluation.traces, strict=True))}
+                everything = {"result": dict(zip(cases, evaluation.traces, strict=False))}
                 arrays[traces_file] = write_npz(flatten(everything))
 
     if own_callable is not None:

@@ -74,6 +74,7 @@ def test_a_forged_claim_fails_though_all_else_in_the_pack_agrees_with_it(kind, d
     assert_caught(draft.put(*where, value=value).covered_up().forged(), cause)
 
 
+SEAL = {"secret": "0" * 64, "broken_by": "", "budget": 99, "earlier_runs": 0, "earlier_submissions": 0}
 CONTRADICTIONS = {
     "many seeds": (
         "problem.json",
@@ -82,6 +83,8 @@ CONTRADICTIONS = {
         "has 3 entries, but problem.json gives 10,000",
     ),
     "held-out seeds": ("problem.json", "held_out_seeds", [300, 301, 302], "episodes has other seeds"),
+    "overlap": ("problem.json", "training_seeds", [0, 200], "must not overlap"),
+    "seal": ("training.json", "search", "seal", SEAL, "broken_by"),
     "training seeds": ("problem.json", "training_seeds", [2, 3], "training.json: episodes has other seeds"),
     "parameters": ("evidence.json", "parameters", {"kp": 1.0}, "parameters: kp"),
     "dropped episode": ("evidence.json", "controls", "zero", lambda episodes: episodes[1:], "zero has 2 entries"),
@@ -114,7 +117,7 @@ def test_text_that_cannot_be_checked_is_given_as_the_authors(draft, cli):
         "evidence.json", "plots", 0, "title", value="Mine"
     )
     path = draft.covered_up().forged()
-    assert simlab.verify_pack(path).authors_text == ["Tested on hardware", "Mine"]
+    assert simlab.verify_pack(path).authors_text == ["Tested on hardware", "Mine (distance, m, limit 0.025)"]
     assert "Author says   Tested on hardware" in cli("verify-pack", path).stdout
 
 
@@ -130,6 +133,13 @@ def test_a_result_that_this_simlab_does_not_know_is_neither_false_nor_passed(dra
     report = simlab.verify_pack(draft.covered_up().forged())
     assert not report and report.reproduction.status == "impossible"
     assert "'on_hardware' is unknown" in report.reproduction.faults[0]
+    assert_caught(draft.put("evidence.json", "gates", 0, "limit", value=5.0).covered_up().forged(), "gates[0]: limit")
+
+
+def test_a_task_cannot_pass_as_a_problem_with_no_controller(draft):
+    for name in ("problem.json", "policy.json", "evidence.json"):
+        draft.put(name, "controller", value=None)
+    assert_caught(draft.covered_up().forged(), "controller is None")
 
 
 def test_a_rerun_shows_progress_and_stops_at_a_limit_that_can_be_raised(pack, monkeypatch):

@@ -49,6 +49,10 @@ class RunRow(NamedTuple):
     test_secret: str | None = None
     """Draws the held-out seeds. It is made when the parameters are frozen."""
 
+    @property
+    def draws_test(self) -> bool:
+        return not json.loads(self.spec)["held_out_seeds"]
+
 
 class Tried(NamedTuple):
     number: int

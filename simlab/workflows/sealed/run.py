@@ -83,8 +83,9 @@ class SealedRun:
                 parameters = np.frombuffer(row.frozen) if row.frozen else self.candidate(None)
             row, tried = self.ledger.freeze(row, parameters), self.ledger.tried(self.name)
             problem, secret = self.problem, row.secret
-            if row.test_secret and not json.loads(row.spec)["held_out_seeds"]:
-                seeds = secret_seeds(secret := row.test_secret, HELD_OUT, len(problem.spec.held_out_seeds))
+            if row.test_secret and row.draws_test:
+                secret = row.test_secret
+                seeds = secret_seeds(secret, HELD_OUT, len(problem.spec.held_out_seeds))
                 problem = stored_problem(problem.spec.model_copy(update={"held_out_seeds": seeds}), problem.assets)
             seal = Seal(
                 secret=secret,
