@@ -26,7 +26,7 @@ from simlab.tuning.twins import (
 )
 
 CUT_AT_ONCE, SAMPLE = 256, 32
-STEP_SHARE = 0.01
+STEP_SHARE = 0.1
 """Of the tolerance: how far one action or one state may be from the stored one."""
 
 

@@ -14,6 +14,8 @@ NUDGE = 1e-14
 """Some tens of times a number's rounding."""
 CHAOTIC_DRIFT = 1e-9
 STRETCH_DRIFT = 1e-10
+CUTTING_TWINS = 3
+"""One may by chance drift far less than rounding does, and a pack has thousands of stretches."""
 
 Play: TypeAlias = Callable[..., Episodes]
 """Runs the episodes in some rows of an evaluation. Its keywords are those of `roll_out`."""
@@ -34,7 +36,8 @@ def run_with_twins(play: Play, rows: Ints, traced: bool = False) -> tuple[Episod
 
     def step(batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
         rewards = batch.step(actions)
-        running, own, twin = _pairs(batch)
+        running = np.flatnonzero(batch.reason[:count] == RUNNING)
+        own, twin = get_motion(batch, running), get_motion(batch, running + count)
         np.maximum(drift, gap(batch.observation[:count], batch.observation[count:]), out=drift)
         drift[running] = np.maximum(drift[running], gap(own, twin))
         set_motion(batch, running + count, _nudged(twin, rng))
@@ -44,34 +47,36 @@ def run_with_twins(play: Play, rows: Ints, traced: bool = False) -> tuple[Episod
 
 
 def cut_into_stretches(play: Play, rows: Ints, numbers: Ints) -> tuple[Stretches, Floats]:
-    """Each twin takes its episode's actions. Where it has drifted, a stretch ends, and it is put back.
+    """Several twins take each episode's actions. Where one has drifted, a stretch ends, and all are put back.
 
-    Also gives how far each twin's controller came to disagree, which is far only if its own memory is chaotic.
+    Also gives how far their controllers came to disagree, which is far only if a controller's memory is chaotic.
     """
     count, dissent, rng = len(rows), np.zeros(len(rows)), np.random.default_rng(0)
+    firsts = count * np.arange(1, 1 + CUTTING_TWINS)
     taken: list[Floats] = []
     states: list[Floats] = []
 
     def step(batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
-        acting = batch.reason[:count] == RUNNING
-        differing = gap(actions[:count], actions[count:]) * acting
+        acting, each = batch.reason[:count] == RUNNING, actions.reshape(-1, count, actions.shape[1])
+        differing = gap(each[0], each[1:]).max(axis=0) * acting
         np.maximum(dissent, differing, out=dissent)
-        actions[count:] = actions[:count]
-        taken.append(np.column_stack([numbers, actions[:count]])[acting])
-        rewards = batch.step(actions)
-        running, own, twin = _pairs(batch)
-        ends = np.maximum(gap(own, twin), differing[running]) > STRETCH_DRIFT
+        taken.append(np.column_stack([numbers, each[0]])[acting])
+        rewards = batch.step(np.tile(each[0], (len(each), 1)))
+        running = np.flatnonzero(batch.reason[:count] == RUNNING)
+        own, twins = get_motion(batch, running), [get_motion(batch, running + first) for first in firsts]
+        ends = np.maximum(gap(own, np.array(twins)).max(axis=0), differing[running]) > STRETCH_DRIFT
         states.append(np.column_stack([numbers[running], np.full(len(running), len(taken)), own])[ends])
-        set_motion(batch, running + count, _nudged(np.where(ends[:, None], own, twin), rng))
+        for first, twin in zip(firsts, twins, strict=True):
+            set_motion(batch, running + first, _nudged(np.where(ends[:, None], own, twin), rng))
         return rewards
 
-    play(np.tile(rows, 2), step=step, twins=count)
+    play(np.tile(rows, 1 + CUTTING_TWINS), step=step, twins=CUTTING_TWINS * count)
     return Stretches(np.concatenate(taken), np.concatenate(states)), dissent
 
 
 def gap(one: Floats, other: Floats) -> Floats:
     """The largest difference in each row: as it is, or as a share of a number above 1. NaN is far from everything."""
-    gaps = (np.abs(one - other) / np.maximum(np.abs(one), 1)).max(axis=1, initial=0)
+    gaps = (np.abs(one - other) / np.maximum(np.abs(one), 1)).max(axis=-1, initial=0)
     return np.where(np.isnan(gaps), 1.0, gaps)
 
 
@@ -87,12 +92,6 @@ def set_motion(batch: TaskBatch, rows: Ints, motion: Floats) -> None:
 
 def _columns(batch: TaskBatch) -> slice:
     return getattr(batch.store.engine, "motion_columns", slice(1, None))
-
-
-def _pairs(batch: TaskBatch) -> tuple[Ints, Floats, Floats]:
-    """The episodes that go on, with their motion and their twins'."""
-    running = np.flatnonzero(batch.reason[: batch.size // 2] == RUNNING)
-    return running, get_motion(batch, running), get_motion(batch, running + batch.size // 2)
 
 
 def _nudged(motion: Floats, rng: np.random.Generator) -> Floats:

@@ -146,8 +146,8 @@ def test_a_forged_chaotic_result_fails(where, value, chaotic, draft_of, other_ro
 @pytest.mark.parametrize(
     ("table", "change", "cause"),
     [
-        ("actions", lambda rows: rows + np.array([0, 1e-7, 0, 0]), "action 1 does not follow"),
-        ("states", lambda rows: rows + 1e-7 * (np.arange(rows.shape[1]) == 90), "the state after action"),
+        ("actions", lambda rows: rows + np.array([0, 2e-7, 0, 0]), "action 1 does not follow"),
+        ("states", lambda rows: rows + 2e-6 * (np.arange(rows.shape[1]) == 90), "the state after action"),
         ("states", lambda rows: rows[:, :-1], "rows of 132 numbers, where 133 belong"),
         ("actions", lambda rows: rows - 1000, "not tables of its episodes"),
     ],
