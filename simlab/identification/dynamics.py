@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
-from simlab.physics.robots.model_files import fixed_to
+from simlab.physics.robots.inertias import fixed_to
 from simlab.physics.rotations import to_quaternion
 
 TENSOR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])

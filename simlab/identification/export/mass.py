@@ -5,7 +5,7 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.identification.dynamics import ENTRIES, TENSOR, Dynamics
-from simlab.physics.robots.model_files import TOKEN_MASS
+from simlab.physics.robots.inertias import TOKEN_MASS
 from simlab.physics.rotations import to_matrix
 
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Comment, Element, SubElement, TreeBuilder, ind
 
 import numpy as np
 
-from simlab.files import read_text
+from simlab.physics.robots.model_files import read_model_text
 from simlab.physics.robots.whitelist import xml_parser
 
 NOTE = " simlab: "
@@ -23,7 +23,7 @@ def read_document(path: Path) -> Element:
     def mend(found: re.Match[str]) -> str:
         return "" if found[1] is None or found[1].startswith(NOTE) else f"<!--{_comment_text(found[1])}-->"
 
-    return parse_document(_COMMENTS.sub(mend, read_text(path)))
+    return parse_document(_COMMENTS.sub(mend, read_model_text(path)))
 
 
 def parse_document(text: str) -> Element:

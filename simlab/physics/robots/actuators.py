@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from simlab.arrays import Floats
+from simlab.arrays import Bools, Floats
 
 UNLIMITED = np.array([-np.inf, np.inf])
 
@@ -22,6 +22,7 @@ class Actuation(NamedTuple):
 def actuation(model: mujoco.MjModel) -> Actuation:
     torques, rows = np.zeros((model.njnt, 2)), model.njnt + model.ntendon
     armature, damping = np.zeros(rows), np.zeros((rows, 1 + model.actuator_dampingpoly.shape[1]))
+    enabled = _enabled(model)
     for index, (kind, (target, _)) in enumerate(zip(model.actuator_trntype, model.actuator_trnid, strict=True)):
         if kind in (mujoco.mjtTrn.mjTRN_JOINT.value, mujoco.mjtTrn.mjTRN_JOINTINPARENT.value):
             row, shares = target, [(target, 1.0)]
@@ -35,11 +36,42 @@ def actuation(model: mujoco.MjModel) -> Actuation:
         armature[row] += gear**2 * model.actuator_armature[index]
         damping[row] += gear**2 * np.r_[model.actuator_damping[index], model.actuator_dampingpoly[index]]
         for joint, share in shares:
-            if gear * share:
-                torques[joint] += np.sort(gear * share * _force_range(model, index))
+            if gear * share and enabled[index]:
+                torques[joint] += np.sort(gear * share * _within_tendon_limit(model, index))
     torques[~torques.any(axis=1)] = UNLIMITED
     own = np.where(model.jnt_actfrclimited[:, None], model.jnt_actfrcrange, UNLIMITED)
     return Actuation(np.clip(torques, own[:, :1], own[:, 1:]), armature, damping)
+
+
+def actuated_joints(model: mujoco.MjModel) -> Bools:
+    """(joints,): whether an actuator that is switched on acts on each, through any transmission."""
+    data, actuated = mujoco.MjData(model), np.zeros(model.njnt, bool)
+    for nudge in (0.0, 0.1):  # a cable's or a crank's lever may vanish in one pose
+        mujoco.mj_integratePos(model, data.qpos, np.ones(model.nv), nudge)
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
+            stage(model, data)
+        for index in np.flatnonzero(_enabled(model)):
+            for row in model.actuator_outadr[index] + np.arange(model.actuator_outnum[index]):
+                entries = data.moment_rowadr[row] + np.arange(data.moment_rownnz[row])
+                entries = entries[np.abs(data.actuator_moment[entries]) > 1e-12]
+                actuated[model.dof_jntid[data.moment_colind[entries]]] = True
+    return actuated
+
+
+def _enabled(model: mujoco.MjModel) -> Bools:
+    return ~np.isin(model.actuator_group, [group for group in range(31) if model.opt.disableactuator >> group & 1])
+
+
+def _within_tendon_limit(model: mujoco.MjModel, index: int) -> Floats:
+    """An actuator's range of force. Those on one tendon share its limit, in proportion to their own."""
+    own, tendon = _force_range(model, index), model.actuator_trnid[index, 0]
+    on_tendon = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON) & (model.actuator_trnid[:, 0] == tendon)
+    if not on_tendon[index] or not model.tendon_actfrclimited[tendon]:
+        return own
+    ranges = np.array([_force_range(model, other) for other in np.flatnonzero(on_tendon & _enabled(model))])
+    limit = model.tendon_actfrcrange[tendon]
+    own, total = own.clip(*limit), ranges.clip(*limit).sum(axis=0)
+    return own * np.divide(total.clip(*limit), total, out=np.ones(2), where=total != 0)
 
 
 def _force_range(model: mujoco.MjModel, index: int) -> Floats:

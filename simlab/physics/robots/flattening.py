@@ -24,6 +24,16 @@ DEFAULTS: dict[str, Any] = {
 
 
 def flatten(model: mujoco.MjModel, name: str) -> bytes:
+    return tree_bytes(flat_tree(model, name))
+
+
+def tree_bytes(root: Element) -> bytes:
+    indent(root, " ")
+    return tostring(root, encoding="unicode").encode() + b"\n"
+
+
+def flat_tree(model: mujoco.MjModel, name: str) -> Element:
+    """Its bodies and joints are all named, and come in the model's order."""
     if model.nbody - 1 > MAX_BODIES:
         raise BadInput(f"it has more bodies than the limit of {MAX_BODIES:,}")
     if model.nflex:
@@ -40,8 +50,7 @@ def flatten(model: mujoco.MjModel, name: str) -> bytes:
     writer.bodies(_add(root, "worldbody"))
     writer.tendons(_add(root, "tendon"))
     writer.equalities(_add(root, "equality"))
-    indent(root, " ")
-    return tostring(root, encoding="unicode").encode() + b"\n"
+    return root
 
 
 class _Writer:

@@ -5,15 +5,19 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
 import mujoco
+import numpy as np
 
 from simlab.errors import BadInput, unknown
 from simlab.files import PathLike
-from simlab.physics.robots.flattening import flatten
-from simlab.physics.robots.locking import lock_other_joints
-from simlab.physics.robots.model_files import explained, read_spec
+from simlab.physics.robots.actuators import actuated_joints
+from simlab.physics.robots.annotations import Annotations, read_annotations, write_annotations
+from simlab.physics.robots.bases import find_unfixed
+from simlab.physics.robots.flattening import flat_tree, tree_bytes
+from simlab.physics.robots.locking import lock_other_joints, remove_bodies
+from simlab.physics.robots.model_files import ModelFile, explained, read_model_file, read_spec
 from simlab.physics.robots.whitelist import parse_robot
 
-__all__ = ["BUILT_IN", "built_in_robot", "load_robot", "read_robot", "read_spec"]
+__all__ = ["BUILT_IN", "built_in_robot", "load_annotations", "load_robot", "load_whole", "read_robot", "read_spec"]
 
 BUILT_IN = ("panda", "allegro")
 
@@ -24,11 +28,15 @@ def built_in_robot(name: str) -> bytes:
     return files(__package__).joinpath(f"{name}.xml").read_bytes()
 
 
-def read_robot(path: PathLike) -> bytes:
-    """A user's MJCF or URDF as `load_robot` takes it: the same dynamics, with no actuator, contact or file."""
-    spec = read_spec(path)
+def read_robot(path: PathLike, need_masses: bool = True) -> bytes:
+    """A user's MJCF or URDF as `load_robot` takes it: the same dynamics, with no actuator, contact or file.
+
+    Loose objects are left out, a floating base is held, and impossible inertias are repaired. Without `need_masses`,
+    the file may give the kinematics alone. `load_annotations` tells what was changed.
+    """
+    file = read_model_file(path, need_masses)
     with explained(str(path)):
-        xml = flatten(spec.compile(), spec.modelname)
+        xml = tree_bytes(_stored_tree(file))
         parse_robot(xml)
     return xml
 
@@ -43,10 +51,47 @@ def load_robot(xml: bytes, joints: Sequence[str] | None = None) -> mujoco.MjSpec
         if joints is not None:
             lock_other_joints(root, joints)
         _check_joints(root)
-        for geom in root.iter("geom"):
-            geom.attrib.update(contype="0", conaffinity="0")
-        spec = mujoco.MjSpec.from_string(tostring(root, encoding="unicode"))
-        spec.compile()
+        return _compiled(root)
+
+
+def load_whole(xml: bytes) -> mujoco.MjSpec:
+    """With every joint, even those of a kind that `load_robot` takes only locked."""
+    with explained("the robot model"):
+        return _compiled(parse_robot(xml))
+
+
+def load_annotations(xml: bytes) -> Annotations:
+    with explained("the robot model"):
+        return read_annotations(parse_robot(xml))
+
+
+def _stored_tree(file: ModelFile) -> Element:
+    model, root = file.model, flat_tree(file.model, file.spec.modelname)
+    bodies = [*root.iterfind("worldbody"), *root.iter("body")]
+    joints = [joint.attrib["name"] for joint in root.iterfind(".//body/joint")]
+    actuated = actuated_joints(model) | np.isin(joints, file.actuated)
+    loose, floating = find_unfixed(model, actuated)
+    lock_other_joints(root, [name for index, name in enumerate(joints) if index not in floating])
+    remove_bodies(root, [bodies[index] for index in loose])
+
+    left = {joint.get("name") for joint in root.iterfind(".//body/joint")}
+    kept = {name: index for index, name in enumerate(joints) if name in left}
+    changes = file.changes._replace(
+        left_out=[bodies[index].attrib["name"] for index in loose],
+        held=[*file.changes.held, *(bodies[index].attrib["name"] for index in np.unique(model.jnt_bodyid[floating]))],
+    )
+    poses = [model.key_qpos[key] for key in range(model.nkey) if model.key(key).name.lower() == "home"]
+    home = {name: pose[model.jnt_qposadr[index]] for pose in poses[:1] for name, index in kept.items()}
+    write_annotations(root, Annotations(changes, [name for name, index in kept.items() if actuated[index]], home))
+    return root
+
+
+def _compiled(root: Element) -> mujoco.MjSpec:
+    root[:] = [section for section in root if section.tag != "custom"]
+    for geom in root.iter("geom"):
+        geom.attrib.update(contype="0", conaffinity="0")
+    spec = mujoco.MjSpec.from_string(tostring(root, encoding="unicode"))
+    spec.compile()
     return spec
 
 
@@ -59,6 +104,10 @@ def _check_joints(root: Element) -> None:
         if not name:
             raise BadInput("a joint has no name; give each one a name")
         if kind == "free":
-            raise BadInput(f"joint {name!r} is free, but the base must be fixed; remove that joint")
+            body = next(body.get("name") for body in root.iter("body") if joint in body)
+            raise BadInput(
+                f"body {body!r} is free, but a base must be fixed, and so must a part that an equality ties to the "
+                "robot; make it a child of the body that carries it"
+            )
         if kind == "ball":
             raise BadInput(f"joint {name!r} is a ball joint; replace it with three hinges")

@@ -11,10 +11,7 @@ CarriedBy: TypeAlias = dict[tuple[str, str | None], frozenset[str]]
 
 
 def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
-    """A coupling goes with any joint that it involves, since it would otherwise hold the rest still.
-
-    The free joint of a floating base stays: to fix that is the user's decision.
-    """
+    """A coupling goes with any joint that it involves, since it would otherwise hold the rest still."""
     names = dict.fromkeys(joint.get("name", "") for joint in root.iterfind(".//body/joint"))
     for name in joints:
         if name not in names:
@@ -23,10 +20,20 @@ def lock_other_joints(root: Element, joints: Sequence[str]) -> None:
 
     for body in root.iter("body"):
         for joint in body.findall("joint"):
-            is_base = joint.get("type") == "free" and any(below.get("name") in joints for below in body.iter("joint"))
-            if joint.get("name", "") in locked and not is_base:
+            if joint.get("name", "") in locked:
                 body.remove(joint)
     _remove_equalities(root, locked, _remove_tendons(root, locked), carried_by)
+
+
+def remove_bodies(root: Element, bodies: Sequence[Element]) -> None:
+    """Take these children of the world out, with all that they carry and every coupling that involves them."""
+    parts = {(part.tag, part.get("name")) for body in bodies for part in body.iter()}
+    names = (joint.get("name", "") for joint in root.iterfind(".//body/joint"))
+    lock_other_joints(root, [name for name in names if ("joint", name) not in parts])
+    for section in root.iterfind("equality"):
+        section[:] = [equality for equality in section if not any((k[:-1], v) in parts for k, v in equality.items())]
+    for world in root.iterfind("worldbody"):
+        world[:] = [child for child in world if child not in bodies]
 
 
 def _remove_tendons(root: Element, locked: set[str]) -> set[str]:

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Floats
-from simlab.physics.robots.loading import load_robot
+from simlab.physics.robots.loading import load_annotations, load_robot
 from simlab.physics.robots.shapes import Shapes
 from simlab.physics.scene import Scene
 
@@ -22,6 +22,8 @@ class Robot:
         self.joints = [model.joint(index).name for index in range(model.njnt)]
         self.low, self.high = np.where(model.jnt_limited[:, None], model.jnt_range, [-np.inf, np.inf]).T
         self.slides = model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE
+        self.changes = load_annotations(xml).changes
+        """What was repaired, made up, left out or held when the model's file was read."""
         self._shapes = Shapes(model)
 
     def unit(self, of_hinges: str) -> str:

@@ -42,8 +42,13 @@ ELEMENTS = {
     ("equality", "tendon"): (256, f"{_EQUALITY} tendon1 tendon2 polycoef"),
     ("equality", "connect"): (32, f"{_EQUALITY} body1 body2 site1 site2 anchor"),
     ("equality", "weld"): (32, f"{_EQUALITY} body1 body2 site1 site2 anchor relpose torquescale"),
+    ("mujoco", "custom"): (1, ""),
+    ("custom", "text"): (3 * MAX_BODIES, "name data"),
+    ("custom", "numeric"): (256, "name data"),
 }
-NAMES = {"model", "name", "joint", *(f"{kind}{end}" for kind in ("joint", "tendon", "body", "site") for end in "12")}
+NAMES = {"model", "name", "data", "joint"} | {
+    kind + end for kind in ("joint", "tendon", "body", "site") for end in "12"
+}
 """The attributes that hold any text. All others hold a keyword or numbers."""
 KEYWORDS = {
     *("true", "false", "enable", "disable", "radian", "degree"),
