@@ -14,6 +14,7 @@ from .packs.verify import verify_pack as verify_pack
 from .physics import scene as scene
 from .physics.engine import Engine as Engine
 from .physics.mujoco_engine import MujocoEngine as MujocoEngine, MujocoModel as MujocoModel, Signal as Signal
+from .physics.robots.xacro_files import allow_xacro as allow_xacro
 from .registry import (
     register_controller as register_controller,
     register_problem as register_problem,

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import click
 
 from simlab.errors import BadInput
 from simlab.files import RUNS, check_folder, read_text
+from simlab.physics.robots.xacro_files import allow_xacro
 from simlab.toml import parse_toml
 
 T = TypeVar("T")
@@ -25,14 +27,16 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
     @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A config field, its value in TOML.")
     @click.option("--engine", metavar="NAME", help="The same as --set engine=NAME.")
     @click.option("--output", metavar="DIR", help="Where to write.  [default: a new folder under runs/]")
+    @click.option("--xacro", is_flag=True, help="Expand a model that is a xacro file, which can run code.")
     @functools.wraps(work)
     def with_config(
-        file: str | None, settings: Sequence[str], engine: str | None, output: str | None, **rest: Any
+        file: str | None, settings: Sequence[str], engine: str | None, output: str | None, xacro: bool, **rest: Any
     ) -> T:
         given = dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
         config = (_read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}) | given
         check_folder(Path(output or RUNS))
-        return work(config=config, output=output, **rest)
+        with allow_xacro() if xacro else nullcontext():
+            return work(config=config, output=output, **rest)
 
     return with_config
 
