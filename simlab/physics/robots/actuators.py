@@ -68,7 +68,7 @@ def _within_tendon_limit(model: mujoco.MjModel, index: int) -> Floats:
     on_tendon = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_TENDON) & (model.actuator_trnid[:, 0] == tendon)
     if not on_tendon[index] or not model.tendon_actfrclimited[tendon]:
         return own
-    ranges = np.array([_force_range(model, other) for other in np.flatnonzero(on_tendon & _enabled(model))])
+    ranges = np.array([_force_range(model, int(other)) for other in np.flatnonzero(on_tendon & _enabled(model))])
     limit = model.tendon_actfrcrange[tendon]
     own, total = own.clip(*limit), ranges.clip(*limit).sum(axis=0)
     return own * np.divide(total.clip(*limit), total, out=np.ones(2), where=total != 0)
