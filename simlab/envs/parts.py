@@ -21,6 +21,8 @@ class TrainingDefaults(NamedTuple):
     """Controllers that ought to fail, to show that success takes skill."""
     tuned: Parameters = Parameters()
     """What training tunes besides the controller. Each is a config field too, and broadcasts to a model parameter."""
+    guesses: Callable[[], Mapping[str, Floats]] = dict
+    """Promising values of some of `tuned`, a row for each guess, for a search to try first."""
     budget: int = 320
     """How many candidates training tries."""
     training_seeds: int = 8
@@ -28,6 +30,8 @@ class TrainingDefaults(NamedTuple):
     training_config: Mapping[str, object] = {}
     """Config that `train` forces on its training episodes, such as {"split": "training"}."""
     held_out_config: Mapping[str, object] = {}
+    tuning_config: Mapping[str, object] = {}
+    """Other defaults for the config wherever `tuned` is searched for and frozen, and not just run as given."""
     limits: Callable[[dict[str, Any]], dict[str, Any]] = dict
     """From the config's values to the conditions that episodes cover: a value, or `{"low": …, "high": …}`, each."""
     engine_tolerance: float = 1e-6
@@ -43,6 +47,8 @@ class Presentation(NamedTuple):
     """The present value of each plot's signal: (worlds, series)."""
     labels: Sequence[str] = ()
     """Cautions to show beside every result."""
+    explain: Callable[[dict[str, Floats]], list[str]] = lambda metrics: []
+    """Why a result failed, from its episodes' metrics."""
 
 
 PartT = TypeVar("PartT", bound=NamedTuple)

@@ -40,14 +40,16 @@ def evidence_of(
     repeated = f"{len(same_as):,} of the episodes only repeat another, and are not counted"
     episodes = {name: evaluation.episodes() for name, evaluation in evaluations.items()}
     verdicts = evaluations["result"].verdicts(problem.gates, problem.allowed_failures)
+    passed = all(verdict.passed for verdict in verdicts)
+    causes = [] if passed else problem.explain({name: rows[0] for name, rows in evaluations["result"].metrics.items()})
     return Evidence(
         task=problem.spec.task,
         engine=problem.engine,
         controller=problem.spec.controller,
         parameters=parameters,
-        passed=all(verdict.passed for verdict in verdicts),
+        passed=passed,
         gates=verdicts,
-        labels=[*problem.labels, *[repeated] * bool(same_as)],
+        labels=[*problem.labels, *[repeated] * bool(same_as), *causes],
         summary={name: evaluation.summary() for name, evaluation in evaluations.items()},
         episodes=episodes.pop("result"),
         baseline=episodes.pop("baseline", []),

@@ -33,7 +33,9 @@ def make_problem(
     `evaluate` runs in the held-out part of a task that has one, unless it is to run `as_configured`.
     """
     kind, defaults = TASKS[task], part(TrainingDefaults, TASKS[task])
-    source = task, *read_config(task, {**(config or {}), **({} if as_configured else defaults.held_out_config)}, assets)
+    if not as_configured:
+        config = {**defaults.tuning_config, **(config or {}), **defaults.held_out_config}
+    source = task, *read_config(task, config or {}, assets)
     training = [] if training_seeds is None else parse_seeds(training_seeds, "training seeds")
     held_out = [] if held_out_seeds is None else parse_seeds(held_out_seeds, "held-out seeds")
     held_out = held_out or _unused_seeds(FIRST_HELD_OUT_SEED, defaults.held_out_seeds, set(training))

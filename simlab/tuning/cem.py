@@ -16,6 +16,8 @@ POPULATION = 32
 ELITE = 8
 MEMORY = 0.3
 """How much of its old spread the search keeps each round, lest it narrow too soon."""
+NEAR_A_GUESS = 0.2
+"""How much of its first spread a parameter keeps when the search begins at the best of the problem's guesses."""
 
 
 class CrossEntropy(Trainer):
@@ -32,6 +34,11 @@ class CrossEntropy(Trainer):
         sizes = np.array([part.stop - part.start for part in search.parameters.layout.slices.values()])
         mean = cube.inward(start)
         together = np.array([parameter.spread for parameter in search.parameters])
+        if len(guesses := problem.guesses()):
+            some = np.linspace(0, len(guesses) - 1, min(len(guesses), POPULATION - 1, search.left - 1)).astype(int)
+            search.evaluate(np.vstack([start, guesses[some]]))
+            mean, guessed = cube.inward(search.best), (guesses != start).any(axis=0)
+            together = np.where(guessed[np.cumsum(sizes) - 1], NEAR_A_GUESS * together, together)
         apart, fixed = np.repeat((sizes > 1) * together / 3, sizes), np.repeat(together == 0, sizes)
         while search.left:
             count = min(POPULATION, search.left)

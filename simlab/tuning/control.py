@@ -118,6 +118,16 @@ class ControlProblem(Problem[TaskConfig]):
             )
         return gather(parts, cases)
 
+    def guesses(self) -> Floats:
+        if not (guessed := self._defaults.guesses()):
+            return super().guesses()
+        layout, count = self.parameters.layout, len(next(iter(guessed.values())))
+        rows = layout.join({**layout.split(self.parameters.start), **guessed}, (count,))
+        return rows.clip(self.parameters.low, self.parameters.high)
+
+    def explain(self, metrics: dict[str, Floats]) -> list[str]:
+        return part(Presentation, self.task).explain(metrics)
+
     def make_controller(self, candidates: Floats) -> Controller:
         """For one episode in as many worlds as there are candidates."""
         return self.controller(self.task, self.parameters.layout.split(candidates))

@@ -83,6 +83,14 @@ class Problem(ABC, Generic[ConfigT]):
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
         return self.evaluate(candidates, self.spec.training_seeds, traced=traced)
 
+    def guesses(self) -> Floats:
+        """Promising candidates, if the problem knows any, for a search to try first."""
+        return np.zeros((0, self.parameters.layout.size))
+
+    def explain(self, metrics: dict[str, Floats]) -> list[str]:
+        """Why a candidate with these metrics, each (cases,), failed."""
+        return []
+
     def metric_names(self) -> Sequence[str]:
         """Those that the problem's environment observes."""
         return [gate.metric for gate in self.gates]
