@@ -90,3 +90,9 @@ def test_a_resource_cannot_lead_outside_its_run(agent, tmp_path):
 
 def test_a_state_folder_that_would_hide_the_output_is_refused(cli):
     assert "state folder" in cli("mcp", "--state", ".", status=2, input="").stderr
+
+
+def test_a_client_cannot_have_xacro_expanded(agent, inside, root):
+    (inside / "arm.xacro").write_bytes((root / "tests/data/models/arm.urdf.xacro").read_bytes())
+    for task in "JointTracking-v0", "ArmIdentification-v0":
+        assert "Over MCP, run xacro" in agent.refusal("make_env", task=task, config={"model": "files/arm.xacro"})
