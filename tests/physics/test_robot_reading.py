@@ -6,8 +6,7 @@ from pathlib import Path
 import mujoco
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 import simlab
@@ -240,3 +239,25 @@ def test_the_real_ur10_weighs_what_its_file_says(shared_data):
     path = shared_data / "ur10_unisa/ur10_robot.urdf"
     stated = sum(map(float, re.findall(r'<mass value="(.*?)"', path.read_text())))
     assert Robot(read_robot(path)).model.body_mass.sum() == pytest.approx(stated, abs=1e-9)
+
+
+def test_one_motor_of_a_shared_linkage_cannot_be_chosen_alone():
+    terms = "".join(f'<joint joint="{name}" coef="1"/>' for name in "abc")
+    differential = f"""<tendon><fixed name="t">{terms}</fixed></tendon><equality><tendon tendon1="t"/></equality>
+    <actuator><motor joint="a"/><motor joint="c"/></actuator>"""
+    xml = read(chain(*AB, 'name="c"', rest=differential))
+    assert joint_roles(xml) == (["a", "c"], {"b": ["a", "c"]}, [])
+    with pytest.raises(BadInput, match="ties the chosen joints to c; add"):
+        joint_roles(xml, ["a"])
+
+
+def test_the_real_so101_on_a_floating_base_beside_a_cube_is_the_same_arm(shared_data):
+    path = shared_data / "so101/model/so101_new_calib.xml"
+    text = path.read_text().replace('meshdir="', f'meshdir="{path.parent}/')
+    text = re.sub(r'(<body name="base".*?>)', r"\1<freejoint/>", text)
+    fixed, floating = (
+        Robot(read_robot(path)),
+        Robot(read(text.replace("</worldbody>", CUBE.format("") + "</worldbody>"))),
+    )
+    assert (floating.joints, floating.changes.held, floating.changes.left_out) == (fixed.joints, ["base"], ["cube"])
+    assert_allclose(floating.mass_matrix(np.ones(6)), fixed.mass_matrix(np.ones(6)))

@@ -1,7 +1,7 @@
 """HugTracking: a simulated hand follows recorded human hand motion, beside a ball."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,30 @@ from simlab.envs.worlds import Worlds
 from simlab.physics import scene
 from simlab.physics.engine import Engine
 from simlab.physics.hand.ik import fit_hand
-from simlab.physics.hand.model import BONES, TABLE, hand_model, overlap, table_centre
+from simlab.physics.hand.model import (
+    BONES,
+    DRIVEN_LOADS,
+    TABLE,
+    axis_gains,
+    hand_loop,
+    hand_model,
+    overlap,
+    table_centre,
+)
 from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, displace, landmarks_of
 from simlab.physics.mujoco_engine import MujocoEngine
+from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
 from simlab.recordings.hand.synthetic import reach_and_grasp
 from simlab.recordings.reading import naming
 
 FINGER_JOINTS = tuple(f"{finger} {joint}" for finger in FINGERS for joint in (1, 2, 3))
+LOOP_POSES = 3
+"""In which damping is judged. Armature outweighs the bones, so the pose matters little."""
+GUESSES = {"wrist": 5, "finger": 6}
+"""How many stiffnesses of each the search begins with."""
+GUESS_DAMPING_RATIO = 0.6
 MAX_START_OVERLAP = 0.002
 """m: an episode that began with the hand deeper than this in the ball or the table would begin with a kick."""
 
@@ -40,7 +55,7 @@ class HugTracking(Tracking[HandConfig]):
     Config = HandConfig
     files = {"recording": FileField(".npz")}
     training_config, held_out_config = {"split": "training"}, {"split": "held_out"}
-    training_seeds, budget = 4, 160
+    training_seeds, budget = 4, 128
     action_size = VELOCITY
     signals = ("position", "velocity")
 
@@ -62,7 +77,7 @@ class HugTracking(Tracking[HandConfig]):
             {"max_object_speed": "m/s"} if ball else {}
         )
         gated = {"wrist_rmse": "m", "wrist_p95": "m", "finger_rmse": "rad", **self._speeds}
-        self.gates = [Gate(metric, getattr(c, metric), unit) for metric, unit in gated.items()]
+        self.set_gates(*(Gate(metric, getattr(c, metric), unit) for metric, unit in gated.items()))
         self._wrist = PooledError("wrist", 1, self.clock.action_steps, self.clock.horizon_steps)
         self.memory = Layout(start=(), squares=4, speeds=len(self._speeds), final_error=(), **self._wrist.memory)
         self._reach = np.repeat([c.max_shift, c.max_offset], [3, VELOCITY - 3])
@@ -81,6 +96,30 @@ class HugTracking(Tracking[HandConfig]):
         c, gains = self.config, {gain.name: gain.start for gain in self.model_parameters}
         model = hand_model(self.motion.skeleton, self.motion.ball, c.ball_radius, c.timestep, gains)
         return MujocoEngine(model, size, threads)
+
+    @cached_property
+    def loop(self) -> SampledLoop:
+        c, poses = self.config, self.motion.poses[np.linspace(0, len(self.motion.poses) - 1, LOOP_POSES).astype(int)]
+        return hand_loop(self.motion.skeleton, poses, c.loop_rate, c.loop_delay)
+
+    def loop_gains(self, worlds: Worlds) -> tuple[Floats, Floats]:
+        return axis_gains(worlds.get_model())
+
+    def guesses(self) -> dict[str, Floats]:
+        """A grid of stiffnesses, each with the damping that its inertia and the loop's delay call for."""
+        c, guesses = self.config, dict[str, Floats]()
+        if not c.well_damped:
+            return guesses
+        grid = np.meshgrid(
+            *(
+                np.geomspace(self.tuned[f"{part}_kp"].low, self.tuned[f"{part}_kp"].high, count)
+                for part, count in GUESSES.items()
+            )
+        )
+        for part, kp, (inertia, damper) in zip(GUESSES, map(np.ravel, grid), DRIVEN_LOADS, strict=True):
+            kd = 2 * GUESS_DAMPING_RATIO * np.sqrt(kp * inertia) + kp * c.loop_delay / c.loop_rate
+            guesses |= {f"{part}_kp": kp, f"{part}_kd": np.maximum(kd - damper, kd / 10)}
+        return guesses
 
     def begin(self, worlds: Worlds, start: Start) -> None:
         starts = getattr(self.stretches, self.config.split)
@@ -125,7 +164,7 @@ class HugTracking(Tracking[HandConfig]):
         hand = position[:, :POSE], velocity[:, :VELOCITY], self.motion.pose(now), self.motion.velocity(now)
         return *hand, position[:, POSE : POSE + 3], velocity[:, VELOCITY : VELOCITY + 3]
 
-    def metrics(self, worlds: Worlds) -> dict[str, Floats]:
+    def tracking_metrics(self, worlds: Worlds) -> dict[str, Floats]:
         pooled = np.sqrt(worlds["squares"].T / np.maximum(worlds["steps"], 1))
         return {
             "wrist_rmse": self._wrist.rmse(worlds),
@@ -172,7 +211,7 @@ class HugTracking(Tracking[HandConfig]):
         return {"wrist_error": wrist[:, None], "error": angles}
 
     def limits(self, fixed: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fixed.items() if name not in ("objective", "spare", "split")}
+        return {name: value for name, value in super().limits(fixed).items() if name != "split"}
 
     def _labels(self) -> list[str]:
         typical, most = self.motion.miss * 1000

@@ -22,7 +22,9 @@ class JointTrackingConfig(TrackingConfig):
     engine: Literal["mujoco", "newton"] = Field("mujoco", description="The physics engine")
 
     model: str = Field("panda", description='An MJCF or URDF file, "panda" or "allegro"')
-    joints: tuple[str, ...] | None = Field(None, min_length=1, description="Those to drive; the others are locked")
+    joints: tuple[str, ...] | None = Field(
+        None, min_length=1, description="Those to drive; by default those with actuators"
+    )
     torque_limit: Positive | tuple[Positive, ...] | None = Field(None, description="N·m, in place of the model's")
 
     reference: str | None = Field(None, description="A joint log; without one, the motion below is followed")

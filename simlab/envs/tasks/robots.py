@@ -1,6 +1,7 @@
 """JointTracking: position drives follow a reference, under gravity. The Panda and the Allegro are configs of it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,36 @@ from simlab.envs.assets import Assets, FileField
 from simlab.envs.layout import Layout
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate, Score, Start
+from simlab.envs.tasks.joint_errors import SLIDE_SHARE, JointErrors
 from simlab.envs.tasks.pooling import PooledError
 from simlab.envs.tasks.robot_configs import AllegroConfig, JointTrackingConfig, PandaConfig
-from simlab.envs.tasks.robot_setup import drive_gains, make_reference, make_robot, peak_speed, per_joint, read_reference
+from simlab.envs.tasks.robot_gains import drive_gains, telling_poses
+from simlab.envs.tasks.robot_guesses import gain_guesses
+from simlab.envs.tasks.robot_saturation import TorqueDemand
+from simlab.envs.tasks.robot_setup import (
+    make_reference,
+    make_robot,
+    peak_speeds,
+    per_joint,
+    read_model,
+    read_reference,
+    slide_travel,
+)
 from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import Engine
 from simlab.physics.robots.drives import make_driven_robot
-from simlab.physics.robots.loading import BUILT_IN, read_robot
+from simlab.physics.robots.loading import BUILT_IN
+from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.physics.scene import Scene
+
+LEAST_SPEED_GATE = 1.5
+"""rad/s or m/s. However slow the reference, a joint moves as it settles under gravity."""
+NO_ARMATURE = (
+    "The model gives its motors no inertia, as a URDF cannot. Geared motors have much, and it lets a loop be stiffer: "
+    "give an MJCF with each joint's `armature`, such as the one that `simlab identify` writes"
+)
 
 
 class JointTracking(Tracking[JointTrackingConfig]):
@@ -28,33 +49,41 @@ class JointTracking(Tracking[JointTrackingConfig]):
 
     Config = JointTrackingConfig
     files = {"model": FileField(".xml", BUILT_IN), "reference": FileField(".npz")}
-    training_seeds = 4
+    training_seeds, budget = 4, 256
     engine_tolerance = 1e-4
     signals = ("position", "velocity")
 
     def __init__(self, name: str, config: JointTrackingConfig, assets: Assets) -> None:
         super().__init__(name, config, assets)
-        self.robot = make_robot(config, assets)
-        self.reference, self.labels = make_reference(config, assets, self.robot)
+        self.robot = robot = make_robot(config, assets)
+        self.reference, labels = make_reference(config, assets, robot)
+        self.labels = robot.sentences() + labels
         self.clock = self.clock._replace(horizon_steps=len(self.reference.offsets) - 1)
-        self.action_size = size = len(self.robot.joints)
-        self.observation = Layout(position=size, velocity=size, reference=size, reference_velocity=size)
-        self.tuned, self.model_parameters = drive_gains(config, self.robot, self.reference.home)
-        self._largest_scale = self.reference.largest_scale(self.robot.low, self.robot.high)
-        self._torque_limit = per_joint(config.torque_limit or np.inf, self.robot, "torque_limit")
-        self._error = PooledError("error", size, self.clock.action_steps, self.clock.horizon_steps)
-        self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **self._error.memory)
+        self.action_size = size = len(robot.joints)
+        undriven = len(robot.undriven)
+        others = {"undriven_position": undriven, "undriven_velocity": undriven} if undriven else {}
+        self.observation = Layout(position=size, velocity=size, reference=size, reference_velocity=size, **others)
+        self._driven = robot.columns
+        self._start, self._travel = robot.start_pose(self.reference.home), slide_travel(robot, self.reference)
+        self._largest_scale = self.reference.largest_scale(*robot.reach())
+        self._torque_limits = robot.torque_limits
+        if config.torque_limit is not None:
+            self._torque_limits = np.outer(per_joint(config.torque_limit, robot, "torque_limit"), [-1, 1])
+        self.tuned, self.model_parameters = drive_gains(config, robot, self._start, self._travel)
 
-        max_speed = config.max_speed or 2 * peak_speed(self.reference, config.timestep)
-        if max_speed < 1e-6:
+        distance, speed = robot.unit("rad"), robot.unit("rad/s")
+        rmse, p95 = Gate("rmse", config.rmse, distance), Gate("p95", config.p95, distance)
+        max_speed, self._each = 2 * float(peak_speeds(self.reference, config.timestep).max()), None
+        if config.revision > 1:
+            max_speed = max(max_speed, LEAST_SPEED_GATE)
+            self._each = JointErrors(rmse, p95, self._demand.saturated, self._travel)
+        if (max_speed := config.max_speed or max_speed) < 1e-6:
             raise BadInput("the reference never moves, so it sets no gate on speed; give max_speed")
-        distance, speed = self.robot.unit("rad"), self.robot.unit("rad/s")
-        self.gates = (
-            Gate("rmse", config.rmse, distance),
-            Gate("p95", config.p95, distance),
-            Gate("max_speed", max_speed, speed),
-        )
-        joints = tuple(self.robot.joints)
+        self.set_gates(rmse, p95, Gate("max_speed", max_speed, speed), *(self._each.gates if self._each else ()))
+        self._error = PooledError("error", size, self.clock.action_steps, self.clock.horizon_steps)
+        errors = self._error.memory | (self._each.memory if self._each else {})
+        self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **errors)
+        joints = tuple(robot.joints)
         self.plots = (
             Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
             Plot(signal="speed", title="The fastest joint's speed", unit=speed),
@@ -62,21 +91,43 @@ class JointTracking(Tracking[JointTrackingConfig]):
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: JointTrackingConfig, assets: Assets) -> bytes:
-        return read_robot(path) if field == "model" else read_reference(path, make_robot(config, assets))
+        return read_model(path, config) if field == "model" else read_reference(path, config, assets)
 
     def make_engine(self, size: int, threads: int) -> Engine:
-        spec, gains = self.robot.spec(), {gain.name: gain.start for gain in self.model_parameters}
-        if self.config.torque_limit is not None:
-            for name, limit in zip(self.robot.joints, self._torque_limit, strict=True):
-                spec.joint(name).actfrclimited, spec.joint(name).actfrcrange = True, (-limit, limit)
-        return make_driven_robot(self.config.engine, spec, self.config.timestep, gains, size, threads)
+        config, robot, spec = self.config, self.robot, self.robot.whole.spec()
+        for name, limits in zip(robot.joints, self._torque_limits, strict=True):
+            is_limited = bool(np.isfinite(limits).all())
+            spec.joint(name).actfrclimited, spec.joint(name).actfrcrange = is_limited, limits if is_limited else (0, 0)
+        gains = {gain.name: gain.start for gain in self.model_parameters}
+        return make_driven_robot(config.engine, spec, config.timestep, gains, size, threads, robot.columns)
+
+    @cached_property
+    def loop(self) -> SampledLoop:
+        robot, rate, delay = self.robot, self.config.loop_rate, self.config.loop_delay
+        poses, limits = telling_poses(robot, self._farthest_motion()), self._torque_limits
+        return SampledLoop(
+            robot.whole.model, poses, robot.columns, rate, delay, passive=robot.passive, torque_limits=limits
+        )
+
+    def loop_gains(self, worlds: Worlds) -> tuple[Floats, Floats]:
+        gains = worlds.get_model()
+        return gains["kp"], gains["kd"]
+
+    def guesses(self) -> dict[str, Floats]:
+        if not self.config.well_damped:
+            return {}
+        torque, speed = np.abs(self._demand.peaks).max(axis=1), peak_speeds(self.reference, self.config.timestep)
+        shared = [not np.ndim(gain.start) for gain in self.tuned]
+        error = np.minimum(self.config.p95, SLIDE_SHARE * self._travel)
+        found = gain_guesses(self.robot, self.loop, torque, speed, error, any(shared))
+        return {name: rows[:, 0] if one else rows for name, rows, one in zip(("kp", "kd"), found, shared, strict=True)}
 
     def begin(self, worlds: Worlds, start: Start) -> None:
         variation = self.config.variation
         drawn = [rng.uniform(1 - variation, 1 + variation, self.action_size) for rng in start.rngs]
         worlds["scale"] = np.minimum(drawn, self._largest_scale)
         worlds.set_model(start.parameters)
-        worlds.place(self.reference.home)
+        worlds.place(self._start)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
         targets = self.reference.position(_steps(worlds, 1, self.clock.action_steps + 1), worlds["scale"])
@@ -84,6 +135,8 @@ class JointTracking(Tracking[JointTrackingConfig]):
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         position, velocity, scale = signals["position"], signals["velocity"], worlds["scale"]
+        if len(self.robot.undriven):
+            position, velocity = position[..., self._driven], velocity[..., self._driven]
         steps = _steps(worlds, 1 - position.shape[1], 1)
         errors = np.abs(position - self.reference.position(steps, scale))
         velocity_errors = (velocity - self.reference.velocity(steps, scale)).reshape(len(steps), -1)
@@ -92,20 +145,31 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
         if np.count_nonzero(in_dwell := steps > self.clock.horizon_steps - self.clock.dwell_steps):
             worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))
-        return Score({"tracking": -self._error.add(worlds, errors)}, worst <= self.config.p95)
+        holding = worst <= self.config.p95
+        if self._each:
+            self._each.add(worlds, errors, within_p95=np.count_nonzero(holding) == holding.size)
+        return Score({"tracking": -self._error.add(worlds, errors)}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
-        wanted_velocity = self.reference.velocity(worlds["steps"][:, None], worlds["scale"])[:, 0]
-        return worlds.read("position"), worlds.read("velocity"), self._wanted(worlds), wanted_velocity
+        steps, scale = worlds["steps"][:, None], worlds["scale"]
+        wanted, wanted_velocity = (
+            self.reference.position(steps, scale)[:, 0],
+            self.reference.velocity(steps, scale)[:, 0],
+        )
+        position, velocity = worlds.read("position"), worlds.read("velocity")
+        if not len(others := self.robot.undriven):
+            return position, velocity, wanted, wanted_velocity
+        driven = position[:, self._driven], velocity[:, self._driven]
+        return *driven, wanted, wanted_velocity, position[:, others], velocity[:, others]
 
-    def metrics(self, worlds: Worlds) -> dict[str, Floats]:
+    def tracking_metrics(self, worlds: Worlds) -> dict[str, Floats]:
         return {
             "rmse": self._error.rmse(worlds),
             "p95": self._error.p95(worlds),
             "max_speed": worlds["max_speed"],
             "velocity_rmse": np.sqrt(worlds["velocity_squares"] / (worlds["steps"] * self.action_size)),
             "final_error": np.where(np.isnan(worlds["max_speed"]), np.nan, worlds["final_error"]),
-        }
+        } | (self._each.metrics(worlds) if self._each else {})
 
     def gate_shares(self, metrics: dict[str, Floats]) -> list[Floats]:
         return [*super().gate_shares(metrics), metrics["final_error"] / self.config.p95]
@@ -117,17 +181,40 @@ class JointTracking(Tracking[JointTrackingConfig]):
     def inaccuracy(self, metrics: dict[str, Floats]) -> Floats:
         return metrics["rmse"] + VELOCITY_WEIGHT * metrics["velocity_rmse"]
 
+    def explain(self, metrics: dict[str, Floats]) -> list[str]:
+        if not self._each:
+            return []
+        causes = self._demand.sentences()
+        if np.isfinite(errors := metrics["joint_rmse"]).any():
+            joint = int(metrics["worst_joint"][np.nanargmax(errors)])
+            causes.append(f"The joint that tracks worst is {self.robot.joints[joint]}")
+        if self._demand.saturated.any() and np.any(metrics["saturated_rmse"] > self.config.rmse):
+            return causes  # no gains would help
+        lacks_armature = self.config.well_damped and not self.robot.whole.model.dof_armature.any()
+        return causes + super().explain(metrics) + [NO_ARMATURE] * lacks_armature
+
     def scene(self, worlds: Worlds) -> Scene:
-        return self.robot.scene(worlds.read("position"), self._wanted(worlds))
+        position, wanted = worlds.read("position"), self._wanted(worlds)
+        ghost = position + (wanted - position[:, self._driven]) @ self.robot.ratios.T
+        ghost[:, self._driven] = wanted
+        return self.robot.whole.scene(position, ghost)
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
-        speed = np.abs(worlds.read("velocity")).max(axis=1, keepdims=True)
-        return {"error": np.abs(worlds.read("position") - self._wanted(worlds)), "speed": speed}
+        speed = np.abs(worlds.read("velocity")[:, self._driven]).max(axis=1, keepdims=True)
+        return {"error": np.abs(worlds.read("position")[:, self._driven] - self._wanted(worlds)), "speed": speed}
 
     def limits(self, config: dict[str, Any]) -> dict[str, Any]:
-        of_training = {"objective", "spare", "start_gains", "kp_bounds", "kd_bounds"}
-        fixed = {name: value for name, value in config.items() if name not in of_training}
+        of_training = {"start_gains", "kp_bounds", "kd_bounds"}
+        fixed = {name: value for name, value in super().limits(config).items() if name not in of_training}
         return fixed | {"variation": {"low": 0.0, "high": self.config.variation}}
+
+    @cached_property
+    def _demand(self) -> TorqueDemand:
+        return TorqueDemand(self.robot, self._farthest_motion(), self.config.timestep, self._torque_limits)
+
+    def _farthest_motion(self) -> Floats:
+        """(steps, driven): the reference at the largest scale that a seed can give each joint."""
+        return self.reference.home + self.reference.offsets * np.minimum(1 + self.config.variation, self._largest_scale)
 
     def _wanted(self, worlds: Worlds) -> Floats:
         return self.reference.position(worlds["steps"][:, None], worlds["scale"])[:, 0]
@@ -143,7 +230,7 @@ class AllegroTracking(JointTracking):
     """Tune an Allegro hand's drives to close its fingers."""
 
     Config = AllegroConfig
-    budget = 224
+    budget = 160
 
 
 def _steps(worlds: Worlds, first: int, stop: int) -> Ints:

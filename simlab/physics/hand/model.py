@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints
 from simlab.physics.mujoco_engine import MujocoModel, Signal
+from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.recordings.hand.anatomy import BONE_RADIUS, CHAINS, Skeleton
 from simlab.recordings.hand.landmarks import Ball
 
@@ -22,6 +23,8 @@ FINGER_DAMPING, FINGER_ARMATURE = 0.01, 0.001
 WRIST_DAMPING, WRIST_ARMATURE = 5.0, 0.01
 WRIST_TURN_KP, WRIST_TURN_KD = 30.0, 2.0
 WRIST_FORCE, WRIST_TORQUE = 100.0, 10.0
+DRIVEN_LOADS = (MASS, WRIST_DAMPING), (1.1 * FINGER_ARMATURE, FINGER_DAMPING)
+"""About the inertia, and the damping, that the wrist's position drive and a finger's drive each meet."""
 TABLE = np.array([0.15, 0.15, 0.01])
 """Its half-edges, m."""
 
@@ -67,6 +70,25 @@ def hand_model(
         body.add_freejoint()
         body.add_geom(size=[ball_radius, 0, 0], mass=ball.mass, condim=6, friction=[1, 0.005, 0.001])
     return MujocoModel(spec.compile(), {"position": Signal("qpos"), "velocity": Signal("qvel")}, gains, _apply)
+
+
+def hand_loop(skeleton: Skeleton, poses: Floats, rate: float, delay: int) -> SampledLoop:
+    """With a drive on each axis. The wrist and each finger are judged apart, since they barely feel each other."""
+    spec = mujoco.MjSpec()
+    _add_hand(spec, skeleton)
+    parts = np.repeat(range(6), [6, 9, 9, 9, 9, 9])
+    return SampledLoop(spec.compile(), poses, np.arange(len(parts)), rate, delay, parts=parts)
+
+
+def axis_gains(gains: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """kp and kd, each (worlds, 51): for the wrist's position, for its rotation, and for the fingers."""
+    kp, kd = (
+        np.column_stack(np.broadcast_arrays(gains[f"wrist_{gain}"], turn, gains[f"finger_{gain}"])).repeat(
+            [3, 3, 45], 1
+        )
+        for gain, turn in {"kp": WRIST_TURN_KP, "kd": WRIST_TURN_KD}.items()
+    )
+    return kp, kd
 
 
 def _add_hand(spec: mujoco.MjSpec, skeleton: Skeleton) -> None:

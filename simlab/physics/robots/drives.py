@@ -1,6 +1,6 @@
-"""A robot with a position drive on each joint, as an `Engine`.
+"""A robot with position drives on its joints, as an `Engine`.
 
-Controls are the drives' targets, and the signals are `position` and `velocity`, each with a column for each joint.
+Controls are the drives' targets. The signals are `position` and `velocity`, with a column for every joint.
 """
 
 from collections.abc import Mapping
@@ -17,11 +17,18 @@ from simlab.physics.robots.robot import PAYLOAD
 
 
 def make_driven_robot(
-    engine: str, robot: mujoco.MjSpec, timestep: float, parameters: Mapping[str, ArrayLike], size: int, threads: int
+    engine: str,
+    robot: mujoco.MjSpec,
+    timestep: float,
+    parameters: Mapping[str, ArrayLike],
+    size: int,
+    threads: int,
+    driven: Ints | None = None,
 ) -> Engine:
-    """`engine` is "mujoco" or "newton". `parameters` are those that each world has its own of, with their first values:
+    """`engine` is "mujoco" or "newton". `driven` are the indices of the joints that have drives, if not all.
+    `parameters` are those that each world has its own of, with their first values:
 
-    kp, kd      (joints,) the drives' stiffness and damping; always given
+    kp, kd      (drives,) the drives' stiffness and damping; always given
     damping     (joints,) the joints' own damping
     friction    (joints,) the joints' dry friction
     payload     ()        see PAYLOAD
@@ -29,17 +36,18 @@ def make_driven_robot(
     if engine == "newton":
         from simlab.physics.robots.newton_engine import NewtonRobot
 
-        return NewtonRobot(robot, timestep, parameters, size)
+        return NewtonRobot(robot, timestep, parameters, size, driven)
     signals = {"position": Signal("qpos"), "velocity": Signal("qvel")}
-    return MujocoEngine(MujocoModel(with_drives(robot, timestep).compile(), signals, parameters, _apply), size, threads)
+    model = with_drives(robot, timestep, driven).compile()
+    return MujocoEngine(MujocoModel(model, signals, parameters, _apply), size, threads)
 
 
-def with_drives(robot: mujoco.MjSpec, timestep: float) -> mujoco.MjSpec:
-    """A copy with a drive of unit stiffness on each joint, limited to the joint's torque."""
+def with_drives(robot: mujoco.MjSpec, timestep: float, driven: Ints | None = None) -> mujoco.MjSpec:
+    """A copy with a drive of unit stiffness on each driven joint, limited to the joint's torque."""
     spec, model = robot.copy(), robot.copy().compile()
     spec.option.timestep, spec.option.integrator = timestep, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
-    for index in range(model.njnt):
+    for index in range(model.njnt) if driven is None else driven:
         joint = spec.joint(model.joint(index).name)
         drive = spec.add_actuator(name=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint.name)
         drive.set_to_position(kp=1)

@@ -45,16 +45,21 @@ def has_mass(body: mujoco.MjsBody) -> bool:
     return body.mass > 0 or any(map(gives_inertia, body.geoms))
 
 
+def is_empty(body: mujoco.MjsBody) -> bool:
+    """Whether it has a joint, and no mass in it or in the bodies that are fixed to it."""
+    return bool(body.joints) and body.mass == 0 and not any(map(has_mass, [body, *fixed_to(body)]))
+
+
+def tensor_of(body: mujoco.MjsBody) -> Floats:
+    return np.diag(body.inertia) if np.isnan(body.fullinertia[0]) else body.fullinertia[_TENSOR]
+
+
 def fill_masses(spec: mujoco.MjSpec, mass: float, gyration: float) -> list[mujoco.MjsBody]:
     """MuJoCo wants a mass on each moving link. One that only joins two joints gets a token.
 
     One with no mass beyond it either gets `mass` (kg) with this radius of gyration (m). Those links are returned.
     """
-    empty = [
-        body
-        for body in spec.bodies
-        if body.joints and body.mass == 0 and not any(map(has_mass, [body, *fixed_to(body)]))
-    ]
+    empty = list(filter(is_empty, spec.bodies))
     ends = [body for body in empty if not any(map(has_mass, body.find_all("body")))]
     for body in empty:
         body.mass, radius = (mass, gyration) if body in ends else (TOKEN_MASS, POINT_GYRATION)
@@ -65,8 +70,7 @@ def fill_masses(spec: mujoco.MjSpec, mass: float, gyration: float) -> list[mujoc
 
 def repair_inertia(body: mujoco.MjsBody) -> bool:
     """Give a body an inertia that a real one could have, about the same axes. Says whether its own was impossible."""
-    is_full = not np.isnan(body.fullinertia[0])
-    tensor = body.fullinertia[_TENSOR] if is_full else np.diag(body.inertia)
+    tensor = tensor_of(body)
     if not body.explicitinertial or body.mass < 0 or not np.isfinite(tensor).all():
         return False
     given, axes = np.linalg.eigh(tensor)
@@ -79,10 +83,10 @@ def repair_inertia(body: mujoco.MjsBody) -> bool:
     if np.array_equal(moments, given):
         return False
     tensor = axes * moments @ axes.T
-    if is_full:
-        body.fullinertia = tensor[_ENTRIES]
-    else:
+    if np.isnan(body.fullinertia[0]):
         body.inertia = np.diag(tensor)
+    else:
+        body.fullinertia = tensor[_ENTRIES]
     is_fixed_point_mass = not given.any() and not body.joints
     return not is_fixed_point_mass and bool(np.abs(moments - given).max() > ROUNDING * np.abs(given).max())
 

@@ -26,6 +26,8 @@ class Loops:
         Each equality is scaled so that its largest entry is 1. A gap is then in rad or m of a joint's travel.
         """
         model, data = self._model, self._data
+        if not model.neq:
+            return np.zeros(0), np.zeros((0, model.nv))
         data.qpos = qpos
         mujoco.mj_fwdPosition(model, data)
         rows = slice(data.ne)  # equalities come first
@@ -40,7 +42,7 @@ class Loops:
     def closed(self, qpos: Floats, dofs: Ints) -> Floats:
         """The nearest pose with the least gaps, for which only these degrees of freedom move."""
         qpos = qpos.copy()
-        for _ in range(MOST_ITERATIONS):
+        for _ in range(MOST_ITERATIONS if len(dofs) and self._model.neq else 0):
             gaps, jacobian = self.constraints(qpos)
             step = np.zeros(self._model.nv)
             step[dofs] = -np.linalg.lstsq(jacobian[:, dofs], gaps, rcond=RANK_TOLERANCE)[0]

@@ -47,21 +47,26 @@ def read_model_text(path: PathLike) -> str:
         return expand_xacro(Path(path).absolute(), plain) if is_xacro(_tree(plain)) else text
 
 
-def read_model_file(path: PathLike, need_masses: bool) -> ModelFile:
+def parse_model_file(path: PathLike) -> tuple[mujoco.MjSpec, Element]:
+    """As MuJoCo reads it, and as XML."""
     text = _without_comments(read_model_text(path))
     with explained(str(path)):
         tree = _tree(text)
         if tree.tag not in ("mujoco", "robot"):
             raise BadInput(f"it starts with <{tree.tag:.40}>; give an MJCF (<mujoco>) or a URDF (<robot>)")
-        spec, held, actuated = _parse(Path(path).absolute(), text), [], []
+        spec = _parse(Path(path).absolute(), text)
         if spec.plugins:
             raise BadInput("it uses a plugin, and simlab loads none; remove its <extension> and <plugin> elements")
+    return spec, tree
+
+
+def read_model_file(path: PathLike, need_masses: bool) -> ModelFile:
+    (spec, tree), held, actuated = parse_model_file(path), [], []
+    with explained(str(path)):
         if tree.tag == "robot":
             follow_urdf(spec, tree)
             held, actuated = hold_urdf_base(spec, tree), actuated_in_urdf(tree)
-        unweighed = _drop_missing_meshes(spec, need_masses)
-        _drop_missing_textures(spec)
-        unweighed += _fill_masses(spec, need_masses)
+        unweighed = drop_missing_files(spec, need_masses) + _fill_masses(spec, need_masses)
         repaired = [body for body in spec.bodies if inertias.repair_inertia(body) and body not in unweighed]
         model = spec.compile()
     return ModelFile(spec, model, Changes(_names(repaired), _names(unweighed), held=held), actuated)
@@ -126,8 +131,9 @@ def _is_there(spec: mujoco.MjSpec, folder: str, file: str) -> bool:
     return Path(spec.modelfiledir, folder, Path(file).name if spec.strippath else file).is_file()
 
 
-def _drop_missing_meshes(spec: mujoco.MjSpec, need_masses: bool) -> list[mujoco.MjsBody]:
-    """Gives the links that lost some of their mass with a mesh."""
+def drop_missing_files(spec: mujoco.MjSpec, need_masses: bool) -> list[mujoco.MjsBody]:
+    """Meshes and textures. Gives the links that lost some of their mass with a mesh."""
+    _drop_missing_textures(spec)
     missing, lightened = {}, []
     for mesh in _own(spec, spec.meshes):
         is_readable = mesh.content_type or Path(mesh.file).suffix.lower() in MESH_FORMATS

@@ -27,9 +27,17 @@ class NewtonRobot:
 
     name = "newton"
 
-    def __init__(self, robot: mujoco.MjSpec, timestep: float, parameters: Mapping[str, ArrayLike], size: int) -> None:
+    def __init__(
+        self,
+        robot: mujoco.MjSpec,
+        timestep: float,
+        parameters: Mapping[str, ArrayLike],
+        size: int,
+        driven: Ints | None = None,
+    ) -> None:
         self._robot, self._timestep = robot.copy(), timestep
         self._zero = robot.copy().compile().qpos0
+        self._driven = np.arange(len(self._zero)) if driven is None else driven
         self._all = np.arange(size)
         self._parameters = {
             name: np.full((size, *np.shape(value)), value, np.float64) for name, value in parameters.items()
@@ -61,8 +69,8 @@ class NewtonRobot:
         tape = np.empty((2, len(ids), steps, len(self._zero)))
         failed = np.isnan(self._state[ids, 0])
         if steps:
-            targets = np.empty(tape.shape[1:])
-            np.subtract(controls, self._zero, out=targets)
+            targets = np.zeros(tape.shape[1:])
+            targets[..., self._driven] = controls - self._zero[self._driven]
             rows = np.flatnonzero(~failed)
             with np.errstate(all="ignore"):
                 while len(rows):
@@ -82,7 +90,11 @@ class NewtonRobot:
             self._lanes[len(ids)] = Lanes(self._robot, self._timestep, len(ids))
         motion = self._motion[ids]
         motion[:, 0] -= self._zero
-        tape = self._lanes[len(ids)].roll(self.get_model(ids), motion, targets)
+        parameters = self.get_model(ids)
+        for gain in ("kp", "kd"):  # the solver has a drive on every joint
+            parameters[gain] = np.zeros((len(ids), len(self._zero)))
+            parameters[gain][:, self._driven] = self._parameters[gain][ids]
+        tape = self._lanes[len(ids)].roll(parameters, motion, targets)
         motion[:, 0] += self._zero
         self._motion[ids] = motion
         return tape

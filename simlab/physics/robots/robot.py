@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from simlab.arrays import Floats
+from simlab.arrays import Bools, Floats
 from simlab.physics.robots.loading import load_annotations, load_robot
 from simlab.physics.robots.shapes import Shapes
 from simlab.physics.scene import Scene
@@ -26,10 +26,11 @@ class Robot:
         """What was repaired, made up, left out or held when the model's file was read."""
         self._shapes = Shapes(model)
 
-    def unit(self, of_hinges: str) -> str:
-        """A unit such as "N·m/rad", as it is for this robot's kinds of joint."""
+    def unit(self, of_hinges: str, slides: Bools | None = None) -> str:
+        """A unit such as "N·m/rad", as it is for this robot's kinds of joint, or for those in `slides`."""
+        slides = self.slides if slides is None else slides
         of_slides = of_hinges.replace("N·m", "N").replace("rad", "m")
-        return " or ".join(dict.fromkeys(of_slides if slide else of_hinges for slide in sorted(self.slides)))
+        return " or ".join(dict.fromkeys(of_slides if slide else of_hinges for slide in sorted(slides)))
 
     def spec(self) -> mujoco.MjSpec:
         """A new one, for the caller to change."""

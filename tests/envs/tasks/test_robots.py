@@ -66,7 +66,7 @@ def test_menageries_own_panda_tracks_as_ours_does(shared_data):
 
 @pytest.mark.parametrize("task", [PANDA, ALLEGRO])
 def test_the_start_gains_fail_and_the_softest_that_training_finds_pass(task):
-    result = simlab.train(task, seeds="0-1", budget=128, eval_seeds="200-203")
+    result = simlab.train(task, seeds="0-1", budget=96, eval_seeds="200-203")
     assert [episode.reason for episode in result.evidence.baseline] == ["missed"] * 4
     assert result.passed
     softer = simlab.evaluate(task=task, seeds="0-1", kp=0.5 * result.parameters["kp"], kd=result.parameters["kd"])
@@ -100,6 +100,9 @@ def test_pooled_errors_are_those_of_every_physics_step(actions, seed):
             "max_speed": np.abs(parts["velocity"]).max(),
             "velocity_rmse": np.sqrt(np.mean((parts["velocity"] - parts["reference_velocity"]) ** 2)),
             "final_error": errors[-10:].max(),
+            "joint_rmse": np.sqrt(np.mean(errors**2, axis=0)).max(),
+            "joint_miss_share": np.mean(errors > 0.18, axis=0).max(),
+            "worst_joint": np.mean(errors**2, axis=0).argmax(),
         }
     )
 
@@ -153,13 +156,13 @@ def test_a_pack_of_a_users_robot_needs_none_of_their_files(own, tmp_path):
 def test_a_pack_cannot_name_a_file(own, tmp_path, field):
     import json
 
-    from simlab.packs.manifest import seal
+    from simlab.packs.manifest import with_manifest
 
     members = dict(simlab.train(OWN, budget=1, eval_seeds="200", **own).pack.members)
     spec = json.loads(members["problem.json"])
     spec["config"][field] = str(own[field])
     del members["manifest.json"]
-    (tmp_path / "forged.zip").write_bytes(seal(members | {"problem.json": json.dumps(spec).encode()}).zipped())
+    (tmp_path / "forged.zip").write_bytes(with_manifest(members | {"problem.json": json.dumps(spec).encode()}).zipped())
     assert "names a file outside it" in simlab.verify_pack("forged.zip").reproduction.detail
     with pytest.raises(ValueError, match="names a file outside it"):
         simlab.load_skill("forged.zip")
