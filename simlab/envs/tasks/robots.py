@@ -117,10 +117,10 @@ class JointTracking(Tracking[JointTrackingConfig]):
         if not self.config.well_damped:
             return {}
         torque, speed = np.abs(self._demand.peaks).max(axis=1), peak_speeds(self.reference, self.config.timestep)
-        shared = [not np.ndim(gain.start) for gain in self.tuned]
         error = np.minimum(self.config.p95, SLIDE_SHARE * self._travel)
-        found = gain_guesses(self.robot, self.loop, torque, speed, error, any(shared))
-        return {name: rows[:, 0] if one else rows for name, rows, one in zip(("kp", "kd"), found, shared, strict=True)}
+        found = gain_guesses(self.robot, self.loop, torque, speed, error, shared=not np.ndim(self.tuned["kd"].start))
+        pairs = zip(self.tuned, found, strict=True)
+        return {gain.name: rows if np.ndim(gain.start) else rows.min(axis=1) for gain, rows in pairs}
 
     def begin(self, worlds: Worlds, start: Start) -> None:
         variation = self.config.variation

@@ -82,6 +82,7 @@ def test_the_built_in_robots_get_well_damped_gains(config, robot, objective):
     [
         ("arm.urdf", None, {}),
         ("arm.urdf", None, {"objective": "softest"}),
+        ("arm.urdf", None, {"kp": 300, "kp_bounds": (1, 5000)}),
         ("weak-shoulder.xml", None, {}),
         ("mimic.urdf", [0], {}),
         ("four-bar.xml", [0], {}),
