@@ -45,14 +45,12 @@ class Gate(NamedTuple):
 
 
 class EpisodeClock(NamedTuple):
+    """In seconds: one physics step, one action, the longest episode, and how long success must hold."""
+
     timestep: float
-    """One physics step, s."""
     control_period: float
-    """One action, s."""
-    action_steps: int
-    """Like the next two, in physics steps."""
-    horizon_steps: int
-    dwell_steps: int
+    horizon: float
+    dwell: float
 
 
 class Task(ABC, Generic[ConfigT]):
@@ -77,8 +75,9 @@ class Task(ABC, Generic[ConfigT]):
 
     def __init__(self, name: str, config: ConfigT, assets: Assets) -> None:
         self.name, self.config, self.assets = name, config, assets
-        action, horizon, dwell = map(config.steps_in, (config.control_period, config.horizon, config.dwell))
-        self.clock = EpisodeClock(config.timestep, config.control_period, action, horizon, max(dwell, 1))
+        self.clock = EpisodeClock(config.timestep, config.control_period, config.horizon, config.dwell)
+        self.action_steps, self.horizon_steps = config.steps_in(config.control_period), config.steps_in(config.horizon)
+        self.dwell_steps = max(config.steps_in(config.dwell), 1)
 
     def asset(self, field: str) -> bytes | None:
         """What was read of the file that a config field names. It may come from a stranger's pack: check it."""
@@ -105,8 +104,7 @@ class Task(ABC, Generic[ConfigT]):
 
     def ends(self, worlds: Worlds) -> dict[str, Bools]:
         """Which worlds end, by reason. The first reason that holds is the one given."""
-        clock = self.clock
-        return {"success": worlds["dwell"] >= clock.dwell_steps, "timeout": worlds["steps"] >= clock.horizon_steps}
+        return {"success": worlds["dwell"] >= self.dwell_steps, "timeout": worlds["steps"] >= self.horizon_steps}
 
     def metrics(self, worlds: Worlds) -> dict[str, Floats]:
         """Figures about episodes that have ended, each (worlds,)."""
@@ -114,7 +112,7 @@ class Task(ABC, Generic[ConfigT]):
 
     def cost(self, worlds: Worlds, success: Bools) -> Floats:
         """What training minimises, once it has the fewest failures."""
-        return np.where(success, worlds["steps"], 2 * self.clock.horizon_steps) * self.clock.timestep
+        return np.where(success, worlds["steps"], 2 * self.horizon_steps) * self.clock.timestep
 
     def check_model(self, parameters: Mapping[str, Floats]) -> None:
         """Raise `BadInput` unless worlds with these model parameters, a row each, can be simulated."""

@@ -50,7 +50,7 @@ class TaskBatch(Batch):
         self._codes = {name: code for code, name in enumerate(self.reasons)}
         self._end_rewards = np.full(len(self.reasons), -task.config.failure_penalty)
         self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.config.success_reward, 0
-        self._countdown = np.arange(task.clock.action_steps - 1, -1, -1)
+        self._countdown = np.arange(task.action_steps - 1, -1, -1)
         self._steps_per_second = round(1 / task.clock.timestep, 9)  # so that times come out as short decimals
         if draw := part(Presentation, task).scene:
             store = self.store
@@ -69,7 +69,7 @@ class TaskBatch(Batch):
 
     def load_checked(self, saved: Saved) -> None:
         self._own_engine()
-        task, clock, worlds, engine = self.task, self.task.clock, self.worlds, self.store.engine
+        task, worlds, engine = self.task, self.worlds, self.store.engine
         parts = self.row_layout.split(saved.rows)
         task.check_model({name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")})
         norms = np.linalg.norm(parts["state"][:, engine.quaternions], axis=2)
@@ -77,9 +77,9 @@ class TaskBatch(Batch):
         self.load(saved)
         steps, dwell, stopped = worlds["steps"], worlds["dwell"], worlds["stop"] != 0
         time = engine.get_state(worlds.rows)[:, 0]
-        require(np.abs(time / clock.timestep - steps) < 0.01, "the clock disagrees with the state's time")
-        require(stopped | (steps % clock.action_steps == 0), "the clock is in the middle of an action")
-        require(steps < clock.horizon_steps + clock.action_steps, "the clock is past the horizon")
+        require(np.abs(time / task.clock.timestep - steps) < 0.01, "the clock disagrees with the state's time")
+        require(stopped | (steps % task.action_steps == 0), "the clock is in the middle of an action")
+        require(steps < task.horizon_steps + task.action_steps, "the clock is past the horizon")
         require(dwell <= steps, "the dwell is longer than the episode")
 
         stop_now = engine.advance(worlds.rows, np.zeros((self.size, 1, 1)), steps=0).stop
@@ -102,7 +102,8 @@ class TaskBatch(Batch):
 
     def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]:
         self._own_engine()
-        task, worlds, steps = self.task, self.store.worlds(rows), self.task.clock.action_steps
+        task, steps = self.task, self.task.action_steps
+        worlds = self.worlds if isinstance(rows, slice) else self.store.worlds(rows)
         motion = self.store.engine.advance(rows, task.act(worlds, actions), steps, task.signals)
         worlds["steps"] += motion.steps
         worlds["stop"] = motion.stop

@@ -22,15 +22,17 @@ class Worlds:
 
     def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows) -> None:
         self._engine, self._memory, self.rows = engine, memory, rows
+        self._views = {name: array[rows] for name, array in memory.items()} if isinstance(rows, slice) else {}
 
     def __len__(self) -> int:
         return len(self["steps"])
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._memory[name][self.rows]
+        return self._views[name] if self._views else self._memory[name][self.rows]
 
     def __setitem__(self, name: str, value: ArrayLike) -> None:
-        self._memory[name][self.rows] = value
+        if value is not self._views.get(name):  # as it is after `+=`
+            self._memory[name][self.rows] = value
 
     def in_place(self, name: str) -> tuple[NDArray[Any], Ints]:
         """An entry for the whole batch, and these worlds' rows in it: for one too large to copy at each action."""

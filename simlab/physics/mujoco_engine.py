@@ -74,7 +74,8 @@ class MujocoEngine:
         self.quaternions = 1 + (model.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
 
     def get_state(self, worlds: Rows) -> Floats:
-        return np.hstack([self._state[worlds], self._batch.ctrl[worlds, : self.controls_in_state]])
+        state = self._state[worlds]
+        return np.hstack([state, self._batch.ctrl[worlds]]) if self._forces else state.copy()
 
     def set_state(self, worlds: Rows, state: Floats) -> None:
         rows, size = np.asarray(state), self._state.shape[1]
@@ -116,9 +117,10 @@ class MujocoEngine:
         signals, watching = {name: self._description.signals[name] for name in names}, self._description.stop_at_contact
         fields = {signal.field for signal in signals.values()} | ({"ncon"} if watching else set())
         check_cancelled()
-        before = self.get_state(ids)
+        before = self.get_state(ids) if watching else self._state[ids, :1]
         states, derived = self._record(ids, controls, fields)
-        taken, stop = np.full(len(ids), controls.shape[1]), np.zeros(len(ids), np.int64)
+        stop = np.zeros(len(ids), np.int64)
+        taken = stop + controls.shape[1]
         failure = taken + 1
         if not self._plainly_sound(ids, states):
             failure = np.where(np.isnan(before[:, 0]), 0, self._first_failure(ids, states))
@@ -133,14 +135,14 @@ class MujocoEngine:
                 self.set_state(ids[row : row + 1], before[row])
                 taken[row], stop[row] = contact[row], CONTACT
 
-        recorded = {}
+        recorded, stopped = {}, stop.nonzero()[0].tolist()
         for name, signal in signals.items():
             if signal.field in self._columns:
                 recorded[name] = states[..., self._columns[signal.field]][..., signal.columns]
             else:
                 last = self._present(ids, signal)[:, None]
                 recorded[name] = np.concatenate([derived[signal.field][:, 1:, signal.columns], last], axis=1)
-            for row in stop.nonzero()[0]:
+            for row in stopped:
                 recorded[name][row, taken[row] :] = self._present(ids[row : row + 1], signal)
         return Motion(recorded, taken, stop)
 

@@ -56,7 +56,7 @@ class ControlProblem(Problem[TaskConfig]):
         self.budget, self.in_config = self._defaults.budget, list(self._defaults.tuned.layout.shapes)
         self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
         self.plots, self.labels = shown.plots, shown.labels
-        self.frames = 1 + task.clock.horizon_steps // task.clock.action_steps
+        self.frames = 1 + task.horizon_steps // task.action_steps
         self._guide: StretchRecorder | StretchChecker | None = None
         self._batches = _Batches(task, threads)
 

@@ -87,7 +87,7 @@ class Recorder:
                 "observation": batch.observation[rows],
                 "action": actions[rows],
                 "reward": rewards[rows],
-                "dwell": np.minimum(worlds["dwell"] / task.clock.dwell_steps, 1.0),
+                "dwell": np.minimum(worlds["dwell"] / task.dwell_steps, 1.0),
                 **{f"signal/{name}": values for name, values in self._shown.plotted(worlds).items()},
                 **scene_frames(self._scene(worlds) if self._scene else {}),
             }

@@ -66,7 +66,7 @@ class HugTracking(Tracking[HandConfig]):
         clear = np.ones(len(motion.time), bool)
         if motion.ball:
             clear = overlap(landmarks_of(motion.skeleton, motion.poses), motion.ball, c.ball_radius) < MAX_START_OVERLAP
-        duration = -(-self.clock.horizon_steps // self.clock.action_steps) * c.control_period
+        duration = -(-self.horizon_steps // self.action_steps) * c.control_period
         self.stretches = find_stretches(motion.time, duration, clear)
         self.labels = self._labels()
 
@@ -78,7 +78,7 @@ class HugTracking(Tracking[HandConfig]):
         )
         gated = {"wrist_rmse": "m", "wrist_p95": "m", "finger_rmse": "rad", **self._speeds}
         self.set_gates(*(Gate(metric, getattr(c, metric), unit) for metric, unit in gated.items()))
-        self._wrist = PooledError("wrist", 1, self.clock.action_steps, self.clock.horizon_steps)
+        self._wrist = PooledError("wrist", 1, self.action_steps, self.horizon_steps)
         self.memory = Layout(start=(), squares=4, speeds=len(self._speeds), final_error=(), **self._wrist.memory)
         self._reach = np.repeat([c.max_shift, c.max_offset], [3, VELOCITY - 3])
         self.plots = (
@@ -128,7 +128,7 @@ class HugTracking(Tracking[HandConfig]):
         worlds.place(self.motion.pose(worlds["start"]))
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = self.motion.pose(self._times(worlds, np.arange(self.clock.action_steps) + 1))
+        targets = self.motion.pose(self._times(worlds, np.arange(self.action_steps) + 1))
         displace(targets, np.clip(actions, -1, 1) * self._reach)
         return targets
 
@@ -153,7 +153,7 @@ class HugTracking(Tracking[HandConfig]):
             fastest[:, : VELOCITY // 3 + 1], [0, 1, VELOCITY // 3][: len(self._speeds)], axis=1
         )
         worlds["speeds"] = np.maximum(worlds["speeds"], speeds)
-        in_dwell = worlds["steps"][:, None] + ago > self.clock.horizon_steps - self.clock.dwell_steps
+        in_dwell = worlds["steps"][:, None] + ago > self.horizon_steps - self.dwell_steps
         worlds["final_error"] = np.maximum(worlds["final_error"], (wrist * in_dwell).max(axis=1))
 
         fingers = np.sqrt(squares[:, 1] / len(ago)) * (c.wrist_rmse / c.finger_rmse)

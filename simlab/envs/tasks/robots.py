@@ -58,7 +58,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self.robot = robot = make_robot(config, assets)
         self.reference, labels = make_reference(config, assets, robot)
         self.labels = robot.sentences() + labels
-        self.clock = self.clock._replace(horizon_steps=len(self.reference.offsets) - 1)
+        self.horizon_steps = len(self.reference.offsets) - 1
         self.action_size = size = len(robot.joints)
         undriven = len(robot.undriven)
         others = {"undriven_position": undriven, "undriven_velocity": undriven} if undriven else {}
@@ -80,7 +80,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         if (max_speed := config.max_speed or max_speed) < 1e-6:
             raise BadInput("the reference never moves, so it sets no gate on speed; give max_speed")
         self.set_gates(rmse, p95, Gate("max_speed", max_speed, speed), *(self._each.gates if self._each else ()))
-        self._error = PooledError("error", size, self.clock.action_steps, self.clock.horizon_steps)
+        self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
         errors = self._error.memory | (self._each.memory if self._each else {})
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **errors)
         joints = tuple(robot.joints)
@@ -130,8 +130,8 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worlds.place(self._start)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = self.reference.position(_steps(worlds, 1, self.clock.action_steps + 1), worlds["scale"])
-        return targets + self.config.max_offset * actions.clip(-1, 1)[:, None]
+        targets = self.reference.position(_steps(worlds, 1, self.action_steps + 1), worlds["scale"])
+        return targets + self.config.max_offset * np.minimum(np.maximum(actions, -1), 1)[:, None]  # quicker than clip
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         position, velocity, scale = signals["position"], signals["velocity"], worlds["scale"]
@@ -143,7 +143,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worst = errors.max(axis=2)
         worlds["velocity_squares"] += np.vecdot(velocity_errors, velocity_errors)
         worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
-        if np.count_nonzero(in_dwell := steps > self.clock.horizon_steps - self.clock.dwell_steps):
+        if np.count_nonzero(in_dwell := steps > self.horizon_steps - self.dwell_steps):
             worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))
         holding = worst <= self.config.p95
         if self._each:

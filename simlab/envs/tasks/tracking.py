@@ -85,10 +85,10 @@ class Tracking(Task[TrackingConfigT]):
         return metrics
 
     def ends(self, worlds: Worlds) -> dict[str, Bools]:
-        over = worlds["steps"] >= self.clock.horizon_steps
+        over = worlds["steps"] >= self.horizon_steps
         if not np.count_nonzero(over):
             return {}
-        metrics, tracked = self.metrics(worlds.only(over)), over & (worlds["dwell"] >= self.clock.dwell_steps)
+        metrics, tracked = self.metrics(worlds.only(over)), over & (worlds["dwell"] >= self.dwell_steps)
         tracked[over] &= np.max(self.gate_shares(metrics), axis=0) <= 1
         success = tracked.copy()
         success[over] &= _ringing(metrics) == 0
