@@ -20,7 +20,22 @@ def naming(path: PathLike) -> Iterator[None]:
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
-        raise BadInput(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8") from None
+        raise BadInput(
+            f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8, "
+            "or if it is a bag or a Parquet, HDF5, MATLAB or NumPy file, give it that format's usual suffix"
+        ) from None
     except (BadInput, csv.Error) as error:
         prefix = f"cannot read {path}: "
         raise BadInput(prefix + str(error).removeprefix(prefix)) from None
+
+
+@contextmanager
+def as_damage(kind: str, remedy: str) -> Iterator[None]:
+    """Around a library that reads a binary format. Such libraries have no common class of error for a damaged file."""
+    try:
+        yield
+    except (BadInput, PermissionError, FileNotFoundError):
+        raise
+    except Exception as error:
+        why = " ".join(str(error).split()) or type(error).__name__
+        raise BadInput(f"it is damaged or not {kind} ({why:.120}); {remedy}") from None

@@ -12,6 +12,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from simlab.errors import BadInput
+from simlab.recordings import limits
 from simlab.recordings.joints import files_of, read_joint_log
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -37,14 +38,17 @@ def states(topic="/joint_states", names=JOINTS, stamps=START + TICKS, signals=(Q
 
 
 def write(messages, kind="db3", name="run"):
-    ros1 = kind == "bag"
+    ros1 = kind.endswith("bag")
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     encode, types = store.serialize_ros1 if ros1 else store.serialize_cdr, store.types
     path = Path(f"{name}.bag" if ros1 else name)
     plugin = rosbag2.StoragePlugin.MCAP if "mcap" in kind else rosbag2.StoragePlugin.SQLITE3
     writer = rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, storage_plugin=plugin)
-    if "zstd" in kind:
-        writer.set_compression(rosbag2.CompressionMode.FILE, rosbag2.CompressionFormat.ZSTD)
+    for word, mode in {"zstd": "FILE", "message": "MESSAGE", "chunk": "STORAGE"}.items():
+        if word in kind:
+            writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
+    if kind in ("bz2 bag", "lz4 bag"):
+        writer.set_compression(writer.CompressionFormat[kind[:3].upper()])
     with writer:
         text = writer.add_connection("/chatter", "std_msgs/msg/String", typestore=store)
         writer.write(text, START, encode(types["std_msgs/msg/String"]("hello"), "std_msgs/msg/String"))
@@ -228,3 +232,76 @@ def test_a_database_with_unmerged_messages_is_refused_until_they_are_merged():
             read_joint_log(path, JOINTS)
         recorder.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         assert_motion(read_joint_log(path, JOINTS))
+
+
+@pytest.mark.parametrize("signals", [(Q, DQ, TAU), (Q, None, None)], ids=["velocities", "positions alone"])
+@pytest.mark.parametrize("pace", [0.5, 2])
+def test_a_simulation_that_lags_or_leads_keeps_its_own_coarse_clock(pace, signals):
+    messages = states(stamps=10**11 + TICKS // 10**8 * 10**8, signals=signals)
+    messages = [(topic, START + pace * (recorded - START), *rest) for topic, recorded, *rest in messages]
+    log = read_joint_log(write(messages), JOINTS)
+    np.testing.assert_allclose(log.times, T, atol=1e-9)
+    np.testing.assert_array_equal(log.positions, Q)
+
+
+def test_stamps_that_the_velocities_contradict_give_way_and_a_reset_does_not():
+    log = read_joint_log(write(states(stamps=START + 2 * TICKS)), JOINTS)
+    assert_motion(log, times=T + (LATE - LATE[0]) / 1e9)
+    assert log.notes == ("header.stamp does not keep time, so the time of recording is the clock",)
+    with pytest.raises(BadInput, match="clock goes back"):
+        read_joint_log(write(states(stamps=TICKS % (3 * 10**8)), name="reset"), JOINTS)
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_stray_publishers_zeros_are_dropped(together):
+    zeros = states(stamps=START + TICKS + 10**6, signals=(0 * Q, None, None))[::2]
+    apart = states(names=JOINTS[:2]) + states(names=JOINTS[2:], signals=[one[:, 2:] for one in (Q, DQ, TAU)])
+    log = read_joint_log(write((states() if together else apart) + zeros), JOINTS)
+    assert_motion(log)
+    assert log.notes == ("rows from a second source that always sends one pose were dropped (30 of 90)",)
+
+
+def test_messages_with_only_some_of_the_joints_are_counted():
+    log = read_joint_log(write(states()[:50] + states(names=JOINTS[:2])[50:] + states(names=["finger"])), JOINTS)
+    assert log.notes == ("messages that lack some of the joints were dropped (10 of 60)",)
+
+
+@pytest.mark.parametrize("kind", ["zstd folder", "mcap zstd folder", "message folder", "mcap chunk folder", "bz2 bag"])
+def test_a_compressed_file_needs_no_folder_and_unpacks_only_so_far(kind, monkeypatch):
+    file = files_of(write(states(), kind))[-1]
+    assert_motion(read_joint_log(file, JOINTS))
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 2**20)
+    swollen = [*states()[:-1], *states(names=[*JOINTS[:2], "x" * 2**24])[-1:]]
+    with pytest.raises(BadInput, match="unpacks to more than the limit"):
+        read_joint_log(write(swollen, kind, "swollen"), JOINTS)
+
+
+def left_open(path, cut):
+    """A ROS 1 bag as a killed recorder leaves it: no index, no length for its last chunk, and `cut` bytes short."""
+    content = bytearray(path.read_bytes())
+    with rosbag1.Reader(path) as bag:
+        last = bag.chunks[max(bag.chunks)]
+    index = content.index(b"index_pos=") + len("index_pos=")
+    content[index : index + 8], content[last.datapos - 4 : last.datapos] = bytes(8), bytes(4)
+    path.unlink()
+    Path(f"{path}.active").write_bytes(content[: last.datapos + last.datasize - cut])
+    return Path(f"{path}.active")
+
+
+@pytest.mark.parametrize(
+    ("kind", "cut", "rows"), [("bag", 0, 60), ("bag", 9, 59), ("bag", 170, 59), ("lz4 bag", 0, 60)]
+)
+def test_a_bag_that_was_never_closed_is_read_to_its_last_whole_message(kind, cut, rows):
+    assert_motion(read_joint_log(left_open(write(states(), kind), cut), JOINTS), rows=slice(rows))
+
+
+def test_the_parts_of_a_split_recording_are_joined():
+    Path("split").mkdir()
+    for number in range(12):
+        part = write(states()[5 * number :][:5], "bag", f"split/arm_2024-03-01-12-{number:02}-07_{number}")
+    shutil.copy(part, part.with_suffix(".orig.bag"))
+    left_open(part, 0)
+    assert_motion(read_joint_log("split", JOINTS))
+    write(states(), "bag", "split/arm_2024-03-02-09-00-00_0")
+    with pytest.raises(BadInput, match="several bags"):
+        read_joint_log("split", JOINTS)

@@ -1,5 +1,7 @@
 """All logs here are synthetic."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -45,6 +47,7 @@ def assert_motion(log, rows=slice(None)):
         ("joint{}_position", "joint{}_velocity", "joint{}_effort"),
         ("Joint_{}", "Joint_{} Vel (rad/s)", "Joint_{} Torque [N·m]"),
         ("FER_JOINT{}", "fer_joint{}/velocity", "fer_joint{}/effort"),
+        ("ang_j{}", "ang_vel_j{}", "torq_j{}"),
         ("actual_q_{}", "actual_qd_{}", "JointTorque{}"),
     ],
 )
@@ -199,3 +202,41 @@ def test_a_log_may_touch_its_limits_and_spin_in_stated_radians(read):
     check_positions(read({"t": T} | named("q{} [rad]", Q * [1, 1, 50])), JOINTS, -high, high)
     with pytest.raises(BadInput, match="joint3"):
         check_positions(read({"t": T} | named("q{}", Q * [1, 1, 50])), JOINTS, -high, high)
+
+
+def test_a_column_may_have_the_number_in_its_joints_name(read):
+    log = read({"time": T, "q2": Q[:, 1], "dq2": DQ[:, 1], "tau2": TAU[:, 1]}, ["j2"])
+    np.testing.assert_array_equal(np.c_[log.positions, log.velocities, log.torques], np.c_[Q, DQ, TAU][:, 1::3])
+    np.testing.assert_array_equal(
+        read({"t": T} | named("q{}", Q, (2, 4, 7)), ["a7", "a2", "a4"]).positions, Q[:, [2, 0, 1]]
+    )
+    with pytest.raises(BadInput, match="1 position columns"):
+        read({"time": T, "q3": Q[:, 2]}, ["j2"])
+
+
+def test_a_lone_joint_needs_no_number(read):
+    log = read({"time": T, "goal_position": -Q[:, 0], "position": Q[:, 0], "torque": TAU[:, 0], "V": T}, ["motor"])
+    np.testing.assert_array_equal(np.c_[log.positions, log.torques], np.c_[Q[:, 0], TAU[:, 0]])
+    assert log.velocities is None
+
+
+def test_a_rostopic_row_that_names_its_joints_otherwise_is_dropped(read):
+    names, positions = np.tile(JOINTS, (len(T), 1)), Q.copy()
+    names[[7, 50]], positions[[7, 50]] = JOINTS[::-1], Q[[7, 50], ::-1]
+    log = read({"%time": T} | named("field.name{}", names, range(3)) | named("field.position{}", positions, range(3)))
+    assert_motion(log, np.delete(np.arange(200), [7, 50]))
+    assert log.notes == ("incomplete rows were dropped (2 of 200)",)
+
+
+@pytest.mark.parametrize("pattern", ["actual_current_{}", "joint{}_current [mA]", "MotorCurrent{}", "tau{} [A]"])
+def test_currents_are_named_with_a_remedy_that_works(read, tmp_path, pattern):
+    gains = [10, 12, 8]
+    log = read(PLAIN | named("target_current_{}", -TAU) | named("target_moment_{}", -TAU) | named(pattern, TAU / gains))
+    with pytest.raises(BadInput, match=r"only motor currents.*torque_unit = .*torque constant") as refusal:
+        log.required_torques()
+    choice = re.search(r'torque_columns = \[".*?"\]', str(refusal.value))[0]
+    (tmp_path / "log.toml").write_text(f'file = "log.csv"\n{choice}')
+    with pytest.raises(BadInput, match="are motor currents; give torque_unit"):
+        read_joint_log(tmp_path / "log.toml", JOINTS)
+    (tmp_path / "log.toml").write_text(f'file = "log.csv"\n{choice}\ntorque_unit = {gains}')
+    np.testing.assert_allclose(read_joint_log(tmp_path / "log.toml", JOINTS).torques, TAU)

@@ -152,3 +152,35 @@ def test_missing_values_in_any_spelling_and_place(tmp_path, separator, gap):
     (tmp_path / "t.csv").write_text("\n".join(map(separator.join, rows)))
     expected = [[np.nan, -1, 0.2], [1, np.nan, np.nan], *[[2, -3, 4]] * 4]
     np.testing.assert_array_equal(read_table(tmp_path / "t.csv").values, expected)
+
+
+@pytest.mark.parametrize(("last", "cut_off"), [("9.0,12.5", True), ("9.0,1", True), ("9.0,2.500", False)])
+def test_a_last_number_that_is_shorter_than_all_above_it_was_cut(read, last, cut_off):
+    table = read("t,a\n" + "1.0,-12.500\n2.0,3.250\n" * 30 + last)
+    assert (len(table.values), table.cut_off) == (61 - cut_off, cut_off)
+
+
+def test_a_quote_may_span_lines_but_not_rows(read):
+    rows = ["t,a,note", *(f"{row},1.5,fine" for row in range(9))]
+    text = "\n".join(rows) + "\n"
+    assert len(read(text.replace("4,1.5,fine", '4,1.5,"two\nlines"')).values) == 9
+    with pytest.raises(BadInput, match="line 6 opens a quote"):
+        read(text.replace("4,1.5,fine", '4,1.5,"never closed'))
+
+
+@pytest.mark.parametrize(("units", "names"), [("ms,-,-", ["t [ms]", "a", "b"]), ("-,-,-", ["t", "a", "b"])])
+def test_a_row_of_few_units_is_no_row_of_values(read, units, names):
+    table = read(CLEAN.replace("b\n", f"b\n{units}\n") + "end of log\n")
+    assert (table.names, table.values.tolist(), table.cut_off) == (names, VALUES, False)
+
+
+def test_rows_of_numbers_in_another_form_are_no_header(read):
+    with pytest.raises(BadInput, match=r"line 2, column 2 \(a\): '1.5-'"):
+        read("t,a,b\n" + "0,1.5-,2.5-\n" * 3 + "1,2,3\n" * 9)
+
+
+def test_a_comma_that_may_mark_thousands_is_refused(read):
+    text = "t;a\n" + "".join(f"{row};2,0{row}\n" for row in range(10, 30))
+    with pytest.raises(BadInput, match="could mark thousands or decimals"):
+        read(text)
+    assert read(text.replace("2,02", "0,02")).values[0, 1] == 2.01

@@ -1,24 +1,26 @@
-"""A robot's joint log, from a table, an NPZ file, a bag or a description, in its model's order and in SI units."""
+"""A robot's joint log, from a table, named arrays, a bag or a description, in its model's order and in SI units."""
 
 import hashlib
+import json
 import math
 import stat
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.hashing import sha256
+from simlab.recordings.headings import Quantity
 from simlab.recordings.joints.bags import bag_files, is_bag
-from simlab.recordings.joints.clock import in_order, to_seconds
-from simlab.recordings.joints.columns import DESCRIBE
+from simlab.recordings.joints.columns import DESCRIBE, GIVE_GAINS
 from simlab.recordings.joints.description import Description, read_description
-from simlab.recordings.joints.headings import Quantity
-from simlab.recordings.joints.samples import Samples
+from simlab.recordings.joints.rows import keep_rows
 from simlab.recordings.joints.sources import read_samples
 from simlab.recordings.reading import Progress, naming
 
@@ -29,6 +31,7 @@ _RELABEL = (
     f"convert them to radians and metres, give the position_unit {DESCRIBE}, "
     "or state the unit in their names, as in q1 [deg] or positions_mm"
 )
+_SCALED = ". If they run from -100 to 100 over each joint's range, as LeRobot's may, give each a unit and an offset"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,47 @@ class JointLog:
     """The file's name, without its folder."""
     sha256: str = ""
     """Of the data file's bytes. For several files, of their digests in hexadecimal, joined in `files_of`'s order."""
+    episode_starts: tuple[int, ...] = (0,)
+    """The row at which each episode starts. Between episodes, `times` has a gap of a second or more."""
+    notes: tuple[str, ...] = ()
+    """What reading dropped or changed. `repaired` reports these."""
+    currents: tuple[str, ...] = ()
+    """The columns of the joints' motor currents, in a log with no torques."""
+
+    def episodes(self) -> list[Self]:
+        """Each episode as a log of its own, from time zero. Their arrays are views of this log's."""
+        episodes = []
+        for start, stop in pairwise([*self.episode_starts, len(self.times)]):
+            signals = {name: getattr(self, name) for name in ("positions", "velocities", "torques")}
+            views: dict[str, Any] = {name: one[start:stop] for name, one in signals.items() if one is not None}
+            episodes.append(
+                replace(self, times=self.times[start:stop] - self.times[start], episode_starts=(0,), **views)
+            )
+        return episodes
+
+    def one_motion(self) -> Self:
+        """The first episode, with a note of any others."""
+        if len(self.episode_starts) == 1:
+            return self
+        note = (
+            f"only the first of its {len(self.episode_starts):,} episodes is used ({self.episode_starts[1]:,} of "
+            f"{len(self.times):,} rows); choose another as episode in a TOML description"
+        )
+        return replace(self.episodes()[0], notes=(*self.notes, note))
+
+    def required_torques(self) -> Floats:
+        """The torques, or an error that says how to supply them."""
+        if self.torques is not None:
+            return self.torques
+        if self.currents:
+            raise BadInput(
+                f"{self.name} has no torques, only motor currents; name them {DESCRIBE}, with "
+                f"torque_columns = {json.dumps(self.currents, ensure_ascii=False)}, and {GIVE_GAINS}"
+            )
+        raise BadInput(
+            f"{self.name} has no torques; log each joint's measured torque, in columns such as tau_1 or joint1_effort, "
+            "or name them as torque_columns in a TOML description"
+        )
 
 
 def read_joint_log(path: PathLike, joints: Sequence[str], progress: Progress | None = None) -> JointLog:
@@ -61,7 +105,20 @@ def read_joint_log(path: PathLike, joints: Sequence[str], progress: Progress | N
         gear, files = description.gear_matrix(), [_regular(file) for file in _data_files(description, folder)]
         samples = read_samples(description, folder, description.joints or joints, progress)
         _to_joint_side(samples.signals, gear, description.offsets)
-        return replace(_assemble(samples), gear=gear, name=Path(path).absolute().name, sha256=_digest(files))
+        times, signals, episode_starts, notes = keep_rows(samples, joints, description.episode)
+        return JointLog(
+            times,
+            signals["position"],
+            signals.get("velocity"),
+            signals.get("torque"),
+            units_stated=all(samples.scales["position"]),
+            gear=gear,
+            name=Path(path).absolute().name,
+            sha256=_digest(files),
+            episode_starts=episode_starts,
+            notes=tuple(notes),
+            currents=samples.currents,
+        )
 
 
 def files_of(path: PathLike) -> list[Path]:
@@ -89,7 +146,8 @@ def check_positions(log: JointLog, joints: Sequence[str], low: Floats, high: Flo
             if low[worst] - margin[worst] <= least[worst] * scale and most[worst] * scale <= high[worst] + margin[worst]
         ]
         if fitting and peak[worst] > 2 * max(-low[worst], high[worst]) and not log.units_stated:
-            raise BadInput(f"{fact}: the positions look like {' or '.join(fitting)}; {_RELABEL}")
+            scaled = _SCALED if log.name.lower().endswith(".parquet") and peak.max() <= 100 else ""
+            raise BadInput(f"{fact}: the positions look like {' or '.join(fitting)}; {_RELABEL}{scaled}")
         raise BadInput(f"{fact}; check that the log is of this robot, and the joints' order, signs, zeros and units")
     wound = np.flatnonzero(np.isinf(span) & (peak > MOST_UNSTATED))
     if wound.size and not log.units_stated:
@@ -141,38 +199,3 @@ def _to_joint_side(signals: dict[Quantity, Floats], gear: Floats | None, offsets
             block[:] = block @ (gear if quantity == "torque" else np.linalg.inv(gear).T)
     if offsets:
         signals["position"] += offsets
-
-
-def _assemble(samples: Samples) -> JointLog:
-    """Takes over the arrays of `samples`, so that a long log is held once."""
-    assert samples.stamps is not None
-    signals = {  # a driver that lacks a signal leaves it empty, or fills it with zeros
-        quantity: block
-        for quantity, block in samples.signals.items()
-        if quantity == "position" or block.any(where=np.isfinite(block))
-    }
-    rows = in_order(samples.stamps, signals["position"], _whole_rows(samples.stamps, signals))
-    if len(rows) < len(samples.stamps) or (np.diff(rows) < 0).any():
-        for block in signals.values():
-            for column in block.T:
-                column[: len(rows)] = column[rows]
-        signals = {quantity: block[: len(rows)] for quantity, block in signals.items()}
-    positions, velocities = signals["position"], signals.get("velocity")
-    times = to_seconds(samples.stamps[rows], samples.tick, positions, velocities)
-    return JointLog(times, positions, velocities, signals.get("torque"), all(samples.scales["position"]))
-
-
-def _whole_rows(stamps: Floats, signals: dict[Quantity, Floats]) -> Ints:
-    """The rows that lack nothing."""
-    whole = np.isfinite(stamps)
-    started = np.isfinite(signals["position"]).any(axis=1).sum()
-    for quantity, block in signals.items():
-        whole &= np.isfinite(block).all(axis=1)
-        if 2 * whole.sum() < started:
-            raise BadInput(
-                f"most rows lack their time or a joint's {quantity}; fill them in, remove unused columns, "
-                f"or choose the {quantity}_columns {DESCRIBE}"
-            )
-    if whole.sum() < 2:
-        raise BadInput("it is too short, with fewer than 2 whole rows; record a longer motion")
-    return np.flatnonzero(whole)

@@ -1,47 +1,35 @@
-"""Which of a log's named columns hold the clock, and each joint's position, velocity and torque."""
+"""Which of a log's named columns hold each joint's position, velocity and torque."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from simlab.errors import BadInput
-from simlab.recordings.joints.headings import QUANTITIES, UNITS, Heading, Quantity, read_heading, words_of
+from simlab.recordings.headings import AMPERES, QUANTITIES, Column, Heading, Quantity, read_heading, words_of
 
 MAX_NAME_LENGTH = 200
 DESCRIBE = "in a TOML description (see docs/logs.md)"
+GIVE_GAINS = (
+    "give torque_unit = [...] in the description, with each joint's gain in N·m for one unit of current "
+    "(its motor's torque constant times its gear ratio)"
+)
 
 _FILLER = frozenset({"joint", "joints", "j", "jnt", "axis", "field", "data", "header", "state", "states"})
-_MEASURED = frozenset({"actual", "act", "measured", "meas", "feedback"})
+_MEASURED = frozenset({"actual", "act", "measured", "meas", "feedback", "observation", "observations", "obs"})
 _COMMANDED = frozenset(
     {"target", "desired", "des", "d", "command", "commanded", "commands", "cmd", "c", "ref", "reference", "setpoint"}
     | {"sp", "set", "goal", "demand", "planned", "plan", "ff", "feedforward", "ctrl", "request", "requested"}
-    | {"model", "pred", "predicted", "nominal", "expected"}
+    | {"model", "pred", "predicted", "nominal", "expected", "action", "actions"}
 )
 _OTHER_SIGNALS = frozenset(
     {"acc", "accel", "acceleration", "accelerations", "ddq", "qdd", "ddot", "qddot", "qacc", "jerk", "dtau"}
-    | {"current", "voltage", "temp", "temperature", "mode", "name", "force", "kp", "kd"}
-    | {"err", "error", "ext", "external", "gravity", "min", "max", "limit", "tcp", "ee", "cartesian"}
+    | {"current", "currents", "curr", "amps", "voltage", "temp", "temperature", "mode", "name", "force", "kp", "kd"}
+    | {"err", "error", "ext", "external", "gravity", "min", "max", "limit", "tcp", "ee", "eef", "cartesian"}
 )
-
-
-class Column(NamedTuple):
-    place: int
-    scale: float | None
-    """What one of the column's unit is in SI, if its name states one."""
-
-
-@dataclass(frozen=True)
-class Columns:
-    clock: list[Column]
-    """One column, whole seconds and nanoseconds, or none."""
-    signals: dict[Quantity, list[Column]]
-    """One column a joint, in the model's order."""
-
-    @property
-    def places(self) -> list[int]:
-        return [column.place for columns in (self.clock, *self.signals.values()) for column in columns]
+_JOINT_WORDS = re.compile(r"\b(?:joint|j|axis|(?:joint|obs|observations?) states?)$")
+_CURRENT = re.compile(r"(?<![a-z])(?:currents?|curr|amps)(?![a-z])", re.IGNORECASE)
 
 
 class _Family(NamedTuple):
@@ -93,8 +81,25 @@ def find_signals(
                 f"log the measured positions, or list the position_columns {DESCRIBE}"
             )
         commanded += [example] * family.commanded
-        signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in sorted(offered[family])]
+        members = _in_model_order(family, offered[family], joints) or []
+        signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in members]
     return signals
+
+
+def is_current(name: str) -> bool:
+    """Whether a column holds a motor's current. In current_position, the word means something else."""
+    words = words_of(name)
+    named = _CURRENT.search(" ".join(words)) and not QUANTITIES.keys() & words
+    return bool(named) or read_heading(name).unit in AMPERES
+
+
+def find_currents(names: Sequence[str], joints: Sequence[str]) -> list[str]:
+    """The name of each joint's column of motor current, or none."""
+    stems = [" ".join(words_of(read_heading(name).stem)) if is_current(name) else "" for name in names]
+    with suppress(BadInput):
+        found = find_signals([_CURRENT.sub("torque", stem) for stem in stems], joints, ["torque"], unnamed="torque")
+        return [names[column.place] for column in found.get("torque", [])]
+    return []
 
 
 def match_joints(names: Sequence[str], joints: Sequence[str]) -> list[int]:
@@ -114,7 +119,7 @@ def _find_families(headings: list[Heading], joints: Sequence[str], unnamed: Quan
     spellings = _spell_joints(joints)
     families = defaultdict(list)
     for place, heading in enumerate(headings):
-        for family, key, meant in _readings(heading, spellings):
+        for family, key, meant in _readings(heading, spellings, alone=len(joints) == 1):
             families[family._replace(quantity=unnamed) if family.bare else family].append(_Member(key, place, meant))
     return families
 
@@ -132,8 +137,8 @@ def _joined(words: list[str]) -> str:
     return "".join(f"{word}_" if word.isdecimal() else word for word in words)
 
 
-def _readings(heading: Heading, spellings: dict[str, int]) -> Iterator[tuple[_Family, int, Heading]]:
-    """The column as that of a named joint, and as that of a numbered one."""
+def _readings(heading: Heading, spellings: dict[str, int], alone: bool) -> Iterator[tuple[_Family, int, Heading]]:
+    """The column as that of a named joint, and as that of a numbered one. A joint that is `alone` needs neither."""
     if _joined(words_of(heading.text)) in spellings:  # a joint's name may end like a unit
         heading = Heading(heading.text, heading.text, None)
     words = words_of(heading.stem)
@@ -146,13 +151,19 @@ def _readings(heading: Heading, spellings: dict[str, int]) -> Iterator[tuple[_Fa
     if numbers := [index for index, word in enumerate(words) if word.isdecimal()]:
         before, after = words[: numbers[-1]], words[numbers[-1] + 1 :]
         family = _family(before, after, numbered=True)
-        if family and (not family.bare or (before and before[-1] in ("joint", "j", "axis"))):
+        if family and (not family.bare or _JOINT_WORDS.search(" ".join(before))):
             yield family, int(words[numbers[-1]]), heading
+    elif alone and "v" not in words:  # v may be volts
+        family = _family(words, [], numbered=True)
+        if family and not family.bare and family.qualifiers <= _MEASURED | _COMMANDED:
+            yield family._replace(qualifiers=family.qualifiers | {"unnumbered"}), 1, heading
 
 
 def _family(before: list[str], after: list[str], numbered: bool) -> _Family | None:
     """From the words on either side of the joint. None if they name another signal."""
     words = {*before, *after} - _FILLER
+    if any(QUANTITIES.get(word) == "velocity" for word in words):
+        words -= {"ang"}  # angular
     quantities = {QUANTITIES[word] for word in words if word in QUANTITIES}
     if "dot" in words and quantities <= {"position"}:
         words, quantities = words - {"dot"}, {"velocity"}
@@ -194,7 +205,7 @@ def _fault(family: _Family, members: list[_Member], joints: Sequence[str]) -> st
         missing = [joint for index, joint in enumerate(joints) if index not in keys]
         remedy = "add the columns, set `joints` to those logged, or give the model of the robot that was logged"
         return f"it has no {family.quantity} for the model's {listed(missing)}; {remedy}" if missing else None
-    if keys[0] in (0, 1) and keys == list(range(keys[0], keys[0] + len(joints))):
+    if _in_model_order(family, members, joints):
         return None
     return (
         f"it has {len(keys)} {family.quantity} columns ({listed([one.heading.text for one in sorted(members)])}), "
@@ -203,23 +214,14 @@ def _fault(family: _Family, members: list[_Member], joints: Sequence[str]) -> st
     )
 
 
-def find_clock(names: Sequence[str]) -> list[Column]:
-    ranked = []
-    for place, heading in enumerate(map(read_heading, names)):
-        words = set(words_of(heading.stem)) - _FILLER
-        timing = {word for word in words if QUANTITIES.get(word) == "time"}
-        if heading.unit is None and len(words) == 1 and words <= UNITS["time"].keys():
-            ranked.append((1, place, Heading(heading.text, "", words.pop())))
-        elif timing and not words & {"step", "delta", "cycle"} and not any(word.isdecimal() for word in words):
-            ranked.append((0 if words == timing else 2, place, heading))
-    if not ranked:
-        return []
-    _, place, heading = min(ranked)
-    clock = [Column(place, heading.scale("time"))]
-    if heading.unit and heading.unit.lower() in ("sec", "secs"):  # a ROS stamp in two parts
-        parts = (one for one in ranked if one[2].stem == heading.stem and one[2].unit in ("nanosec", "nsec", "nsecs"))
-        clock += [Column(place, 1e-9) for _, place, _ in parts][:1]
-    return clock
+def _in_model_order(family: _Family, members: list[_Member], joints: Sequence[str]) -> list[_Member] | None:
+    """Numbers count the model's joints from 0 or 1, or else are those in the joints' own names, as q2 is for j2."""
+    members = sorted(members)
+    keys = [member.key for member in members]
+    if not family.numbered or (keys[0] in (0, 1) and keys == list(range(keys[0], keys[0] + len(joints)))):
+        return members
+    own = [next((int(word) for word in reversed(words_of(joint)) if word.isdecimal()), -1) for joint in joints]
+    return [members[keys.index(number)] for number in own] if sorted(own) == keys else None
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

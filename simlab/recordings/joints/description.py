@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import read_text
-from simlab.recordings.joints.headings import SIGNALS, Quantity, scale_of
+from simlab.recordings.headings import SIGNALS, Quantity, scale_of
 from simlab.toml import parse_toml
 from simlab.validation import StrictModel
 
@@ -32,6 +32,8 @@ class Description(StrictModel):
     velocity_file: FileName | None = None
     torque_file: FileName | None = None
     topic: str | None = None
+    episode: int | None = None
+    """The one episode to read, by the log's number for it."""
     joints: list[str] | None = None
     """The log's names for the model's joints."""
     time_column: str | int | None = None

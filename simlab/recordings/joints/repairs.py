@@ -24,14 +24,18 @@ CLOCK_WINDOW = 1.0
 def repaired(
     log: JointLog, joints: Sequence[str], low: Floats, high: Floats, slides: Bools
 ) -> tuple[JointLog, list[str]]:
-    """The log, checked against the joints' ranges, and a note of each repair. Its arrays are changed in place."""
-    notes = []
+    """The log, checked against the joints' ranges, and a note of each repair and of every dropped row.
+
+    Its arrays are changed in place.
+    """
+    notes = list(log.notes)
     signals = [signal for signal in (log.positions, log.velocities, log.torques) if signal is not None]
     if strays := sum(_replace_strays(column) for signal in signals for column in signal.T):
         notes.append(f"stray values were replaced by their neighbours' median ({strays})")
     check_positions(log, joints, low, high)
-    angles = zip(joints, log.positions.T, slides, strict=True)
-    if wrapped := [joint for joint, angle, slide in angles if not slide and _unwrap(angle, log.times)]:
+    hinges = [joint for joint, slide in enumerate(slides) if not slide]
+    turned = {hinge for one in log.episodes() for hinge in hinges if _unwrap(one.positions[:, hinge], one.times)}
+    if wrapped := [joints[hinge] for hinge in sorted(turned)]:
         check_positions(replace(log, units_stated=True), joints, low, high)
         notes.append(f"angles were unwrapped ({', '.join(wrapped)})")
     if _has_bursts(log):

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from simlab.errors import BadInput
+from simlab.recordings.headings import Quantity, scale_of
 from simlab.recordings.joints.bags import is_bag
 from simlab.recordings.joints.description import Description, Unit
-from simlab.recordings.joints.headings import Quantity, scale_of
-from simlab.recordings.joints.samples import Samples
+from simlab.recordings.joints.samples import Clock, Samples
 from simlab.recordings.joints.tables import read_columns
 from simlab.recordings.joints.topics import read_topic
 from simlab.recordings.reading import Progress, naming
 
 
 def read_samples(description: Description, folder: Path, joints: Sequence[str], progress: Progress | None) -> Samples:
-    """Always with stamps and positions."""
+    """Always with a clock and positions."""
     sources = description.sources()
     parts: list[Samples] = []
 
@@ -41,10 +41,16 @@ def read_samples(description: Description, folder: Path, joints: Sequence[str], 
         for quantity, stated in part.scales.items()
     }
     for quantity, block in signals.items():
-        block *= [scale or 1 for scale in scales[quantity]]
+        if any(scales[quantity]):
+            block *= [scale or 1 for scale in scales[quantity]]
+    first = parts[0]
     if description.time_step:
-        return Samples(np.arange(len(signals["position"]), dtype=float), description.time_step, signals, scales)
-    return Samples(parts[0].stamps, _scales([parts[0].tick], description.time_unit, "time")[0], signals, scales)
+        clocks = [Clock("time_step", np.arange(len(signals["position"]), dtype=float), description.time_step)]
+    elif description.time_unit is not None:
+        clocks = [first.clocks[0]._replace(tick=_scales([first.clocks[0].tick], description.time_unit, "time")[0])]
+    else:
+        clocks = first.clocks
+    return replace(first, clocks=clocks, signals=signals, scales=scales)
 
 
 def _read(
@@ -67,9 +73,10 @@ def _check_aligned(part: Samples, first: Samples) -> None:
     rows, expected = len(next(iter(part.signals.values()))), len(first.signals["position"])
     if rows != expected:
         raise BadInput(f"it has {rows} rows, and the positions have {expected}; give every file one row a sample")
-    if part.stamps is not None and first.stamps is not None and rows > 1:
-        half_step = np.nan_to_num(np.median(np.abs(np.nan_to_num(np.diff(first.stamps))))) / 2
-        if (np.abs(part.stamps - first.stamps) > half_step).any():
+    if part.clocks and first.clocks and rows > 1:
+        stamps = first.clocks[0].stamps
+        half_step = np.median(np.abs(np.nan_to_num(np.diff(stamps)))) / 2
+        if (np.abs(part.clocks[0].stamps - stamps) > half_step).any():
             raise BadInput("its clock differs from that of the positions; resample the files to one clock")
 
 

@@ -1,7 +1,7 @@
 """A joint log from the one topic of a bag that has the model's joints."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
+from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joints.bags import joint_states
-from simlab.recordings.joints.clock import LONGEST_GAP
 from simlab.recordings.joints.columns import match_joints
-from simlab.recordings.joints.headings import SIGNALS
-from simlab.recordings.joints.samples import Samples
+from simlab.recordings.joints.samples import Clock, Samples
+from simlab.recordings.joints.streams import FIXED_POSE
+from simlab.recordings.limits import check_values
 from simlab.recordings.reading import Progress
-from simlab.recordings.tables import MAX_VALUE_BYTES
 
 SECOND = 10**9  # ns
 MAX_NAMES = 1024
@@ -49,17 +49,41 @@ class _Topic:
 
     def take(self, names: list[str]) -> Samples:
         """Joints that no message has together are interpolated to the times of the one that is published least."""
+        dropped = Counter({FIXED_POSE: self._drop_placeholder(names)})
         if any(set(names) <= set(group) for group in self.values):
-            clocks, values = self._gather(names)
-            stamps = _stamps(clocks, values[:, 0], clocks)
+            stamps, values = self._gather(names)
+            clocks = _clocks(stamps, stamps)
+            dropped["messages that lack some of the joints"] = self._count(names) - len(stamps)
         else:
             parts = [self._gather([name]) for name in names]
-            everything = np.concatenate([clocks for clocks, _ in parts])
-            times = [_stamps(clocks, values[:, 0], everything) for clocks, values in parts]
-            stamps = min(times, key=len)
-            values = np.dstack([_at(stamps, own, part[:, :, 0]) for own, (_, part) in zip(times, parts, strict=True)])
+            everything = np.concatenate([stamps for stamps, _ in parts])
+            own = [_clocks(stamps, everything) for stamps, _ in parts]
+            # The recorder's clock lines the joints up, unless each has stamps of its own that advance.
+            by = int(not all(np.sum(np.diff(header.stamps) > 0) > 0.9 * len(header.stamps) for header, _ in own))
+            clocks = min(own, key=lambda pair: len(pair[0].stamps))
+            values = np.dstack(
+                [
+                    _at(clocks[by].stamps, pair[by].stamps, one[:, :, 0])
+                    for pair, (_, one) in zip(own, parts, strict=True)
+                ]
+            )
         signals = dict(zip(SIGNALS, values.swapaxes(0, 1), strict=True))
-        return Samples(stamps, 1, signals, {quantity: [None] * len(names) for quantity in SIGNALS})
+        return Samples(clocks, signals, {quantity: [None] * len(names) for quantity in SIGNALS}, dropped=dropped)
+
+    def _count(self, names: list[str]) -> int:
+        """How many messages have any of these joints."""
+        return sum(len(clocks) // 2 for group, clocks in self.clocks.items() if set(names) & set(group))
+
+    def _drop_placeholder(self, names: list[str]) -> int:
+        """Forget the messages with all the joints if they never move, while other messages bring each joint too."""
+        together = [group for group in self.values if set(names) <= set(group)]
+        apart = {name for group in self.values if group not in together for name in group}
+        if not together or not set(names) <= apart or np.ptp(self._gather(names)[1][:, 0], axis=0).any():
+            return 0
+        before = self._count(names)
+        for group in together:
+            del self.values[group], self.clocks[group]
+        return before - self._count(names)
 
     def _gather(self, names: list[str]) -> tuple[Ints, Floats]:
         """The messages that have all of these joints, in the order of their recording."""
@@ -81,8 +105,7 @@ def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: P
     for name, recorded, message in joint_states(path, topic, progress):
         topics[name].add(message, recorded)
         size += 8 * (2 + len(SIGNALS) * len(message.name))
-        if size > MAX_VALUE_BYTES:
-            raise BadInput(f"its joint states take over {MAX_VALUE_BYTES / 2**30:g} GiB; split the recording")
+        check_values(size)
     if not topics:
         raise BadInput("it holds no JointState messages; record while the robot publishes them")
 
@@ -117,14 +140,12 @@ def _at(stamps: Floats, times: Floats, values: Floats) -> Floats:
     return found
 
 
-def _stamps(clocks: Ints, positions: Floats, everything: Ints) -> Floats:
-    """Seconds from the first of `everything`: by the headers, or by the recorder if those are unset or broken."""
-    stamped, recorded = clocks.T
+def _clocks(stamps: Ints, everything: Ints) -> list[Clock]:
+    """The headers' clock and the recorder's, in seconds from the first of `everything`."""
+    stamped, recorded = stamps.T
     is_set = (stamped != 0) | (np.abs(stamped[stamped != 0]).min(initial=SECOND) < SECOND)  # a simulation starts at 0
-    steps = np.diff(stamped[is_set])
-    moved = (positions[1:] != positions[:-1]).any(axis=1)[np.flatnonzero(is_set)[:-1]]
-    stalls = 3 * (steps[moved] <= 0).sum() > moved.sum()
-    leaps = (np.abs(steps - np.diff(recorded[is_set])) > LONGEST_GAP * SECOND).any()
-    if 2 * is_set.sum() <= len(stamped) or stalls or leaps:
-        return (recorded - everything[0, 1]) / SECOND
-    return np.where(is_set, (stamped - everything[np.argmax(everything[:, 0] != 0), 0]) / SECOND, np.nan)
+    headers = np.where(is_set, (stamped - everything[np.argmax(everything[:, 0] != 0), 0]) / SECOND, np.nan)
+    return [
+        Clock("header.stamp", headers, 1),
+        Clock("the time of recording", (recorded - everything[0, 1]) / SECOND, 1),
+    ]

@@ -1,9 +1,7 @@
 """The cells of one line of a text table, and the numbers in them."""
 
 import csv
-import math
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 
 COMMENT = "#"
@@ -11,6 +9,11 @@ MISSING = frozenset({"", "-", "--", "na", "n/a", "#n/a", "<na>", "nan", "-nan", 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _ERROR = re.compile(r"#(?:(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|NAME\?|N/A\b)")  # of a spreadsheet's formula
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
+_TIME_OF_DAY = re.compile(
+    r"(?:\d+[-./ ]\w+[-./ ]\d+,? +|\d+ days?,? )?"  # any date
+    r"(?:(\d+):|(?=.*:\d\d[.,]))"  # hours, which a spreadsheet leaves out when it shows a fraction
+    r"(\d\d?):(\d\d(?:[.,]\d+)?)(?: ?[AaPp][Mm]|Z)?"
+)
 _SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [\[(][^\s\])]+[\])])?')  # a unit in brackets stays with its name
 
 
@@ -39,20 +42,19 @@ def is_number(cell: str) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    return _DATE.match(cell) is not None
+    """An ISO date and time, or a time of day."""
+    return _DATE.match(cell) is not None or _TIME_OF_DAY.fullmatch(cell) is not None
 
 
 def is_word(cell: str) -> bool:
     return not (is_missing(cell) or is_number(cell) or is_date(cell) or is_error(cell))
 
 
-def to_number(cell: str) -> float:
-    """NaN for a missing value, and seconds since 1970 for an ISO date and time. Anything else is a ValueError."""
-    with suppress(ValueError):
-        return float(cell.replace("−", "-"))
-    if is_missing(cell):
-        return math.nan
-    if not is_date(cell):
+def to_seconds(cell: str) -> float:
+    """Since 1970 for an ISO date and time, and since midnight for a time of day. Anything else is a ValueError."""
+    if _DATE.match(cell):
+        moment = datetime.fromisoformat(cell)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if not (found := _TIME_OF_DAY.fullmatch(cell)):
         raise ValueError(cell)
-    moment = datetime.fromisoformat(cell)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return 3600 * float(found[1] or 0) + 60 * float(found[2]) + float(found[3].replace(",", "."))

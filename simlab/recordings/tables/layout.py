@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from statistics import median_high
 
 from simlab.errors import BadInput
+from simlab.recordings.headings import read_heading
 from simlab.recordings.tables.cells import COMMENT, is_comment, is_date, is_error, is_missing, is_number, is_word, split
 
 SEPARATORS = ("\t", ";", ",", None)  # the earlier wins a tie
 JUDGED_ROWS = 40
 
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|(?:[mnuµ]?s(?:ec(?:ond)?s?)?|rad(?:ians?)?|deg(?:rees?)?|°|[mc]?m|n[·*. ]?m|n)(?:/.+)?"
+    r"[\[(].*[\])]|(?:[mnuµ]?s(?:ec(?:ond)?s?)?|min(?:utes?)?|rad(?:ians?)?|deg(?:rees?)?|°|[mc]?m|n[·*. ]?m|n)(?:/.+)?"
 )
 
 
@@ -20,8 +22,8 @@ _UNIT = re.compile(
 class TableLayout:
     separator: str | None
     """None is any run of whitespace."""
-    marks: dict[int, str]
-    """For `str.translate`: makes the decimal mark a point, and a number with the other mark unreadable."""
+    decimal_mark: str | None
+    """None if the first rows have only whole numbers."""
     preamble: list[list[str]]
     names: list[str]
     """One a column; all empty if there is no header."""
@@ -31,6 +33,15 @@ class TableLayout:
     words: frozenset[int]
     """The columns that hold text."""
     dates: frozenset[int]
+    """The columns that hold dates or times of day."""
+
+    @property
+    def headings(self) -> list[str]:
+        """The names, with seconds as the unit of each column of dates or times of day, since they are read as that."""
+        return [
+            f"{read_heading(name).stem} [s]" if name and column in self.dates else name
+            for column, name in enumerate(self.names)
+        ]
 
 
 def find_layout(lines: list[str]) -> TableLayout:
@@ -57,8 +68,9 @@ def find_layout(lines: list[str]) -> TableLayout:
     width = max(len(_trimmed(cells)) for cells in [first_row, *sample])
     header, start, names = _find_header(lines, rows, numbers, width)
     preamble = [_trimmed(cells) for cells in rows[:header] if any(cells)]
-    marks, dates = _marks(sample, separator), _columns_of(is_date, sample)
-    return TableLayout(separator, marks, preamble, names, first_row, start, words, dates)
+    _check_commas([split(line, separator) for line in filled[len(rows) :][:JUDGED_ROWS]] + sample)
+    mark, dates = _decimal_mark(sample, separator), _columns_of(is_date, sample)
+    return TableLayout(separator, mark, preamble, names, first_row, start, words, dates)
 
 
 def _find_header(lines: list[str], above: list[list[str]], numbers: int, width: int) -> tuple[int, int, list[str]]:
@@ -66,26 +78,39 @@ def _find_header(lines: list[str], above: list[list[str]], numbers: int, width: 
     wordy = [
         index
         for index, cells in enumerate(above)
-        if _count(is_word, cells) > numbers / 2 and (len(_trimmed(cells)) == width or not is_comment(lines[index]))
+        if _count(_is_name, cells) > numbers / 2 and (len(_trimmed(cells)) == width or not is_comment(lines[index]))
     ]
     if not wordy:
         return len(above), len(above), [""] * width
-    last = wordy[-1]
-    if len(wordy) == 1 or not _is_units(above[last]):
-        return last, last + 1, _trimmed(above[last])
-    names, units = _trimmed(above[wordy[-2]]), above[last] + [""] * len(above[wordy[-2]])
+    header, last = wordy[-1], wordy[-1] + 1
+    if len(wordy) > 1 and _is_units(above[header]):
+        header, last = wordy[-2:]
+    elif last == len(above) or not (_is_units(above[last]) or set(above[last]) - {""} == {"-"}):
+        return header, last, _trimmed(above[header])
+    names, units = _trimmed(above[header]), above[last] + [""] * len(above[header])
     named = [
         name if is_missing(unit := cell.strip("[]()")) else f"{name} [{unit}]"
         for name, cell in zip(names, units, strict=False)
     ]
-    return wordy[-2], last + 1, named
+    return header, last + 1, named
 
 
-def _marks(sample: list[list[str]], separator: str | None) -> dict[int, str]:
+def _check_commas(rows: list[list[str]]) -> None:
+    """Refuse a table of whole numbers in which every comma could as well mark thousands as decimals."""
+    numbers = [cell for cells in rows for cell in cells if is_number(cell)]
+    marked = [cell for cell in numbers if "," in cell or "." in cell]
+    if 0 < len(marked) < len(numbers) and all(map(_THOUSANDS.fullmatch, marked)):
+        raise BadInput(
+            f"the comma in {marked[0]} could mark thousands or decimals; "
+            "save it with no thousands separators, and with decimal points"
+        )
+
+
+def _decimal_mark(sample: list[list[str]], separator: str | None) -> str | None:
     numbers = "".join(cell for cells in sample for cell in cells if is_number(cell))
     if numbers.count(",") > numbers.count("."):
-        return {ord(","): ".", ord("."): ","}
-    return {} if "." in numbers or separator == "," else {ord(","): "."}
+        return ","
+    return "." if "." in numbers or separator == "," else None
 
 
 def _columns_of(kind: Callable[[str], bool], sample: list[list[str]]) -> frozenset[int]:
@@ -94,8 +119,15 @@ def _columns_of(kind: Callable[[str], bool], sample: list[list[str]]) -> frozens
     return frozenset(index for index, cells in enumerate(columns) if _count(kind, cells) > _count(is_number, cells))
 
 
+def _is_name(cell: str) -> bool:
+    """A number in a form that is not read, such as (1.5) or 1.5-, is a word but no name."""
+    return is_word(cell) and any(map(str.isalpha, cell))
+
+
 def _is_units(cells: list[str]) -> bool:
-    return 2 * sum(_UNIT.fullmatch(cell.lower()) is not None for cell in cells) > _count(is_word, cells)
+    return not _count(is_number, cells) and 2 * sum(
+        _UNIT.fullmatch(cell.lower()) is not None for cell in cells
+    ) > _count(is_word, cells)
 
 
 def _count(kind: Callable[[str], bool], cells: list[str]) -> int:

@@ -1,91 +1,136 @@
-"""The numbers in a block of a text table's lines."""
+"""The values in a text table's lines, which Arrow parses."""
 
 import re
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.recordings.tables.cells import COMMENT, MISSING, is_comment, split, to_number
+from simlab.recordings.tables.cells import MISSING, is_comment, split, to_seconds
 from simlab.recordings.tables.layout import TableLayout
 
-_GAPS = sorted({case(gap) for gap in MISSING - {"", "nan", "-nan"} for case in (str.lower, str.upper, str.title)})
+_GAPS = sorted({case(gap) for gap in MISSING for case in (str.lower, str.upper, str.title)})
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_BAD_CELL = re.compile(r"column #(\d+): Row #(\d+): .*?invalid value '(.*)'", re.DOTALL)  # in Arrow's error
 
 
-def read_rows(text: str, first_line: int, layout: TableLayout, columns: Sequence[int], *, last: bool) -> Floats:
-    """(rows, columns) from whole lines, the first of which has this number. `last` if the file ends with them."""
-    with suppress(ValueError):
-        return _read_regular(text, layout, columns)
-    with suppress(ValueError):
-        return _read_regular(_with_gaps_spelled(text, layout.separator), layout, columns)
-    return np.array(list(_read_each(text, first_line, layout, columns, last))).reshape(-1, len(columns))
+class _BadRow(Exception):
+    """Its arguments are the row's index, and what follows the words "line 7" in a message."""
 
 
-def _read_regular(text: str, layout: TableLayout, columns: Sequence[int]) -> Floats:
-    """The fast way, for rows of one length. A ValueError leaves the verdict to `_read_each`."""
-    separator, width = layout.separator, len(layout.names)
-    if layout.marks and separator == ",":
-        raise ValueError("only quotes tell a decimal comma from a separator")
-    lines = (text.translate(layout.marks) if layout.marks else text).split("\n")
-    if COMMENT in text:
-        lines = [line for line in lines if not is_comment(line)]
-    cells = max(width, len(split(text.partition("\n")[0], separator)))
-    fields = [(str(column), "f8" if column in columns or column >= width else "U1") for column in range(cells)]
-    dates = dict.fromkeys(layout.dates.intersection(columns), to_number)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a block with no rows
-        options: dict[str, Any] = {"delimiter": separator, "converters": dates, "quotechar": '"', "comments": None}
-        rows = np.loadtxt(lines, np.dtype(fields), ndmin=1, **options)
-    if not all(np.isnan(rows[str(column)]).all() for column in range(width, cells)):
-        raise ValueError("a row is longer than the header")
-    return np.stack([rows[str(column)] for column in columns], axis=1)
+class RowReader:
+    """Reads some columns of a table, a block of lines at a time. Those in `labels` hold text, and None gives NaN."""
 
+    def __init__(self, layout: TableLayout, columns: Sequence[int | None], labels: Collection[int]) -> None:
+        self.layout, self.columns, self.labels = layout, columns, labels
+        self.separator = layout.separator or " "
+        self.line = layout.start + 1
+        """The number of the next line, from 1."""
+        self.words: dict[str, int] = {}
+        """The number that stands for each text in the labels."""
 
-def _with_gaps_spelled(text: str, separator: str | None) -> str:
-    """With nan, the one spelling that NumPy knows, for each missing value."""
-    inside = rf"[^\s{separator or ''}]"
-    for word in map(re.escape, filter(text.__contains__, _GAPS)):
-        text = re.sub(rf"{word}(?!{inside})(?<!{inside}{word})", "nan", text)  # a leading literal is searched fast
-    if separator is None:
-        return text
-    gap, spelled = 2 * separator, f"{separator}nan{separator}"
-    text = f"\n{text}\n".replace(gap, spelled).replace(gap, spelled)
-    return text.replace(f"{separator}\n", f"{separator}nan\n").replace(f"\n{separator}", f"\nnan{separator}")[1:]
+    def read(self, text: str) -> Floats:
+        """(rows, columns) from the next whole lines."""
+        lines = [
+            line if line[-1:].isdecimal() and line[0] in "0123456789-" else self._as_row(line)
+            for line in self._unpadded(text).split("\n")
+        ]
+        first_line, self.line = self.line, self.line + len(lines) - 1
+        try:
+            return self._parse(list(filter(None, lines))) if any(lines) else np.empty((0, len(self.columns)))
+        except _BadRow as bad:
+            numbers = [number for number, line in enumerate(lines, first_line) if line]
+            raise BadInput(f"line {numbers[bad.args[0]]}{bad.args[1]}") from None
 
+    def _unpadded(self, text: str) -> str:
+        """With no blanks beside a separator, and with plain minus signs."""
+        text = text.replace("−", "-").replace("\xa0", " ")
+        if self.separator != "\t":
+            text = text.replace("\t", " ")
+        if " " not in text:
+            return text
+        text = re.sub("  +", " ", text)
+        return text.replace(f"{self.separator} ", self.separator).replace(f" {self.separator}", self.separator)
 
-def _read_each(
-    text: str, first_line: int, layout: TableLayout, columns: Sequence[int], last: bool
-) -> Iterator[list[float]]:
-    lines = text.rstrip("\n").split("\n")
-    final_line = first_line + len(lines) - 1 if last else None
-    for number, line in enumerate(lines, first_line):
-        cells = split(line, layout.separator)
-        if not any(cells) or is_comment(line) or cells[: len(layout.names)] == layout.names:
-            continue
-        if number == final_line and _is_cut_off(cells, layout, ended=text.endswith("\n")):
-            continue
-        if len(cells) < len(layout.names) or any(cells[len(layout.names) :]):
-            raise BadInput(
-                f"line {number} has {len(cells)} cells, but the table has {len(layout.names)} columns; "
-                "give every row one cell a column"
+    def _as_row(self, line: str) -> str:
+        """Without empty cells beyond the table's last column. Nothing for a blank line, a comment or the header."""
+        line, separator, names = line.strip(" "), self.separator, self.layout.names
+        if not line.strip(f'{separator} "') or is_comment(line):
+            return ""
+        if any(names) and names[-1][:3] in line and split(line, self.layout.separator)[: len(names)] == names:
+            return ""
+        if not line.endswith((separator, '""')):
+            return line
+        cells = re.sub('"[^"]*"', "", line).count(separator) + 1
+        row, *beyond = line.rsplit(separator, max(cells - len(names), 0))
+        return line if "".join(beyond).strip('"') else row
+
+    def _parse(self, rows: list[str]) -> Floats:
+        width, content = len(self.layout.names), "\n".join([*rows, ""]).encode()
+        mark = self.layout.decimal_mark or ("," if re.search(rb"\d,\d", content) else ".")
+        texts = {*self.labels, *self.layout.dates}
+        kinds = {
+            str(column): _TEXT if column in texts else pa.float64() for column in self.columns if column is not None
+        }
+        ragged: list[csv.InvalidRow] = []
+
+        def refuse(row: csv.InvalidRow) -> str:
+            ragged.append(row)
+            return "error"
+
+        try:
+            table = csv.read_csv(
+                pa.py_buffer(content),
+                csv.ReadOptions(column_names=list(map(str, range(width))), use_threads=False, block_size=len(content)),
+                csv.ParseOptions(delimiter=self.separator, invalid_row_handler=refuse),
+                csv.ConvertOptions(
+                    include_columns=list(kinds),
+                    column_types=kinds,
+                    null_values=_GAPS,
+                    strings_can_be_null=True,
+                    decimal_point=mark,
+                ),
             )
-        yield [_read_cell(cells[column], number, column, layout) for column in columns]
+        except pa.ArrowInvalid as error:
+            if ragged:
+                counts = f" has {ragged[0].actual_columns} cells, but the table has {width} columns"
+                raise _BadRow(ragged[0].number - 1, f"{counts}; give every row one cell a column") from None
+            if found := _BAD_CELL.search(str(error)):
+                raise self._bad_cell(int(found[2]) - 1, int(found[1]), found[3]) from None
+            raise BadInput(f"it is not a table ({error!s:.120}); save it as CSV") from None
+        if len(table) < len(rows) and len(table) < sum(row.count(self.separator) >= width - 1 for row in rows):
+            first = next(index for index, row in enumerate(rows) if row.count('"') % 2)
+            raise _BadRow(first, " opens a quote that takes in the rows below it; close or remove it")
+        values = np.full((len(table), len(self.columns)), np.nan)
+        for slot, column in enumerate(self.columns):
+            if column is not None:
+                values[:, slot] = self._values(table[str(column)], column)
+        return values
 
+    def _values(self, cells: pa.ChunkedArray, column: int) -> Floats:
+        """NaN where a cell is missing."""
+        if cells.type != _TEXT:
+            return cells.to_numpy()
+        coded = cells.combine_chunks()
+        codes = np.nan_to_num(coded.indices.to_numpy(zero_copy_only=False), nan=-1).astype(int)
+        values = []
+        for code, cell in enumerate(coded.dictionary.to_pylist()):
+            try:
+                values.append(
+                    self.words.setdefault(cell, len(self.words)) if column in self.labels else to_seconds(cell)
+                )
+            except ValueError:
+                raise self._bad_cell(int(np.argmax(codes == code)), column, cell) from None
+        return np.array([*values, np.nan])[codes]
 
-def _is_cut_off(cells: list[str], layout: TableLayout, ended: bool) -> bool:
-    """Whether a last row stops early, or inside its last number, as when a logger is killed."""
-    return len(cells) < len(layout.names) or (not ended and cells[-1].lower().endswith(("-", "+", "e")))
-
-
-def _read_cell(cell: str, line: int, column: int, layout: TableLayout) -> float:
-    try:
-        return to_number(cell if column in layout.dates else cell.translate(layout.marks))
-    except ValueError:
-        name = f" ({layout.names[column]:.40})" if layout.names[column] else ""
-        remedy = "correct it or leave the cell empty"
-        if "," in cell or ("." in cell and layout.marks):
+    def _bad_cell(self, row: int, column: int, cell: str) -> _BadRow:
+        name = f" ({self.layout.names[column]:.40})" if self.layout.names[column] else ""
+        kind, remedy = "number", "correct it or leave the cell empty"
+        if column in self.layout.dates:
+            kind = "time like those around it"
+        elif "," in cell or ("." in cell and self.layout.decimal_mark != "."):
             remedy = "use one decimal mark throughout, and no thousands separators"
-        raise BadInput(f"line {line}, column {column + 1}{name}: {cell!r:.40} is not a number; {remedy}") from None
+        return _BadRow(row, f", column {column + 1}{name}: {cell!r:.40} is not a {kind}; {remedy}")

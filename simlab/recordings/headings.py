@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from simlab.errors import BadInput, unknown
 
@@ -21,6 +21,9 @@ _SECONDS = (
     | _each("us μs usec micros microsecond microseconds", 1e-6)
     | _each("ns nsec nsecs nanos nanosec nanosecond nanoseconds", 1e-9)
 )
+_LONG_TIMES = (
+    _each("min mins minute minutes", 60) | _each("h hr hrs hour hours", 3600) | _each("day days", 86400)
+)  # no suffix of these is a unit by itself: q1_min is a limit
 _POSITIONS = (
     _each("rad rads radian radians m", 1)
     | _each("deg degs degree degrees °", math.pi / 180)
@@ -31,29 +34,42 @@ _POSITIONS = (
 _SPEEDS = {f"{unit}{per}": scale for unit, scale in _POSITIONS.items() for per in ("", "/s", "/sec", "ps")}
 
 UNITS: dict[Quantity, dict[str, float]] = {
-    "time": _SECONDS,
+    "time": _SECONDS | _LONG_TIMES,
     "position": _POSITIONS,
     "velocity": _SPEEDS | _each("rpm", math.tau / 60) | _each("dps", math.pi / 180),
     "torque": _each("nm n", 1) | _each("mnm nmm", 1e-3) | _each("ncm", 1e-2),
 }
 """What one of each unit is in SI."""
+AMPERES = ("A", "mA")
+"""A current in these may stand for a torque, at a gain that its name cannot give."""
 
-_USUAL_UNITS = {"time": "s ms us ns", "position": "rad deg m mm", "velocity": "rad/s deg/s rpm m/s", "torque": "Nm N"}
+_USUAL_UNITS = {
+    "time": "s ms us ns min h days",
+    "position": "rad deg m mm",
+    "velocity": "rad/s deg/s rpm m/s",
+    "torque": "Nm N",
+}
 _SPELLINGS: dict[Quantity, str] = {
     "time": "t ts time times timestamp timestamps stamp stamps clock elapsed datetime",
-    "position": "q qs qpos pos position positions angle angles theta",
-    "velocity": "dq qd qdot qvel v vel velocity velocities speed speeds omega dtheta",
-    "torque": "tau taus torque torques trq effort efforts eff qfrc",
+    "position": "q qs qpos pos position positions posn jpos jointpos ang angle angles theta",
+    "velocity": "dq qd qdot qvel v vel velo velocity velocities jvel jointvel spd speed speeds omega dtheta",
+    "torque": "tau taus torq torque torques tq trq effort efforts eff qfrc",
 }
 QUANTITIES = {word: quantity for quantity, words in _SPELLINGS.items() for word in words.split()}
 
 _BRACKETED = re.compile(r"\s*[\[(]\s*(?:in )?([^\d\s\])][^\])]*)[\])]$")
-_ANY_UNIT = "|".join(map(re.escape, sorted(set().union(*UNITS.values()), key=len, reverse=True)))
+_ANY_UNIT = "|".join(map(re.escape, sorted(set().union(*UNITS.values()) - _LONG_TIMES.keys(), key=len, reverse=True)))
 _SUFFIX = re.compile(rf"(?:[_ ]in)?[_ /.]+({_ANY_UNIT})((?:_per)?_s(?:ec)?)?$", re.IGNORECASE)
 _WORD = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 
 
-@dataclass(frozen=True)
+class Column(NamedTuple):
+    place: int
+    scale: float | None
+    """What one of the column's unit is in SI, if its name states one."""
+
+
+@dataclass(frozen=True, order=True)
 class Heading:
     text: str
     stem: str
@@ -62,7 +78,7 @@ class Heading:
 
     def scale(self, quantity: Quantity) -> float | None:
         """What one of the stated unit is in SI."""
-        if self.unit is None:
+        if self.unit is None or (quantity == "torque" and self.unit in AMPERES):
             return None
         try:
             return scale_of(self.unit, quantity)
