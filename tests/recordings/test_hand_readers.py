@@ -5,12 +5,18 @@ import os
 import pickle
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, strategies as st
+from pyarrow import parquet
+from scipy.io import savemat
 from scipy.spatial.transform import Rotation
 
 from simlab import BadInput
+from simlab.physics.hand.ik import fit_hand
+from simlab.physics.hand.motion import HandMotion, angles_between, landmarks_of
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import FINGERS, palm_axes
 from simlab.recordings.hand.plain_pickle import load_plain
@@ -187,3 +193,121 @@ def test_a_pickle_is_read_whole_and_refused_when_cut_short(protocol, data):
     assert np.array_equal(load_plain(content)["array"], array)
     with pytest.raises(BadInput, match="not a readable pickle"):
         load_plain(content[: data.draw(st.integers(0, len(content) - 1))])
+
+
+def long_form(labels=range(21), first=("frame", range(120)), rows=slice(None), label="landmark"):
+    lines = [
+        f"{frame},{name},{x},{y},{z},0.9"
+        for frame, points in zip(first[1], POINTS, strict=True)
+        for name, (x, y, z) in zip(labels, points, strict=True)
+    ]
+    Path("hand.csv").write_text("\n".join([f"{first[0]},{label},x,y,z,visibility", *np.array(lines)[rows]]))
+    return "hand.csv"
+
+
+def saved(name, save, *content):
+    save(name, *content)
+    return name
+
+
+def as_hdf5(name, content):
+    with h5py.File(name, "w") as file:
+        file.update(content)
+
+
+def as_parquet(name, columns):
+    parquet.write_table(pa.table(columns), name)
+
+
+FLAT = dict(zip("xyz", POINTS.reshape(-1, 3).T, strict=True))
+MORE_FORMS = {
+    "npy": lambda: saved("hand.npy", np.save, POINTS),
+    "long form": long_form,
+    "long form from 1, shuffled": lambda: long_form(range(1, 22), rows=np.random.default_rng(0).permutation(2520)),
+    "long form by name and time": lambda: long_form(ANATOMICAL, ("time_ms", TIME * 1000), label="joint_name"),
+    "long form as parquet": lambda: saved(
+        "hand.parquet", as_parquet, {"frame": np.arange(2520) // 21, "landmark": ANATOMICAL * 120} | FLAT
+    ),
+    "parquet lists": lambda: saved("hand.parquet", as_parquet, {"time": TIME, "landmarks": POINTS.tolist()}),
+    "hdf5": lambda: saved("hand.h5", as_hdf5, {"right/landmarks": POINTS, "right/time": TIME}),
+    "matlab, frames last": lambda: saved("hand.mat", savemat, {"points": np.moveaxis(POINTS, 0, 2)}),
+    "minutes": lambda: arrays(time_min=TIME / 60, time=np.array("unknown")),
+}
+
+
+@pytest.mark.parametrize("form", MORE_FORMS)
+def test_long_forms_and_named_arrays_give_the_same_landmarks(form):
+    read = read_hand(MORE_FORMS[form](), fps=50)
+    assert read.time == pytest.approx(TIME, abs=1e-6)
+    assert np.allclose(read.points, POINTS, atol=1e-6)
+    assert read.repairs.notes() == []
+
+
+def test_a_long_form_with_two_hands_is_refused():
+    with pytest.raises(BadInput, match="row 2521 gives a landmark of its frame again"):
+        read_hand(long_form(rows=np.tile(np.arange(2520), 2)), fps=50)
+
+
+def test_every_frame_that_is_dropped_or_filled_in_is_counted_and_stored():
+    points, time = POINTS.copy(), TIME.copy()
+    points[:3] = points[10:14, 8] = points[50:105, 12] = points[20:, 19] = time[[30, 31]] = np.nan
+    motion = HandMotion.from_bytes(fit_hand(read_hand(arrays(landmarks=points, time=time))).to_bytes())
+    assert len(motion.time) == 120 - 2 - 3 - 55
+    assert [note.removeprefix("Repaired the recording: ") for note in motion.repairs.notes()] == [
+        "frames with no time were dropped (2)",
+        "frames in which the hand is lost were dropped (3)",
+        "frames in which a finger is lost for over 1 s were dropped (55)",
+        "frames in which a finger is lost briefly were filled in (4)",
+        "landmarks that are lost in most frames were ignored (1)",
+    ]
+
+
+@pytest.mark.parametrize("time", [TIME, TIME % 1.2])
+def test_episodes_are_a_gap_apart(time):
+    assert np.diff(read_hand(arrays(time=time, episode=np.arange(120) // 60)).time)[58:61] == pytest.approx(
+        [0.02, 1, 0.02]
+    )
+
+
+def in_a_picture(points, width, aspect):
+    """As a tracker gives them for a picture this many metres wide, with depth from the wrist and in units of x."""
+    centred = points - points.mean(axis=(0, 1))
+    centred[..., 2] -= centred[:, :1, 2]
+    return centred / width * [1, -aspect, -1] + [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize("aspect", [16 / 9, 4 / 3, 1, 9 / 16])
+@pytest.mark.parametrize("width", [0.4, 1, 1.4, 4, 30])
+@pytest.mark.parametrize("pixels", [1, 1280])
+def test_image_coordinates_are_refused_at_any_size(width, aspect, pixels):
+    with pytest.raises(BadInput, match="are image coordinates"):
+        read_hand(arrays(landmarks=in_a_picture(POINTS, width, aspect) * pixels))
+
+
+@pytest.mark.parametrize("aspect", [16 / 9, 4 / 3, 9 / 16])
+def test_image_coordinates_with_a_depth_of_their_own_are_refused(aspect):
+    with pytest.raises(BadInput, match=r"look like image coordinates.*stretched 1\.[37]"):
+        read_hand(arrays(landmarks=POINTS * [1, aspect, 1]))
+
+
+@pytest.mark.parametrize("noise", [[0, 0, 0], [1, 1, 1], [0.3, 0.3, 3], [1, 1, 8], [0, 0, 2]])
+def test_places_in_space_are_not_taken_for_a_picture(noise):
+    errors = np.random.default_rng(0).normal(size=POINTS.shape) * noise / 1000
+    for points in POINTS + np.array([0.4, 0.4, -0.3]), POINTS - POINTS[:, :1], np.tile(POINTS[:1], (120, 1, 1)):
+        assert len(read_hand(arrays(landmarks=points + errors)).time) == 120
+
+
+def test_text_in_a_landmarks_column_is_no_lost_landmark():
+    header, *rows = Path(table(NUMBERED)).read_text().splitlines()
+    Path("hand.csv").write_text("\n".join([header, *(f"{row} m" for row in rows)]))
+    with pytest.raises(BadInput, match=r"line 2, column 64.*is not a number"):
+        read_hand("hand.csv")
+
+
+def test_jitter_is_smoothed_away_and_the_miss_is_still_that_of_the_landmarks():
+    clean = fit_hand(read_hand(arrays()))
+    noisy = fit_hand(read_hand(arrays(landmarks=POINTS + np.random.default_rng(0).normal(0, 0.002, POINTS.shape))))
+    errors = landmarks_of(noisy.skeleton, noisy.poses) - POINTS
+    assert (clean.repairs.smoothed, noisy.repairs.smoothed) == (0, 120)
+    assert errors.std() < 0.001 < 0.003 < noisy.miss[0]
+    assert np.median(angles_between(noisy.poses[1:], noisy.poses[:-1])) < 0.03

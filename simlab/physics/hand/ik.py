@@ -13,6 +13,7 @@ from simlab.errors import BadInput
 from simlab.physics.hand.motion import HandMotion
 from simlab.recordings.hand import anatomy
 from simlab.recordings.hand.anatomy import CHAINS, DEFAULT_HAND, FINGERS, MIRROR, PALM, RELAXED, Skeleton, matrices
+from simlab.recordings.hand.jitter import STEADY, jitter, smoothed
 from simlab.recordings.hand.landmarks import Landmarks
 
 MAX_MISS = 0.02
@@ -33,8 +34,10 @@ HINGES = 0.03 * np.array([[0, 0, 0, 0, -2 / 3, 0, 0, 1, 0], np.eye(9)[5], np.eye
 
 
 def fit_hand(landmarks: Landmarks) -> HandMotion:
-    """Fit tidy landmarks. The result says how far it misses those that were measured."""
-    points = landmarks.points
+    """Fit tidy landmarks, smoothed if they jitter. The result says how far it misses those that were measured."""
+    points, repairs = landmarks.points, landmarks.repairs
+    if jitter(points) > STEADY:
+        points, repairs = smoothed(landmarks.time, points), repairs._replace(smoothed=len(points))
     usual = np.median((points - points[:, :1]) @ anatomy.palm_axes(points), axis=0)
     side = MIRROR if np.nanmean(usual[CHAINS[:, 1:], 2]) > 0 else np.ones(3)  # fingers curl toward the palm
     skeleton = _measure(points, usual, side)
@@ -47,7 +50,8 @@ def fit_hand(landmarks: Landmarks) -> HandMotion:
             frames = slice(first, first + FRAMES_AT_ONCE)
             joints[frames, finger] = _fit_finger(skeleton, finger, local[frames, chain[1:]] * side, side)
 
-    misses = np.delete(np.linalg.norm(skeleton.landmarks(joints) - local, axis=-1), landmarks.inferred, axis=1)
+    measured = (landmarks.points - wrist[:, None]) @ palm
+    misses = np.delete(np.linalg.norm(skeleton.landmarks(joints) - measured, axis=-1), landmarks.inferred, axis=1)
     miss = np.array([np.sqrt(np.nanmean(misses**2)), np.nanmax(misses)])
     if not miss[0] <= MAX_MISS:
         raise BadInput(
@@ -58,7 +62,7 @@ def fit_hand(landmarks: Landmarks) -> HandMotion:
         np.concatenate([palm[:, None], joints.reshape(-1, 15, 3, 3)], axis=1).reshape(-1, 3, 3)
     )
     poses = np.column_stack([wrist, turns.as_quat(scalar_first=True).reshape(len(wrist), -1)])
-    return HandMotion(landmarks.time, poses, skeleton, landmarks.ball, miss)
+    return HandMotion(landmarks.time, poses, skeleton, landmarks.ball, miss, repairs)
 
 
 def _measure(points: Floats, usual: Floats, side: Floats) -> Skeleton:

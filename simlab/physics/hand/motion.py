@@ -13,7 +13,7 @@ from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.npz import read_npz, write_npz
 from simlab.recordings.hand.anatomy import Skeleton
-from simlab.recordings.hand.landmarks import BALL_MASSES, MAX_DISTANCE, MAX_FRAMES, Ball
+from simlab.recordings.hand.landmarks import BALL_MASSES, MAX_DISTANCE, MAX_FRAMES, Ball, HandRepairs
 from simlab.validation import finite_array
 
 VERSION = 1
@@ -24,9 +24,12 @@ BONE_LENGTHS = (0.001, 0.2)
 
 
 class HandMotion:
-    def __init__(self, time: Floats, poses: Floats, skeleton: Skeleton, ball: Ball | None, miss: Floats) -> None:
+    def __init__(
+        self, time: Floats, poses: Floats, skeleton: Skeleton, ball: Ball | None, miss: Floats, repairs: HandRepairs
+    ) -> None:
         """`miss` is how far the fit is from the recorded landmarks: the root mean square and the most, m."""
         self.time, self.poses, self.skeleton, self.ball, self.miss = time, poses.copy(), skeleton, ball, miss
+        self.repairs = repairs
         turns = quaternions(self.poses)
         turns[1:] *= np.where(np.vecdot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod(axis=0)[..., None]  # the short way
         steps = (_rotations(turns[:-1]).inv() * _rotations(turns[1:])).as_rotvec().reshape(len(time) - 1, -1)
@@ -49,6 +52,7 @@ class HandMotion:
     def to_bytes(self) -> bytes:
         ball = [*self.ball.position, self.ball.mass] if self.ball else []
         arrays = {"version": VERSION, "time": self.time, "poses": self.poses.astype(np.float32), "miss": self.miss}
+        arrays |= {"repairs": self.repairs} if any(self.repairs) else {}
         return write_npz(
             {name: np.array(value) for name, value in (arrays | self.skeleton._asdict() | {"ball": ball}).items()}
         )
@@ -78,7 +82,8 @@ class HandMotion:
             numbers = checked("ball", (4,), -MAX_DISTANCE, MAX_DISTANCE)
             _require(BALL_MASSES[0] <= numbers[3] <= BALL_MASSES[1], "the ball's mass is out of range")
             ball = Ball(numbers[:3], float(numbers[3]))
-        return cls(time, poses, skeleton, ball, checked("miss", (2,), 0, 1e9))
+        counts = checked("repairs", (len(HandRepairs._fields),), 0, 1e9) if "repairs" in arrays else ()
+        return cls(time, poses, skeleton, ball, checked("miss", (2,), 0, 1e9), HandRepairs(*map(int, counts)))
 
     def _frames(self, times: Floats) -> Ints:
         return np.searchsorted(self.time[1:-1], times)

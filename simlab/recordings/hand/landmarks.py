@@ -7,6 +7,8 @@ import numpy as np
 from simlab.arrays import Bools, Floats
 from simlab.errors import BadInput
 from simlab.recordings.hand.anatomy import CHAINS, LANDMARKS, PALM, RELAXED_LANDMARKS, palm_axes
+from simlab.recordings.hand.markers import CARRIED
+from simlab.recordings.hand.pictures import check_in_space
 
 MAX_FRAMES = 150_000
 MAX_GAP = 0.25
@@ -30,14 +32,44 @@ class Ball(NamedTuple):
     mass: float = BALL_MASS
 
 
+class HandRepairs(NamedTuple):
+    """Counts of what reading and fitting a recording left out or changed."""
+
+    cut_off: int = 0
+    untimed: int = 0
+    untracked: int = 0
+    in_gaps: int = 0
+    bridged: int = 0
+    ignored: int = 0
+    placed: int = 0
+    smoothed: int = 0
+
+    def notes(self) -> list[str]:
+        notes = (
+            "last rows that are cut off were dropped",
+            "frames with no time were dropped",
+            "frames in which the hand is lost were dropped",
+            f"frames in which a finger is lost for over {MAX_FINGER_GAP:g} s were dropped",
+            "frames in which a finger is lost briefly were filled in",
+            "landmarks that are lost in most frames were ignored",
+            "the wrist and knuckles have no markers, and were placed from the others",
+            "its landmarks jitter, so its frames were smoothed",
+        )
+        return [f"Repaired the recording: {note} ({count:,})" for note, count in zip(notes, self, strict=True) if count]
+
+
 class Landmarks(NamedTuple):
     time: Floats
     """(frames,), s"""
     points: Floats
     """(frames, 21, 3), NaN where unknown."""
     ball: Ball | None = None
-    inferred: tuple[int, ...] = ()
-    """The landmarks that a reader placed, as opposed to those that were measured."""
+    repairs: HandRepairs = HandRepairs()
+
+    @property
+    def inferred(self) -> tuple[int, ...]:
+        """The landmarks that a reader placed, as opposed to those that were measured."""
+        return CARRIED if self.repairs.placed else ()
 
 
 def clock(frames: Floats, fps: float | None) -> Floats:
@@ -54,6 +86,10 @@ def tidy(raw: Landmarks) -> Landmarks:
 
     Each landmark is then known in every frame or in none.
     """
+    timed = np.isfinite(raw.time)
+    if 2 * timed.sum() < len(timed):
+        raise BadInput("most frames have no time; fill them in, or remove the clock and set the config field `fps`")
+    raw = raw._replace(time=raw.time[timed], points=raw.points[timed])
     _check_clock(raw.time)
     points = np.where(np.abs(raw.points).max(axis=-1, keepdims=True) < 1e12, raw.points, np.nan)
     axes = palm_axes(points)
@@ -62,7 +98,17 @@ def tidy(raw: Landmarks) -> Landmarks:
         raise BadInput("the hand's wrist and knuckles are tracked in fewer than 2 frames")
     time, points, axes = raw.time[tracked] - raw.time[0], points[tracked], axes[tracked]
     local = (points - points[:, :1]) @ axes
+    check_in_space(points)
+    seen = np.isfinite(local).all(axis=2)
     whole = _bridge(time, local)
+    kept = np.isfinite(local[0, :, 0])
+    repairs = raw.repairs._replace(
+        untimed=int(np.sum(~timed)),
+        untracked=int(np.sum(~tracked)),
+        in_gaps=int(np.sum(~whole)),
+        bridged=int(np.sum(whole & ~seen[:, kept].all(axis=1))),
+        ignored=int(np.sum(~kept & (seen.any(axis=0) | (not raw.inferred)))),  # markers give only some
+    )
     if np.count_nonzero(whole) < 2:
         raise BadInput(f"in nearly every frame, some finger is in a gap longer than {MAX_FINGER_GAP:g} s")
     unit = _unit(local[whole])
@@ -72,16 +118,17 @@ def tidy(raw: Landmarks) -> Landmarks:
     ball = raw.ball and raw.ball._replace(position=raw.ball.position * unit)
     if ball and not np.abs(points[:, 0] - ball.position).max(axis=1).min() <= MAX_REACH:
         raise BadInput(f"the hand never comes within {MAX_REACH:g} m of the object; give both in one unit and frame")
-    return Landmarks(time[whole], points, ball, raw.inferred)
+    return Landmarks(time[whole], points, ball, repairs)
 
 
 def _check_clock(time: Floats) -> None:
     if not 2 <= len(time) <= MAX_FRAMES:
         raise BadInput(f"a recording needs from 2 to {MAX_FRAMES:,} frames, and this has {len(time):,}")
-    if not np.isfinite(time).all():
-        raise BadInput(f"frame {np.isfinite(time).argmin() + 1} has no time")
     if not (rising := np.diff(time) > 0).all():
-        raise BadInput(f"time must rise from frame to frame, but does not at frame {rising.argmin() + 2}")
+        raise BadInput(
+            f"time must rise from frame to frame, but does not at frame {rising.argmin() + 2}; "
+            "put each take in a file of its own, or remove a coarse clock and set the config field `fps`"
+        )
     rate = 1 / np.median(np.diff(time))
     if not RATES[0] * 0.999 <= rate <= RATES[1] * 1.001:
         raise BadInput(
