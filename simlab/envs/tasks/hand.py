@@ -220,6 +220,7 @@ class HugTracking(Tracking[HandConfig]):
         ]
         if self.config.recording is None:
             labels = ["Synthetic motion: no recording was given"]
+        labels += self.motion.repairs.notes()
         if self.stretches.cut is None:
             labels.append("Not held out: the recording is too short to cut, so every episode comes from all of it")
         return labels
