@@ -56,7 +56,8 @@ def per_joint(value: float | tuple[float, ...], robot: DrivenRobot, name: str) -
 def read_reference(path: Path, config: JointTrackingConfig, assets: Assets) -> bytes:
     """The motion of the driven joints, and from revision 2 on a line of text for each repair."""
     robot = make_robot(config, assets)
-    log, repairs = repaired(_read_log(path, robot), robot.joints, robot.low, robot.high, robot.slides)
+    log = _read_log(path, robot).one_motion()
+    log, repairs = repaired(log, robot.joints, robot.low, robot.high, robot.slides)
     gaps = np.diff(log.times)
     if gaps.max() > max(LONGEST_GAP, 10 * np.median(gaps)):
         at = log.times[gaps.argmax()]
