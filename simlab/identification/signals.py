@@ -36,12 +36,7 @@ class Recording(NamedTuple):
 
 def smooth(log: JointLog, coupling: Floats, cutoff: float) -> Recording:
     """A zero-phase low-pass at `cutoff` Hz, or none at 0, on positions, velocities, directions and torques alike."""
-    if log.torques is None:
-        raise BadInput(
-            f"{log.name} has no torques; log each joint's measured torque, in columns such as tau_1 or joint1_effort, "
-            "or name them as torque_columns in a TOML description"
-        )
-    if not np.ptp(log.torques, axis=0).any():
+    if not np.ptp(log.required_torques(), axis=0).any():
         raise BadInput(f"the torques in {log.name} never change; log the measured torques")
     gaps = np.diff(log.times)
     step = float(np.median(gaps))
