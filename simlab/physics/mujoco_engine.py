@@ -135,7 +135,7 @@ class MujocoEngine:
                 self.set_state(ids[row : row + 1], before[row])
                 taken[row], stop[row] = contact[row], CONTACT
 
-        recorded, stopped = {}, stop.nonzero()[0].tolist()
+        recorded, stopped = {}, stop.nonzero()[0]
         for name, signal in signals.items():
             if signal.field in self._columns:
                 recorded[name] = states[..., self._columns[signal.field]][..., signal.columns]
