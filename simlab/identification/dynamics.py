@@ -57,6 +57,11 @@ def link_bodies(model: mujoco.MjModel) -> Ints:
     return np.flatnonzero(model.body_jntnum)
 
 
+def gravity_of(model: mujoco.MjModel) -> Floats:
+    """(3,), m/s². Zero if the model turns it off."""
+    return model.opt.gravity * (not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY)
+
+
 def set_dynamics(spec: mujoco.MjSpec, joints: list[str], dynamics: Dynamics, coupling: Floats) -> None:
     """Write the coefficients of these joints and their links into a model, in place, and remove their other forces.
 

@@ -1,54 +1,69 @@
-"""Inverse dynamics on MuJoCo, for many variants of a robot's masses at once."""
-
-from collections.abc import Sequence
+"""The links' columns of the regressor: Newton's and Euler's equations, on the motion that MuJoCo gives each link."""
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from simlab.arrays import Floats
-from simlab.identification.dynamics import Dynamics, link_bodies, principal_axes, set_dynamics
+from simlab.identification.dynamics import ENTRIES, link_bodies
 
-SAMPLES_AT_ONCE = 32
+SAMPLES_AT_ONCE = 512
 
 
-def rigid_body_torques(robot: mujoco.MjSpec, variants: Sequence[Dynamics], q: Floats, v: Floats, a: Floats) -> Floats:
-    """(variants, samples, joints), under gravity, for states of shape (samples, joints). Only the links count."""
-    model = _without_shortcuts(robot, variants[0])
-    batch, links = Batch(model, SAMPLES_AT_ONCE * len(variants)), link_bodies(model)
-    axes = [[principal_axes(inertia) for inertia in variant.inertia] for variant in variants]
-    for field, values in {
-        "body_mass": [variant.mass for variant in variants],
-        "body_ipos": [variant.com for variant in variants],
-        "body_inertia": [[moments for moments, _ in row] for row in axes],
-        "body_iquat": [[quaternion for _, quaternion in row] for row in axes],
-    }.items():
-        batch.expand(field)[:, links] = np.concatenate([values] * SAMPLES_AT_ONCE)
-
-    mass, bias = batch.bind("M"), batch.bind("qfrc_bias")
-    rows, columns = np.repeat(np.arange(model.nv), model.M_rownnz), model.M_colind  # of the lower triangle
-    torques = np.empty((len(q), len(variants), model.nv))
+def link_columns(model: mujoco.MjModel, gravity: Floats, q: Floats, v: Floats, a: Floats) -> Floats:
+    """(samples, joints, 10 for each link), for states of shape (samples, joints)."""
+    columns = np.empty((*q.shape, 10 * len(link_bodies(model))))
     for first in range(0, len(q), SAMPLES_AT_ONCE):
         some = slice(first, first + SAMPLES_AT_ONCE)
-        count = len(q[some]) * len(variants)
-        batch.qpos[:count], batch.qvel[:count] = (np.repeat(each[some], len(variants), axis=0) for each in (q, v))
-        batch.forward(np.arange(count), mujoco.mjtStage.mjSTAGE_VEL)
-        matrices = np.zeros((count, model.nv, model.nv))
-        matrices[:, rows, columns] = matrices[:, columns, rows] = mass[:count]
-        inertial = np.matvec(matrices.reshape(-1, len(variants), model.nv, model.nv), a[some, None])
-        torques[some] = inertial + bias[:count].reshape(inertial.shape)
-    return torques.swapaxes(0, 1)
+        columns[some] = _columns(model, gravity, q[some], v[some], a[some])
+    return columns
 
 
-def _without_shortcuts(robot: mujoco.MjSpec, like: Dynamics) -> mujoco.MjModel:
-    """Compiled with skewed inertias, since MuJoCo stops reading those that it finds to lie on a body's axes."""
-    spec, zeros = robot.copy(), np.zeros_like(like.bias)
-    skewed = np.tile([2, 3, 4, 0.1, 0.2, 0.3], (len(like.mass), 1))
-    set_dynamics(
-        spec,
-        [joint.name for joint in spec.joints],
-        Dynamics(like.mass, np.ones_like(like.com), skewed, *[zeros] * 4),
-        np.eye(len(zeros)),
-    )
-    spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONSTRAINT
-    return spec.compile()
+def _columns(model: mujoco.MjModel, gravity: Floats, q: Floats, v: Floats, a: Floats) -> Floats:
+    data, links, frames = mujoco.MjData(model), link_bodies(model), []
+    fields = data.cdof, data.cdof_dot, data.xpos, data.subtree_com, data.xmat
+    for data.qpos, data.qvel in zip(q, v, strict=True):
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_comPos(model, data)
+        mujoco.mj_comVel(model, data)
+        frames.append([field.copy() for field in fields])
+    axes, axes_rates, origins, centres, rotations = map(np.array, zip(*frames, strict=True))
+    changes = axes * a[..., None] + axes_rates * v[..., None]
+
+    columns = np.zeros((*q.shape, len(links), 10))
+    for index, link in enumerate(links):
+        above, rotation = _joints_above(model, link), rotations[:, link].reshape(-1, 3, 3)
+        offset = origins[:, [link]] - centres[:, [model.body_rootid[link]]]  # MuJoCo's twists are about that centre
+        turn, shift = _in_link_frame(axes[:, above], offset, rotation)  # for a unit speed of each joint
+        angular_velocity, velocity = v[:, None, above] @ turn, v[:, None, above] @ shift
+        angular_acceleration, acceleration = _in_link_frame(
+            changes[:, above].sum(axis=1, keepdims=True), offset, rotation
+        )
+        acceleration += np.cross(angular_velocity, velocity) - gravity[None] @ rotation
+
+        of_mass = np.vecdot(shift, acceleration)[..., None]
+        of_moment = np.cross(shift, angular_acceleration) + np.cross(acceleration, turn)
+        of_moment += np.cross(angular_velocity, np.cross(angular_velocity, shift))
+        of_inertia = _symmetric(turn, angular_acceleration) + _symmetric(
+            np.cross(turn, angular_velocity), angular_velocity
+        )
+        columns[:, above, index] = np.concatenate([of_mass, of_moment, of_inertia], axis=-1)
+    return columns.reshape(*q.shape, -1)
+
+
+def _joints_above(model: mujoco.MjModel, link: int) -> list[int]:
+    joints = [model.body_dofadr[link] + model.body_dofnum[link] - 1]
+    while (parent := model.dof_parentid[joints[-1]]) >= 0:
+        joints.append(parent)
+    return joints
+
+
+def _in_link_frame(twists: Floats, offset: Floats, rotation: Floats) -> tuple[Floats, Floats]:
+    """The angular and linear parts of (samples, count, 6) twists, at a link's origin and in its axes."""
+    angular, linear = twists[..., :3], twists[..., 3:]
+    return angular @ rotation, (linear + np.cross(angular, offset)) @ rotation
+
+
+def _symmetric(left: Floats, right: Floats) -> Floats:
+    """What each of a symmetric tensor's six entries adds to leftᵀ · tensor · right."""
+    rows, columns = ENTRIES
+    return (left[..., rows] * right[..., columns] + left[..., columns] * right[..., rows]) * np.repeat([0.5, 1], 3)

@@ -8,13 +8,24 @@ import numpy as np
 import warp as wp
 
 from simlab.arrays import Floats
-from simlab.identification.dynamics import TENSOR, Dynamics, link_bodies
+from simlab.identification.dynamics import TENSOR, Dynamics, gravity_of, link_bodies
 from simlab.physics.robots.newton_model import newton_model
 from simlab.physics.rotations import to_quaternion
 from simlab.physics.warp_runtime import loading_kernels
 
 MAX_WORLDS = 512
 """Samples at a time. More would take longer to build than they save."""
+BASE_LINK = np.array([1, 0, 0, 0, 1, 1, 1, 0, 0, 0])
+NUDGE = 0.25
+"""Any one coefficient of the base link can grow by this, and leave a link that could exist."""
+
+
+def link_columns(robot: mujoco.MjSpec, q: Floats, v: Floats, a: Floats) -> Floats:
+    """(samples, joints, 10 for each link). Torque is linear in these, so a column is what a nudge to one adds."""
+    links = len(link_bodies(robot.copy().compile()))
+    nudged = np.tile(BASE_LINK, links) + NUDGE * np.eye(1 + 10 * links, 10 * links, k=-1)
+    torques = rigid_body_torques(robot, [Dynamics.from_linear(row, links) for row in nudged], q, v, a)
+    return np.moveaxis(torques[1:] - torques[0], 0, 2) / NUDGE
 
 
 def rigid_body_torques(robot: mujoco.MjSpec, variants: Sequence[Dynamics], q: Floats, v: Floats, a: Floats) -> Floats:
@@ -60,7 +71,7 @@ def _skeleton(source: mujoco.MjModel) -> mujoco.MjSpec:
     """The kinematics alone, with one body for each joint. Each has the axes of the body that held that joint."""
     data, skeleton = mujoco.MjData(source), mujoco.MjSpec()
     mujoco.mj_kinematics(source, data)
-    skeleton.option.gravity = source.opt.gravity * (not source.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY)
+    skeleton.option.gravity = gravity_of(source)
     bodies = {-1: skeleton.worldbody}
     for joint, (body, before) in enumerate(zip(source.jnt_bodyid, source.dof_parentid, strict=True)):
         parent = source.jnt_bodyid[before] if before >= 0 else 0

@@ -1,13 +1,13 @@
 """The matrix that turns an arm's coefficients into its torques."""
 
 from functools import lru_cache
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
 
 from simlab.arrays import Floats, Rows
-from simlab.identification.dynamics import Dynamics, link_bodies
+from simlab.identification import mujoco_inverse
+from simlab.identification.dynamics import gravity_of, link_bodies
 from simlab.physics.robots.robot import Robot
 
 LINK_COEFFICIENTS = (
@@ -16,10 +16,6 @@ LINK_COEFFICIENTS = (
     *(f"inertia {x}" for x in ["xx", "yy", "zz", "xy", "xz", "yz"]),
 )
 JOINT_COEFFICIENTS = ("viscous", "coulomb", "bias", "armature")
-
-BASE_LINK = np.array([1, 0, 0, 0, 1, 1, 1, 0, 0, 0])
-NUDGE = 0.25
-"""Any one coefficient of the base link can grow by this, and leave a link that could exist."""
 
 
 class States(NamedTuple):
@@ -57,14 +53,12 @@ def link_names(robot: Robot) -> list[str]:
 
 
 def _link_columns(robot: Robot, engine: str, motion: bytes) -> Floats:
-    """Torque is linear in the links' coefficients, so a column is what a nudge to one adds to the engine's torques."""
-    links, joints = len(link_bodies(robot.model)), len(robot.joints)
-    base = np.concatenate([np.tile(BASE_LINK, links), np.zeros(4 * joints)])
-    nudges = NUDGE * np.eye(1 + 10 * links, len(base), k=-1)
-    variants = [Dynamics.from_linear(base + nudge, links) for nudge in nudges]
-    inverse_dynamics = resolve_name(f"simlab.identification.{engine}_inverse:rigid_body_torques")
-    torques = inverse_dynamics(robot.spec(), variants, *np.frombuffer(motion).reshape(3, -1, joints))
-    return np.moveaxis(torques[1:] - torques[0], 0, 2) / NUDGE
+    q, v, a = np.frombuffer(motion).reshape(3, -1, len(robot.joints))
+    if engine == "mujoco":
+        return mujoco_inverse.link_columns(robot.model, gravity_of(robot.model), q, v, a)
+    from simlab.identification import newton_inverse
+
+    return newton_inverse.link_columns(robot.spec(), q, v, a)
 
 
 _remembered = lru_cache(16)(_link_columns)

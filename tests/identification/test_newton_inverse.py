@@ -2,6 +2,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from simlab.identification import mujoco_inverse
 from simlab.identification.dynamics import Dynamics, link_bodies, set_dynamics
 from simlab.physics.robots.loading import built_in_robot, load_robot
 
@@ -22,7 +23,7 @@ ODD = f"""<mujoco><option gravity="1 2 -9"/><worldbody>
 
 
 @pytest.mark.parametrize(("xml", "samples"), [(built_in_robot("panda"), 150), (ODD, 1025)], ids=["panda", "odd"])
-def test_newton_gives_mujocos_torques(xml, samples, capfd):
+def test_each_engine_gives_the_torques_of_mujocos_inverse_dynamics(xml, samples, capfd):
     robot, random = load_robot(xml), np.random.default_rng(0)
     joints, links = [joint.name for joint in robot.joints], len(link_bodies(robot.compile()))
     variants = [
@@ -47,4 +48,6 @@ def test_newton_gives_mujocos_torques(xml, samples, capfd):
             mujoco.mj_inverse(model, data)
             mujoco.mj_rne(model, data, 1, row)
     np.testing.assert_allclose(torques, expected, atol=3e-4)
+    columns = mujoco_inverse.link_columns(model, model.opt.gravity, q, v, a)
+    np.testing.assert_allclose([columns @ one.linear()[: 10 * links] for one in variants], expected, atol=1e-11)
     assert capfd.readouterr().out == ""
