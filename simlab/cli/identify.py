@@ -8,6 +8,7 @@ import simlab
 from simlab.cli.display import say, show_files, show_verdicts, stage_progress, table, written
 from simlab.cli.options import config_options, sign_option
 from simlab.cli.shell import Reply, command
+from simlab.errors import BadInput
 
 TEST = "--test"
 
@@ -28,18 +29,33 @@ class ManyTests(click.Command):
 @click.option("--model", required=True, metavar="panda|FILE", help="The arm, as MJCF or URDF.")
 @click.option(TEST, multiple=True, metavar="LOG...", help="Logs to hold out.  [default: poses of the training logs]")
 @click.option("--cutoff", type=float, metavar="HZ", help="Of the low-pass filter; 0 turns it off.  [default: 4]")
+@click.option("--gravity", metavar="X,Y,Z|fit", help="In m/s² and the model's axes, or fitted.  [default: the model's]")
+@click.option("--torques-lack-gravity", is_flag=True, help="A controller took gravity off the logged torques.")
+@click.option("--placeholder-masses", is_flag=True, help="The model's masses say nothing of the real ones.")
 @sign_option
 @config_options
-def identify(cutoff: float | None, config: dict[str, Any], **arguments: Any) -> Reply:
+def identify(cutoff: float | None, gravity: str | None, config: dict[str, Any], **arguments: Any) -> Reply:
     """Fit an arm's dynamics to its logs: ROS bags, CSV, TSV, NPZ, or TOML descriptions."""
     config.pop("task", None)
+    config |= {flag: True for flag in ("torques_lack_gravity", "placeholder_masses") if arguments.pop(flag)}
+    config |= ({} if cutoff is None else {"cutoff": cutoff}) | (
+        {} if gravity is None else {"gravity": _gravity(gravity)}
+    )
     with stage_progress() as progress:
-        result = simlab.identify(
-            config=config | ({} if cutoff is None else {"cutoff": cutoff}), progress=progress, **arguments
-        )
+        result = simlab.identify(config=config, progress=progress, **arguments)
     if result.folder is None:
         result.save()
     return Reply(result.report(), _show, result.passed)
+
+
+def _gravity(text: str) -> str | list[float]:
+    if text == "fit":
+        return text
+    try:
+        x, y, z = map(float, text.strip("[]() ").replace(",", " ").split())
+    except ValueError:
+        raise BadInput(f"--gravity takes three numbers, such as 0,0,9.81, or fit, not {text!r:.60}") from None
+    return [x, y, z]
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -52,12 +68,17 @@ def _show(report: dict[str, Any]) -> None:
     show_verdicts("gate", report["gates"])
     click.echo()
     if report["placements"]:
-        say(f"Over all five placements of the split, torque_rmse is {written(report['pooled_placements'])} N·m")
+        each = ", ".join(map(written, report["placements"]))
+        say(f"Held out pools five splits (torque_rmse {each}). The exported model is fitted to all the data.")
+    if report["config"]["gravity"] == "fit":
+        say(f"The fitted gravity is {', '.join(f'{part:.3f}' for part in report['gravity'])} m/s²")
     say(f"The data determine {report['rank']} combinations of the {report['coefficients']} coefficients")
     if report["still_joints"]:
         say(f"These joints never moved: {', '.join(report['still_joints'])}", "yellow")
     for label in report["labels"]:
         say(label, "yellow")
+    if unexplained := ", ".join(report["unexplained_joints"]):
+        say(f"The motion does not explain the torque of {unexplained}. Check that each is that joint's own.", "red")
     if not report["passed"]:
         say("The fit missed a gate. Do not trust the models; check the log's columns, units and clock.", "red")
     show_files(report | {"files": {name: path for name, path in report["files"].items() if "/" not in name}})

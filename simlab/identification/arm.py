@@ -1,6 +1,7 @@
 """What identification reads from a model: which joints make the arm, and the dynamics that it came with."""
 
 from functools import lru_cache
+from xml.etree.ElementTree import SubElement, tostring
 
 import mujoco
 import numpy as np
@@ -9,6 +10,7 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.identification.dynamics import ENTRIES, Dynamics, link_bodies
 from simlab.physics.robots.robot import Robot
+from simlab.physics.robots.whitelist import parse_robot
 
 MAX_JOINTS = 20
 HAND_SHARE = 0.3
@@ -16,8 +18,15 @@ HAND_SHARE = 0.3
 
 
 @lru_cache(8)
-def arm_of(xml: bytes, joints: tuple[str, ...] | None) -> Robot:
-    """The robot with only `joints` free; by default, all but its fingers."""
+def arm_of(xml: bytes, joints: tuple[str, ...] | None, gravity: tuple[float, ...] | None = None) -> Robot:
+    """The robot with only `joints` free; by default, all but its fingers. `gravity`, m/s², replaces the model's."""
+    if gravity is not None:
+        root = parse_robot(xml)
+        for option in root.findall("option") or [SubElement(root, "option")]:
+            option.set("gravity", " ".join(repr(float(part)) for part in gravity))
+        for flags in root.iterfind("option/flag"):
+            flags.set("gravity", "enable")
+        xml = tostring(root)
     robot = Robot(xml, joints)
     if joints is None and (trunk := _trunk(robot.model)):
         robot = Robot(xml, trunk)

@@ -69,15 +69,11 @@ class Bounds(NamedTuple):
             Parameter("armature", np.zeros(joints), 0, armature, "kg·m²"),
         )
 
-    def prior(self) -> tuple[Floats, Floats]:
-        """A middling arm's linear coefficients, and how far from them a real one's may well lie."""
-        link = 2 * self.mass, 0, 0, 0, *[self.inertia] * 3, 0, 0, 0
-        link_spread = 3 * self.mass, *[0.3 * self.mass * self.length] * 3, *[3 * self.inertia] * 6
-        joint, joint_spread = self.torque * np.array([[0, 0, 0, 0.1], [2, 2, 1, 0.5 * self.force_room]])
-        return (
-            np.concatenate([np.tile(link, self.links), np.repeat(joint, self.joints)]),
-            np.concatenate([np.tile(link_spread, self.links), np.repeat(joint_spread, self.joints)]),
-        )
+    def spreads(self) -> Floats:
+        """How large each linear coefficient of an arm of this scale may well be."""
+        link = 3 * self.mass, *[0.3 * self.mass * self.length] * 3, *[3 * self.inertia] * 6
+        joint = self.torque * np.array([2, 2, 1, 0.5 * self.force_room])
+        return np.concatenate([np.tile(link, self.links), np.repeat(joint, self.joints)])
 
     def could_exist(self, dynamics: Dynamics) -> bool:
         """Whether each link's mass is spread in every direction, and no farther than `gyration` allows."""

@@ -1,13 +1,13 @@
 """All that the identification problem keeps of the logs: the rows that it scores, and the sums that the fit needs."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from simlab.arrays import Bools, Floats
+from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
 from simlab.identification.regressor import States
 from simlab.identification.signals import Recording
@@ -17,7 +17,10 @@ from simlab.validation import StrictModel, finite_array
 TORQUE_ROWS = 150
 WINDOWS, WINDOW_STEPS, WINDOW_TIMESTEP = 12, 50, 0.002
 FEWEST_SAMPLES = 10
-MAX_RECORDINGS = 100
+MAX_RECORDINGS, MAX_SPLITS = 100, 5
+
+Acceleration = Annotated[float, Field(ge=-1000, le=1000)]
+Gravity = tuple[Acceleration, Acceleration, Acceleration]
 
 
 class Part(NamedTuple):
@@ -44,14 +47,36 @@ class Sums(NamedTuple):
     peak_torque: float
 
 
+class CrossValidation(NamedTuple):
+    """A fit to all the data, and for each split a fit to its training samples alone. Each is a candidate."""
+
+    fit: Floats
+    split_fits: Floats
+    """(splits, coefficients). The dataset's training parts are those of the first split."""
+    splits: Ints
+    """For each held-out part, the split that it is held out of."""
+    cases: Ints
+    """For each held-out part, its recording, counted among those that have such a part."""
+
+
 class About(StrictModel):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     joints: list[str]
     cutoff: float
     seconds: float = Field(gt=0, le=1e9)
     peak_torque: float = Field(gt=0, le=1e9)
     logs: dict[str, str]
     labels: list[str]
+    options: dict[str, JsonValue] = {}
+    """The config fields that the logs were read with, where they were not the defaults."""
+    gravity: Gravity | None = None
+    """m/s², as it was set or fitted. Without it, the model's own applies."""
+    weightless: bool = False
+    """Whether the torques are scored without gravity, because they lack it."""
+
+    @property
+    def scored_gravity(self) -> Gravity | None:
+        return (0, 0, 0) if self.weightless else self.gravity
 
 
 class Dataset(NamedTuple):
@@ -60,6 +85,8 @@ class Dataset(NamedTuple):
     gram: Floats
     training: list[Part]
     held_out: list[Part]
+    validation: CrossValidation | None = None
+    """Where poses are held out. Version 1 has none."""
 
     @property
     def sums(self) -> Sums:
@@ -70,7 +97,7 @@ class Dataset(NamedTuple):
         arrays = {"about": np.frombuffer(self.about.to_json(), np.uint8), "coupling": self.coupling, "gram": self.gram}
         for role, parts in {"training": self.training, "held_out": self.held_out}.items():
             arrays |= {f"{role}_{field}": np.array([getattr(part, field) for part in parts]) for field in Part._fields}
-        return write_npz(arrays)
+        return write_npz(arrays | (self.validation._asdict() if self.validation else {}))
 
 
 def dataset_from(content: bytes, joints: list[str], coefficients: int) -> Dataset:
@@ -86,14 +113,31 @@ def dataset_from(content: bytes, joints: list[str], coefficients: int) -> Datase
             raise BadInput(f"the log's {name} has shape {found.shape}, not {shape}, or numbers out of all range")
         return found
 
-    def parts(role: str) -> list[Part]:
-        count = int(np.clip(np.shape(arrays.get(f"{role}_times", []))[:1] or 0, 1, MAX_RECORDINGS).item())
+    def length(name: str, most: int) -> int:
+        return int(np.clip(np.shape(arrays.get(name, []))[:1] or 0, 1, most).item())
+
+    def parts(role: str, most: int) -> list[Part]:
+        count = length(f"{role}_times", most)
         times = array(f"{role}_times", count, TORQUE_ROWS)
         states = array(f"{role}_states", count, len(States._fields), TORQUE_ROWS, size)
         return list(map(Part, times, states, array(f"{role}_windows", count, 3, WINDOWS, WINDOW_STEPS + 1, size)))
 
     gram = array("gram", size, coefficients + 1, coefficients + 1)
-    return Dataset(about, array("coupling", size, size), gram, parts("training"), parts("held_out"))
+    split_count = length("split_fits", MAX_SPLITS)
+    training, held_out = parts("training", MAX_RECORDINGS), parts("held_out", split_count * MAX_RECORDINGS)
+    dataset = Dataset(about, array("coupling", size, size), gram, training, held_out)
+    if "fit" not in arrays:
+        return dataset
+
+    def numbers(name: str, most: int) -> Ints:
+        found = array(name, len(held_out))
+        if not np.array_equal(used := np.unique(found), range(min(len(used), most))):
+            raise BadInput(f"the log's {name} are not numbered from 0 to at most {most - 1}")
+        return found.astype(int)
+
+    fits = array("fit", coefficients), array("split_fits", split_count, coefficients)
+    numbered = numbers("splits", split_count), numbers("cases", MAX_RECORDINGS)
+    return dataset._replace(validation=CrossValidation(*fits, *numbered))
 
 
 def scored_part(recording: Recording, scored: Bools) -> Part | None:

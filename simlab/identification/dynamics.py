@@ -19,6 +19,8 @@ TENSOR = np.array([[0, 3, 4], [3, 1, 5], [4, 5, 2]])
 """Where each entry of an inertia tensor lies among xx, yy, zz, xy, xz, yz."""
 ENTRIES = ([0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2])
 
+EARTH = 9.81
+"""m/s²"""
 BIAS_STIFFNESS = 1e-9
 """N·m/rad. A spring this weak, with its rest angle far away, pulls with a constant torque."""
 
@@ -51,6 +53,21 @@ class Dynamics(NamedTuple):
         rows = coefficients[: 10 * links].reshape(links, 10)
         mass, com = rows[:, 0], rows[:, 1:4] / rows[:, :1]
         return cls(mass, com, rows[:, 4:] - _point_inertia(mass, com), *coefficients[10 * links :].reshape(4, -1))
+
+
+def pseudo_inertias(links: Floats) -> Floats:
+    """(..., 4, 4), from each link's ten linear coefficients. That of a real body is positive definite."""
+    tensors, matrices = links[..., 4:][..., TENSOR], np.empty((*links.shape[:-1], 4, 4))
+    matrices[..., :3, :3] = np.trace(tensors, axis1=-2, axis2=-1)[..., None, None] / 2 * np.eye(3) - tensors
+    matrices[..., 3, :] = matrices[..., :, 3] = links[..., [1, 2, 3, 0]]
+    return matrices
+
+
+def link_coefficients(matrices: Floats) -> Floats:
+    """(..., 10): the inverse of `pseudo_inertias`."""
+    second = matrices[..., :3, :3]
+    tensors = np.trace(second, axis1=-2, axis2=-1)[..., None, None] * np.eye(3) - second
+    return np.concatenate([matrices[..., 3, [3, 0, 1, 2]], tensors[..., *ENTRIES]], axis=-1)
 
 
 def link_bodies(model: mujoco.MjModel) -> Ints:

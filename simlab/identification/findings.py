@@ -18,20 +18,24 @@ class Fit(NamedTuple):
     measured: Floats
     """(samples, joints), filtered."""
     predicted: Floats
+    """Where the sample is held out, by a fit that never saw it."""
     as_it_came: Floats
     """Predicted by the user's model with its own inertias."""
     role: Ints
-    """(samples,): UNUSED (idle, at an edge, or too near a held-out sample), TRAINING or HELD_OUT."""
+    """(samples,): UNUSED (idle, or at an edge), TRAINING or HELD_OUT."""
 
 
 class Diagnosis(StrictModel):
     joints: list[str]
     links: list[str]
     training: dict[str, float | None]
-    """Metrics, pooled over the recordings."""
+    """The exported model's metrics on motion that it was fitted to, pooled over the recordings."""
     held_out: dict[str, float | None]
+    """Pooled over the recordings and the splits."""
     joint_rmse: list[float]
     """Of each joint's held-out torque, N·m."""
+    unexplained_joints: list[str]
+    """Those that miss the gate on `joint_torque_error`."""
     as_it_came: dict[str, float | None]
     """The held-out torque metrics of the model with its own inertias."""
     as_it_came_joint_rmse: list[float]
@@ -40,6 +44,8 @@ class Diagnosis(StrictModel):
     placements: list[float | None]
     """Held-out `torque_rmse` for each of the five placements of a split by pose; empty with separate test logs."""
     pooled_placements: float | None
+    gravity: tuple[float, float, float] | None
+    """m/s², in the axes of the model's world, as it was set or fitted."""
     coefficients: int
     rank: int
     """How many combinations of the coefficients the training data determine."""

@@ -1,4 +1,4 @@
-"""Identification as a problem. A case is a recording, and `evaluate` scores the held-out ones."""
+"""Identification as a problem. A case is a recording, and `evaluate` scores what is held out of it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,18 +11,15 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets, FileField
 from simlab.envs.plots import Plot
-from simlab.envs.task import Gate
 from simlab.errors import BadInput
-from simlab.identification.arm import longest_link
-from simlab.identification.bounds import PANDA_TORQUE, Bounds
-from simlab.identification.config import PANDA_GATES, IdentificationConfig, make_arm, read_study
-from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS, Dataset, Part, dataset_from
-from simlab.identification.diagnosis import cautions
-from simlab.identification.dynamics import Dynamics, link_bodies
-from simlab.identification.regressor import States, coefficient_names, regressor
-from simlab.identification.scoring import UNITS, Forward, simulate, torque_metrics
+from simlab.identification.bounds import PANDA_TORQUE
+from simlab.identification.config import IdentificationConfig, make_arm
+from simlab.identification.dataset import TORQUE_ROWS, WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS, Dataset, dataset_from
+from simlab.identification.judge import Judge
+from simlab.identification.preparation import read_dataset
+from simlab.identification.regressor import States, coefficient_names
+from simlab.identification.scoring import Outcome, pooled, torque_deviation
 from simlab.identification.synthetic import synthetic_dataset
-from simlab.interruption import check_cancelled
 from simlab.physics.robots.loading import BUILT_IN, read_robot
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.problem import Problem, ProblemSpec
@@ -31,23 +28,20 @@ from simlab.tuning.traces import Trace, scene_frames
 from simlab.tuning.trainer import Trained, Trainer
 
 INVALID_COST = 1e6
-ARMATURE_FLOOR = 0.03
-"""kg·m² on a Panda. A light joint with less may race away in the forward check."""
 
 
 class ConvexFit(Trainer):
-    """Fit. If that misses a training gate, fit again with a floor under the armatures."""
+    """Tries the convex fits until one meets the training gates. A cross-validated dataset already holds its fit."""
 
     name = "convex-fit"
 
     def fit(self, problem: Problem[Any]) -> Trained:
-        from simlab.identification.fit import fit  # cvxpy takes a second to load
-
         assert isinstance(problem, Identification)
-        search = Search(problem, self)
-        for floor in (0, ARMATURE_FLOOR * problem.bounds.torque):
-            if search.left and not search.solved:
-                search.evaluate(fit(problem.dataset.sums, problem.bounds, floor)[None])
+        search, dataset = Search(problem, self), problem.dataset
+        for candidate in [dataset.validation.fit] if dataset.validation else problem.judge.fits(dataset.sums):
+            search.evaluate(candidate[None])
+            if search.solved or not search.left:
+                break
         return search.result()
 
 
@@ -61,29 +55,27 @@ class Identification(Problem[IdentificationConfig]):
     def __init__(self, spec: ProblemSpec, config: IdentificationConfig, assets: Assets, threads: int | None) -> None:
         super().__init__(spec, config, assets, threads)
         self.robot = robot = make_arm(config, assets)
-        self._logged = None
+        self._logged, coupling, peak = None, np.eye(len(robot.joints)), PANDA_TORQUE
         if config.log is not None:
             self._logged = dataset_from(assets[config.log], robot.joints, len(coefficient_names(robot)))
-            if self._logged.about.cutoff != config.cutoff:
-                raise BadInput(f"the log's rows were filtered at {self._logged.about.cutoff:g} Hz; give its file again")
-        self.bounds = Bounds(len(link_bodies(robot.model)), len(robot.joints))
-        if config.model != "panda":
-            peak = self._logged.about.peak_torque if self._logged else PANDA_TORQUE
-            self.bounds = Bounds.scaled(*self.bounds[:2], longest_link(robot), peak)
-        self.parameters = self.bounds.parameters()
-
-        usual = PANDA_GATES if config.model == "panda" else {}
-        limits = {metric: getattr(config, metric) or usual.get(metric) for metric in UNITS}
-        self.gates = [Gate(metric, limit, robot.unit(UNITS[metric])) for metric, limit in limits.items() if limit]
+            about, coupling = self._logged.about, self._logged.coupling
+            if about.cutoff != config.cutoff:
+                raise BadInput(f"the log's rows were filtered at {about.cutoff:g} Hz; give its file again")
+            if about.options != config.log_options():
+                raise BadInput("the log's rows were read with other options for gravity or masses; give its file again")
+            self.robot, peak = make_arm(config, assets, about.scored_gravity), about.peak_torque
+        elif config.gravity == "fit" or config.torques_lack_gravity:
+            raise BadInput('gravity = "fit" and torques_lack_gravity say how to read a log; give one as `log`')
+        self.judge = judge = Judge(config, self.robot, coupling, peak)
+        self.bounds, self.parameters, self.gates = judge.bounds, judge.parameters, judge.gates
         unit = robot.unit("N·m")
         self.plots = [Plot(signal="error", title="Each joint's torque error", unit=unit, series=tuple(robot.joints))]
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: IdentificationConfig, assets: Assets) -> bytes:
         if field == "model":
-            return read_robot(path)
-        study = read_study(make_arm(config, assets), config, [path], [])
-        return study.dataset(config.cutoff, cautions(study)).to_bytes()
+            return read_robot(path, need_masses=False)
+        return read_dataset(config, assets, [path])[0].to_bytes()
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -95,73 +87,79 @@ class Identification(Problem[IdentificationConfig]):
         return self.dataset.about.labels
 
     def metric_names(self) -> Sequence[str]:
-        return list(UNITS)
+        return self.judge.metrics[:7]  # the observation has one shape in every revision
 
     def limits(self) -> dict[str, Any]:
-        return super().limits() | {"logs": self._logged.about.logs if self._logged else None}
+        about = self._logged.about if self._logged else None
+        gravity = {"gravity": list(about.gravity)} if about and about.gravity else {}
+        return super().limits() | gravity | {"logs": about.logs if about else None}
 
     def cases(self, seeds: Sequence[int]) -> Sequence[int]:
-        return range(len(self.dataset.held_out))
+        validation = self.dataset.validation
+        return range(validation.cases.max() + 1 if validation else len(self.dataset.held_out))
 
     def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
-        return self._score(candidates, self.dataset.training, self.training_regressor, traced)
+        parts = self.dataset.training
+        outcomes = [self.judge.outcomes(candidate, parts) for candidate in candidates]
+        residuals = [np.ravel([one.predicted - one.measured for one in own]) for own in outcomes]
+        return replace(self._judged(candidates, outcomes, range(len(parts)), traced), residuals=np.array(residuals))
 
     def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
-        parts = [self.dataset.held_out[case] for case in cases]
-        return replace(self._score(candidates, parts, self.regressor_of(parts), traced), cases=cases)
+        outcomes = [[pooled(own[case].values()) for case in cases] for own in map(self.held_out, candidates)]
+        return self._judged(candidates, outcomes, cases, traced)
+
+    def held_out(self, candidate: Floats) -> list[dict[int, Outcome]]:
+        """For each case, the outcome in each split.
+
+        The fit to all the data has seen every row, so each split's own fit stands in for it. The start parameters have
+        seen none. Any other candidate comes from the training parts, so only the first split is held out from it.
+        """
+        parts, validation = self.dataset.held_out, self.dataset.validation
+        if validation is None:
+            return [{0: outcome} for outcome in self.judge.outcomes(candidate, parts)]
+        judged = [candidate] * (len(validation.split_fits) if np.array_equal(candidate, self.parameters.start) else 1)
+        found: list[dict[int, Outcome]] = [{} for _ in self.cases([])]
+        for split, one in enumerate(validation.split_fits if np.array_equal(candidate, validation.fit) else judged):
+            own = np.flatnonzero(validation.splits == split)
+            for index, outcome in zip(own, self.judge.outcomes(one, [parts[index] for index in own]), strict=True):
+                found[validation.cases[index]][split] = outcome
+        if not all(found):
+            raise BadInput("some logs have no motion that is held out from these parameters; judge them with test logs")
+        return found
 
     def leakage(self) -> str | None:
         return None if self.config.log is None else "the caller can read the log"
 
     def training_data(self) -> dict[str, Floats]:
         """`regressor` @ `Dynamics.linear()` predicts `torque`. The states are (recordings, rows, joints)."""
-        states = np.array([part.states for part in self.dataset.training]).swapaxes(0, 1)
-        return {"regressor": self.training_regressor, **dict(zip(States._fields, states, strict=True))}
+        parts = self.dataset.training
+        states = np.array([part.states for part in parts]).swapaxes(0, 1)
+        matrix = np.array([self.judge.regressor_of(part) for part in parts])
+        return {"regressor": matrix, **dict(zip(States._fields, states, strict=True))}
 
-    @cached_property
-    def training_regressor(self) -> Floats:
-        return self.regressor_of(self.dataset.training)
-
-    def regressor_of(self, parts: Sequence[Part]) -> Floats:
-        """(recordings, rows, joints, coefficients)."""
-        return np.array([regressor(self.robot, self.config.engine, self.dataset.coupling, part.rows) for part in parts])
-
-    def dynamics(self, candidate: Floats) -> Dynamics:
-        return Dynamics(**self.parameters.layout.split(candidate))
-
-    def pooled(self, candidate: Floats, parts: Sequence[Part]) -> dict[str, float]:
-        """The metrics over several recordings together. They meet any gate that each recording meets."""
-        dynamics, measured = self.dynamics(candidate), np.array([part.rows.torque for part in parts])
-        forward = simulate(self.robot, dynamics, self.dataset.coupling, parts)
-        return torque_metrics(self.regressor_of(parts) @ dynamics.linear(), measured) | forward.metrics()
-
-    def _score(self, candidates: Floats, parts: Sequence[Part], matrix: Floats, traced: bool) -> Evaluation:
-        shape, measured = (len(candidates), len(parts)), np.array([part.rows.torque for part in parts])
-        metrics = {name: np.full(shape, np.nan) for name in UNITS}
-        predictions = np.array([matrix @ self.dynamics(candidate).linear() for candidate in candidates])
-        for row, (candidate, predicted) in enumerate(zip(candidates, predictions, strict=True)):
-            check_cancelled()
-            if self.bounds.could_exist(dynamics := self.dynamics(candidate)):
-                forward = simulate(self.robot, dynamics, self.dataset.coupling, parts)
-                for case in range(len(parts)):
-                    own = torque_metrics(predicted[[case]], measured[[case]])
-                    for name, value in (own | Forward(*(each[[case]] for each in forward)).metrics()).items():
-                        metrics[name][row, case] = value
-
-        pairs = [pair for row in predictions for pair in zip(parts, row, strict=True)] if traced else []
+    def _judged(
+        self, candidates: Floats, outcomes: list[list[Outcome]], cases: Sequence[int], traced: bool
+    ) -> Evaluation:
+        metrics = {name: np.full((len(candidates), len(cases)), np.nan) for name in self.judge.metrics}
+        deviation = torque_deviation(self.dataset.training)
+        for row, (candidate, own) in enumerate(zip(candidates, outcomes, strict=True)):
+            if self.bounds.could_exist(self.judge.dynamics(candidate)):
+                found = [outcome.metrics(deviation) for outcome in own]
+                for name, values in metrics.items():
+                    values[row] = [one[name] for one in found]
         return Evaluation.judged(
             self.gates,
-            range(len(parts)),
+            cases,
             metrics["torque_rmse"],
             metrics,
             round(WINDOWS * WINDOW_STEPS * WINDOW_TIMESTEP, 9),
             ("invalid", INVALID_COST),
-            traces=[self._trace(*pair) for pair in pairs],
-            residuals=(predictions - measured).reshape(len(candidates), -1),
+            traces=[self._trace(outcome) for own in outcomes for outcome in own] if traced else [],
         )
 
-    def _trace(self, part: Part, predicted: Floats) -> Trace:
-        position, torque = part.rows.position, part.rows.torque
-        frames = {"time": part.times - part.times[0], "position": position, "torque": torque, "predicted": predicted}
+    def _trace(self, outcome: Outcome) -> Trace:
+        rows = np.argsort(outcome.times, kind="stable")[:: len(outcome.times) // TORQUE_ROWS]
+        times, position, torque, predicted = (signal[rows] for signal in outcome[:4])
+        frames = {"time": times - times[0], "position": position, "torque": torque, "predicted": predicted}
         body = {key: shapes for key, shapes in self.robot.scene(position, position).items() if key[0] == "body"}
         return frames | {"signal/error": np.abs(predicted - torque)} | scene_frames(body)

@@ -36,11 +36,14 @@ def regressor(robot: Robot, engine: str, coupling: Floats, states: States) -> Fl
     """(samples, joints, coefficients), in the order of `Dynamics.linear`."""
     motion = np.array(states[:3])
     rigid = (_remembered if len(states.position) <= 2000 else _link_columns)(robot, engine, motion.tobytes())
+    return np.concatenate([rigid, joint_columns(coupling, states)], axis=2)
+
+
+def joint_columns(coupling: Floats, states: States) -> Floats:
+    """(samples, joints, 4 for each joint): the regressor's columns for friction, bias and armature."""
     speed, change = states.velocity @ coupling.T, states.acceleration @ coupling.T
     viscous, coulomb, armature = (coupling.T * each[:, None] for each in (speed, states.direction, change))
-    return np.concatenate(
-        [rigid, viscous, coulomb, np.broadcast_to(np.eye(len(coupling)), viscous.shape), armature], axis=2
-    )
+    return np.concatenate([viscous, coulomb, np.broadcast_to(np.eye(len(coupling)), viscous.shape), armature], axis=2)
 
 
 def coefficient_names(robot: Robot) -> list[str]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.identification.findings import HELD_OUT, TRAINING, UNUSED, Fit, Identified
-from simlab.identification.split import JUDGED_PLACEMENT
 from simlab.replay.data import DATA_BYTES
 from simlab.replay.page import render_page
 from simlab.replay.room import Json, evenly, size_of
@@ -29,7 +28,6 @@ def render_report(found: Identified) -> str:
         "gates": [gate.plain() for gate in evidence.gates],
         "parameters": evidence.parameters,
         **diagnosis.plain(),
-        "judged_placement": JUDGED_PLACEMENT,
         "logs": [{"name": name, "digest": digest} for name, digest in diagnosis.logs.items()],
         "roles": {"unused": UNUSED, "training": TRAINING, "held-out": HELD_OUT},
         "names": [fit.name for fit in found.fits],

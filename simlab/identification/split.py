@@ -3,12 +3,14 @@ would put one motion on both sides and flatter the fit.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
+from simlab.identification.dataset import Part, scored_part
 from simlab.identification.findings import HELD_OUT, TRAINING, UNUSED
 from simlab.identification.misreading import STILL_RANGE
 from simlab.identification.signals import Recording
@@ -17,11 +19,56 @@ WAYPOINT_SPACING = 0.1
 SLIDE_WAYPOINTS = 30
 """Along a slide's travel, if the spacing in metres would give fewer: about as many as in half a turn."""
 GUARD_TIME = 0.25
-PLACEMENTS, JUDGED_PLACEMENT = 5, 2
+PLACEMENTS = 5
 """Placement p holds out the tenths p and p + 5 of the waypoints."""
+ORDER = (2, 0, 1, 3, 4)
+"""The middle one comes first, since the first split is the one that an agent's own fit is judged on."""
 
 
-def tenths(recordings: Sequence[Recording], slides: Bools) -> list[Ints]:
+class Split(NamedTuple):
+    placement: int | None
+    """None if test logs are held out."""
+    roles: list[Ints]
+    """Of each recording's samples."""
+    training: list[Part]
+    held_out: dict[int, Part]
+    """By the recording's index."""
+
+
+def by_pose(recordings: Sequence[Recording], slides: Bools) -> list[Split]:
+    """Each placement that leaves enough motion on both sides."""
+    pairs = list(zip(recordings, _tenths(recordings, slides), strict=True))
+    splits = [_split(recordings, [_roles(*pair, placement) for pair in pairs], placement) for placement in ORDER]
+    return _usable(splits)
+
+
+def by_log(recordings: Sequence[Recording], tests: int) -> list[Split]:
+    """One split, which holds out the last few recordings whole."""
+    whole = [TRAINING] * (len(recordings) - tests) + [HELD_OUT] * tests
+    roles = [np.where(one.usable, role, UNUSED) for one, role in zip(recordings, whole, strict=True)]
+    return _usable([_split(recordings, roles, None)])
+
+
+def _split(recordings: Sequence[Recording], roles: list[Ints], placement: int | None) -> Split:
+    def parts(role: int) -> dict[int, Part]:
+        found = [scored_part(one, own == role) for one, own in zip(recordings, roles, strict=True)]
+        return {index: part for index, part in enumerate(found) if part is not None}
+
+    return Split(placement, roles, [*parts(TRAINING).values()], parts(HELD_OUT))
+
+
+def _usable(splits: list[Split]) -> list[Split]:
+    usable = [one for one in splits if one.training and one.held_out]
+    if 2 * len(usable) < len(splits):
+        lacking = "held-out" if all(one.training for one in splits) else "training"
+        raise BadInput(
+            f"the log is too short to split: it leaves too little {lacking} motion; "
+            "record for longer, or give a separate test log with --test"
+        )
+    return usable
+
+
+def _tenths(recordings: Sequence[Recording], slides: Bools) -> list[Ints]:
     """For each sample, which tenth of the waypoints its nearest one is in."""
     poses = np.concatenate([recording.states.position for recording in recordings])
     travel = np.maximum(np.ptp(poses[:, slides], axis=0), 5 * STILL_RANGE)
@@ -36,7 +83,7 @@ def tenths(recordings: Sequence[Recording], slides: Bools) -> list[Ints]:
     return np.split(10 * nearest // len(waypoints), np.cumsum([len(one.times) for one in recordings])[:-1])
 
 
-def roles(recording: Recording, tenth: Ints, placement: int = JUDGED_PLACEMENT) -> Ints:
+def _roles(recording: Recording, tenth: Ints, placement: int) -> Ints:
     held_out = tenth % PLACEMENTS == placement
     held_times = np.concatenate([[-np.inf], recording.times[held_out], [np.inf]])
     after = np.searchsorted(held_times, recording.times)

@@ -8,10 +8,10 @@ from pathlib import Path
 from simlab.envs.assets import read_config
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
-from simlab.identification.config import make_arm, read_study
-from simlab.identification.diagnosis import cautions, diagnose, fits
+from simlab.identification.diagnosis import diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
+from simlab.identification.preparation import read_dataset
 from simlab.identification.problem import Identification
 from simlab.identification.report import render_report
 from simlab.packs.signing import read_private_key
@@ -36,7 +36,7 @@ def identify(
 ) -> Result:
     """Fit `model`, which is "panda" or an MJCF or URDF file, to the logs. Without `test` logs, poses are held out.
 
-    Config fields, such as `cutoff`, `joints` and the gates, go in `config`, or as keywords. The files are written to
+    Config fields, such as `cutoff`, `gravity` and the gates, go in `config`, or as keywords. The files are written to
     `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics.
     """
     values = {**(config or {}), **fields}
@@ -49,10 +49,9 @@ def identify(
 
     with stopwatch.timing("read"):
         settings, assets = read_config(name, values | {"model": model})
-        study = read_study(make_arm(settings, assets), settings, training, _paths(test), progress)
-        rows = study.dataset(settings.cutoff, cautions(study)).to_bytes()
+        dataset, study = read_dataset(settings, assets, training, _paths(test), progress)
+        rows = dataset.to_bytes()
     with stopwatch.timing("search"):
-        progress("Fitting", 0)
         asset = Identification.files["log"].name_of("log", rows)
         problem = make_problem(name, settings.plain() | {"log": asset}, assets={**assets, asset: rows})
         assert isinstance(problem, Identification)
@@ -61,7 +60,7 @@ def identify(
 
     with stopwatch.timing("report"):
         progress("Writing the report", 0)
-        diagnosis, dynamics = diagnose(problem, study, best), problem.dynamics(best)
+        diagnosis, dynamics = diagnose(problem, study, best), problem.judge.dynamics(best)
         found = Identified(result.evidence, diagnosis, fits(problem, study, best), result.facts["digest"])
         missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
         note = (
@@ -69,7 +68,8 @@ def identify(
             if missed
             else "Identified by simlab; it passed its gates"
         )
-        note = ". ".join([note, *(label for label in problem.labels if label.startswith("Suspect"))])
+        if diagnosis.unexplained_joints:
+            note += f". The motion does not explain the torque of {', '.join(diagnosis.unexplained_joints)}"
         coefficients = {
             "format": "simlab dynamics",
             "version": 1,
@@ -78,10 +78,11 @@ def identify(
             "joints": diagnosis.joints,
             **result.parameters,
             "coupling": study.coupling.tolist(),
+            "gravity": diagnosis.gravity,
         }
         result.files = {
             PARAMETERS: json.dumps(coefficients, indent=1).encode() + b"\n",
-            **export_models(model, diagnosis.joints, dynamics, study.coupling, note),
+            **export_models(model, diagnosis.joints, dynamics, study.coupling, note, diagnosis.gravity),
             PACK_FILE: result.files[PACK_FILE],
             REPORT: render_report(found).encode(),
         }

@@ -39,7 +39,7 @@ def spec_with_visuals(urdf: Element, folder: Path) -> mujoco.MjSpec | None:
     with TemporaryDirectory() as scratch, suppress(BadInput):
         path = Path(scratch, "model.urdf")
         path.write_bytes(tostring(urdf, encoding="utf-8"))
-        return read_spec(path)
+        return read_spec(path, need_masses=False)
     return None
 
 

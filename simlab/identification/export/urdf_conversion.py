@@ -7,11 +7,13 @@ from xml.etree.ElementTree import Element
 import mujoco
 import numpy as np
 from scipy.spatial import ConvexHull
+from scipy.spatial.transform import Rotation
 
 from simlab.arrays import Floats
+from simlab.identification.dynamics import EARTH
 from simlab.identification.export.assets import Assets, mesh_file
 from simlab.identification.export.urdf import set_link_inertial
-from simlab.identification.export.xml_tree import add, as_text, unused
+from simlab.identification.export.xml_tree import add, as_text, child, unused
 from simlab.physics.robots.actuators import actuation
 from simlab.physics.rotations import to_matrix
 
@@ -26,12 +28,9 @@ KINDS = ("floating", "spherical", "prismatic", "revolute")
 
 
 def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
-    """The bodies' inertials are left to the caller."""
+    """The bodies' inertials and the gravity are left to the caller."""
     robot = Element("robot", name=spec.modelname)
-    settings = add(robot, "mujoco")
-    add(settings, "compiler", fusestatic="false")
-    has_gravity = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY
-    add(settings, "option", gravity=model.opt.gravity * has_gravity)
+    add(add(robot, "mujoco"), "compiler", fusestatic="false")
     writer = _UrdfWriter(spec, model, assets, robot)
     for body in range(model.nbody):
         if body:
@@ -40,6 +39,32 @@ def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Eleme
         for geom in model.body_geomadr[body] + np.arange(model.body_geomnum[body]):
             writer.geom(link, geom)
     return robot
+
+
+def mount(urdf: Element, gravity: Floats) -> None:
+    """Readers of a URDF take gravity to be along -z. If it is not, the robot is turned on a fixed joint until it is."""
+    size = np.linalg.norm(gravity)
+    if size != EARTH or urdf.find("mujoco/option") is not None:
+        option = child(child(urdf, "mujoco"), "option")
+        option.set("gravity", as_text([0, 0, -size]))
+        for flags in option.iterfind("flag"):
+            flags.attrib.pop("gravity", None)
+    if not gravity[:2].any() and gravity[2] <= 0:
+        return
+    taken = {part.get("name", "") for part in urdf.iterfind("*[@name]")}
+    carried = {link.get("link") for link in urdf.iterfind("joint/child")}
+    [base] = {link.attrib["name"] for link in urdf.iterfind("link")} - carried
+    if base == "world":  # which readers fix in place, unturned
+        base = unused("mount", taken)
+        for part, key in (("link", "name"), ("joint/parent", "link")):
+            for element in urdf.iterfind(f"{part}[@{key}='world']"):
+                element.set(key, base)
+        taken.remove("world")
+    world, joint = unused("world", taken), add(urdf, "joint", name=unused("mount_fixed", taken), type="fixed")
+    add(urdf, "link", name=world)
+    add(joint, "parent", link=world)
+    add(joint, "child", link=base)
+    add(joint, "origin", **_origin(np.zeros(3), Rotation.align_vectors([0, 0, -1], gravity)[0].as_matrix()))
 
 
 class _UrdfWriter:
