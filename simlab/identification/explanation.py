@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag, null_space, solve_triangular
 from scipy.optimize import nnls
 
-from simlab.arrays import Floats
+from simlab.arrays import Bools, Floats
 from simlab.identification.bounds import Bounds
 from simlab.identification.dynamics import Dynamics, pseudo_inertias
 from simlab.identification.mujoco_inverse import link_columns
@@ -21,8 +21,8 @@ WEIGHT = 60
 """The rows count as this many independent ones, however long the log, so that only a large effect is believed."""
 LEAST_NOISE = 0.01
 """Of a joint's torque."""
-JOINT_ROOM = 5
-"""The size of friction, bias and armature says little about a reading, so their prior is this much wider."""
+ROOM = 20
+"""The size of friction, bias, armature and unknown masses says little of a reading. Their prior is this much wider."""
 MOST_RATIO = 3
 """Between the logged torques and those that the model's masses need."""
 
@@ -71,7 +71,7 @@ class Explainer:
         self._model, self._coupling, self._links = robot.model, coupling, 10 * bounds.links
         self._states = states.at(np.linspace(0, len(states.torque) - 1, ROWS).round().astype(int))
         prior, self.has_masses = Prior.about(known, bounds), known is not None
-        self._root = prior.root * np.where(prior.groups < bounds.links, 1, JOINT_ROOM)
+        self._root = prior.root * np.where((prior.groups < bounds.links) & self.has_masses, 1, ROOM)
         self._centre = np.linalg.solve(self._root, prior.centre)
         self._masses, self._cone = prior.centre[: self._links], _cone(bounds) @ self._root
         self.explain, self._equations = cache(self._explain), lru_cache(2)(self._make_equations)
@@ -100,6 +100,15 @@ class Explainer:
         ]
         return [(joint, ratio) for joint, ratio, doubt in ratios if abs(ratio) > doubt]
 
+    def overloaded(self, reading: Reading) -> Bools:
+        """The joints whose friction and armature alone take more than their torque limit in the model.
+
+        Limits that are the same on every joint are taken for placeholders.
+        """
+        own = self._system(reading)[0].matrix[..., self._links :] @ self.explain(reading).coefficients[self._links :]
+        limits = np.where(self._model.jnt_actfrclimited, np.abs(self._model.jnt_actfrcrange).max(axis=1), np.inf)
+        return (np.abs(own).max(axis=1) > limits) & (self.has_masses and limits.min() < limits.max())
+
     def _explain(self, reading: Reading) -> Explanation:
         """Least squares with each joint weighted by its own error, projected on the cone of what could exist."""
         (matrix, rows, gram), torque = self._system(reading)
@@ -120,13 +129,16 @@ class Explainer:
         )
 
     def _mass_ratio(self, matrix: Floats, torque: Floats) -> float:
-        """Friction and armature may add any amount to the torques, so those are set aside."""
+        """Friction, bias and armature may add any amount to the torques, so those are set aside."""
         needed = matrix[..., : self._links] @ self._masses
-        if MOST_RATIO * np.linalg.norm(torque) < np.linalg.norm(needed):
-            return float(np.linalg.norm(torque) / np.linalg.norm(needed))
-        viscous, coulomb, _, armature = np.split(matrix[..., self._links :], 4, axis=2)
-        ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, armature], axis=2))
-        return ratio if ratio + doubt < 1 / MOST_RATIO or ratio - doubt > MOST_RATIO else 1
+        viscous, coulomb, bias, armature = np.split(matrix[..., self._links :], 4, axis=2)
+        whole = np.linalg.norm(torque) / max(np.linalg.norm(needed), 1e-30)
+        ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, bias, armature], axis=2))
+        if doubt == np.inf:  # a slide's weight looks like a bias
+            ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, armature], axis=2))
+        if whole < 1 / MOST_RATIO:
+            return float(whole)
+        return ratio if ratio + doubt < 1 / MOST_RATIO or min(whole, ratio - doubt) > MOST_RATIO else 1
 
     def _system(self, reading: Reading) -> tuple[_Equations, Floats]:
         """With the torques that they must give, (joints, rows)."""

@@ -38,13 +38,13 @@ def _columns(model: mujoco.MjModel, gravity: Floats, q: Floats, v: Floats, a: Fl
         angular_acceleration, acceleration = _in_link_frame(
             changes[:, above].sum(axis=1, keepdims=True), offset, rotation
         )
-        acceleration += np.cross(angular_velocity, velocity) - gravity[None] @ rotation
+        acceleration += _cross(angular_velocity, velocity) - gravity[None] @ rotation
 
         of_mass = np.vecdot(shift, acceleration)[..., None]
-        of_moment = np.cross(shift, angular_acceleration) + np.cross(acceleration, turn)
-        of_moment += np.cross(angular_velocity, np.cross(angular_velocity, shift))
+        of_moment = _cross(shift, angular_acceleration) + _cross(acceleration, turn)
+        of_moment += _cross(angular_velocity, _cross(angular_velocity, shift))
         of_inertia = _symmetric(turn, angular_acceleration) + _symmetric(
-            np.cross(turn, angular_velocity), angular_velocity
+            _cross(turn, angular_velocity), angular_velocity
         )
         columns[:, above, index] = np.concatenate([of_mass, of_moment, of_inertia], axis=-1)
     return columns.reshape(*q.shape, -1)
@@ -60,7 +60,13 @@ def _joints_above(model: mujoco.MjModel, link: int) -> list[int]:
 def _in_link_frame(twists: Floats, offset: Floats, rotation: Floats) -> tuple[Floats, Floats]:
     """The angular and linear parts of (samples, count, 6) twists, at a link's origin and in its axes."""
     angular, linear = twists[..., :3], twists[..., 3:]
-    return angular @ rotation, (linear + np.cross(angular, offset)) @ rotation
+    return angular @ rotation, (linear + _cross(angular, offset)) @ rotation
+
+
+def _cross(left: Floats, right: Floats) -> Floats:
+    """On arrays this small, `np.cross` spends most of its time on rearranging their axes."""
+    after, before = [1, 2, 0], [2, 0, 1]
+    return left[..., after] * right[..., before] - left[..., before] * right[..., after]
 
 
 def _symmetric(left: Floats, right: Floats) -> Floats:

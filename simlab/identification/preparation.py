@@ -10,7 +10,6 @@ from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.identification import split
 from simlab.identification.arm import as_it_came, longest_link
 from simlab.identification.bounds import Bounds
 from simlab.identification.config import IdentificationConfig, known_dynamics, make_arm
@@ -22,6 +21,7 @@ from simlab.identification.mujoco_inverse import link_columns
 from simlab.identification.overlap import Signal, Take, shared_moment
 from simlab.identification.readings import check_reading, given_reading
 from simlab.identification.regressor import States
+from simlab.identification.split import make_splits
 from simlab.identification.study import Prepared, Study, check_together, prepare
 from simlab.physics.robots.robot import Robot
 from simlab.recordings.joints import read_joint_log
@@ -43,7 +43,7 @@ def read_dataset(
     robot = make_arm(config, assets)
     prepared = _read(robot, config.cutoff, logs, tests, progress)
     recordings = [log.recording for log in prepared]
-    splits = split.by_log(recordings, len(tests)) if tests else split.by_pose(recordings, robot.slides)
+    splits = make_splits(recordings, len(tests), robot.slides)
 
     progress("Checking the torques", 0)
     reading, causes = _checked_reading(robot, config, prepared[: len(logs)])
@@ -51,6 +51,7 @@ def read_dataset(
     if reading.lacks == "modelled":
         for recording, weight in zip(recordings, weights, strict=True):
             recording.states.torque[:] += weight
+        splits = make_splits(recordings, len(tests), robot.slides)  # whose parts hold copies of the torques
 
     progress("Fitting", 0)
     weightless = reading.lacks == "all"
@@ -115,7 +116,8 @@ def _checked_reading(robot: Robot, config: IdentificationConfig, logs: Sequence[
     bounds = Bounds.scaled(len(link_bodies(robot.model)), joints, longest_link(robot), peak)
     explainer, gravity = Explainer(robot, logs[0].coupling, states, bounds, known), tuple(gravity_of(robot.model))
     reading = given_reading(explainer, joints, gravity, config.gravity == "fit", config.torques_lack_gravity)
-    return reading, check_reading(explainer, reading, robot.joints, config.joint_torque_error)
+    stated = isinstance(config.gravity, tuple)
+    return reading, check_reading(explainer, reading, robot.joints, config.joint_torque_error, stated)
 
 
 def _weight(robot: Robot, reading: Reading, position: Floats) -> Floats:

@@ -26,6 +26,8 @@ SWAP_SIGN = 0.2
 SWAP_REACH = 2
 """Whole joints are swapped only this far along the arm. Those farther apart are too unlike to pass the gates."""
 GRAVITY_STEPS = 10
+LEAST_TILT, LEAST_STATED_TILT = np.radians([1, 10])
+"""From the model's gravity, or from one that the user stated. A gear's ripple or a cable can pass for a small tilt."""
 SURE_MISS = 1.2
 """A joint that the rough fit leaves this many times over its gate will miss that gate."""
 PLACEHOLDERS = "If the model's masses are placeholders, or leave out a heavy load, give --placeholder-masses"
@@ -40,23 +42,26 @@ def given_reading(explainer: Explainer, joints: int, gravity: Vector, fits_gravi
     return _with_fitted_gravity(explainer, reading) if fits_gravity else reading
 
 
-def check_reading(explainer: Explainer, given: Reading, joints: list[str], gate: float) -> list[str]:
+def check_reading(explainer: Explainer, given: Reading, joints: list[str], gate: float, stated: bool) -> list[str]:
     """Raises `BadInput` if the log is misread. If a joint's torque is not its own at all, so that it will miss its
     `gate`, the fit goes ahead for the sake of its report, and this gives the likely cause.
+
+    `stated` says whether the user gave the gravity.
     """
-    best = _best(explainer, given)
+    best = _best(explainer, given, LEAST_STATED_TILT if stated else LEAST_TILT)
     as_given, at_best = explainer.explain(given), explainer.explain(best)
-    if not (faults := _faults(best, given, joints, at_best.mass_ratio)):
+    size_faults = _size_faults(at_best.mass_ratio, np.compress(explainer.overloaded(best), joints).tolist())
+    if not (faults := _faults(best, given, joints) + size_faults):
         return []
     message = ". ".join(fault[0].upper() + fault[1:] for fault in faults)
     stray = best.sources != given.sources or at_best.unexplained.max() > gate
     if stray and as_given.unexplained.max() > SURE_MISS * gate:
         return [f"Likely cause of the miss: {message}"] if at_best.unexplained.max() <= gate else []
-    doubts_masses = explainer.has_masses and (as_given.mass_ratio > 1 or at_best.mass_ratio != 1)
+    doubts_masses = explainer.has_masses and bool(size_faults or best.gains != tuple(np.sign(best.gains)))
     raise BadInput(message[0].lower() + message[1:] + f". {PLACEHOLDERS}" * doubts_masses)
 
 
-def _best(explainer: Explainer, given: Reading) -> Reading:
+def _best(explainer: Explainer, given: Reading, least_tilt: float) -> Reading:
     """Take the best single step away from the given reading, until none is worth its cost."""
 
     def cost(reading: Reading) -> float:
@@ -72,12 +77,12 @@ def _best(explainer: Explainer, given: Reading) -> Reading:
         return found.cost + assumed + MASS_COST * (found.mass_ratio != 1)
 
     reading = given
-    while (better := min(_neighbours(explainer, reading, given), key=cost)) != reading:
+    while (better := min(_neighbours(explainer, reading, given, least_tilt), key=cost)) != reading:
         reading = better
     return reading
 
 
-def _neighbours(explainer: Explainer, reading: Reading, given: Reading) -> Iterator[Reading]:
+def _neighbours(explainer: Explainer, reading: Reading, given: Reading, least_tilt: float) -> Iterator[Reading]:
     """The reading itself first, then those that share its regressor."""
     columns, senses, sources, gains, gravity, _ = reading
     joints, negated = range(len(gains)), reading._replace(gains=tuple(-gain for gain in gains))
@@ -97,7 +102,9 @@ def _neighbours(explainer: Explainer, reading: Reading, given: Reading) -> Itera
     yield reading._replace(gravity=given.gravity, lacks=given.lacks)
     yield from _weightless(explainer, reading)
     yield reading._replace(lacks="")
-    yield _with_fitted_gravity(explainer, reading._replace(lacks=""))
+    turned = _with_fitted_gravity(explainer, reading._replace(lacks=""))
+    if np.linalg.norm(np.subtract(turned.gravity, given.gravity)) > least_tilt * EARTH:
+        yield turned
     for joint in joints:
         yield reading._replace(senses=_with(senses, joint, -senses[joint]))
         yield from (reading._replace(columns=_swapped(columns, joint, one)) for one in joints[joint + 1 :][:SWAP_REACH])
@@ -120,7 +127,7 @@ def _with_fitted_gravity(explainer: Explainer, reading: Reading) -> Reading:
     return best
 
 
-def _faults(best: Reading, given: Reading, joints: list[str], mass_ratio: float) -> list[str]:
+def _faults(best: Reading, given: Reading, joints: list[str]) -> list[str]:
     """Each with its remedy."""
 
     def named(marked: Any) -> str:
@@ -147,14 +154,14 @@ def _faults(best: Reading, given: Reading, joints: list[str], mass_ratio: float)
     if scaled := named(np.abs(gains) != 1):
         factors = ", ".join(f"{1 / gain:.2g}" for gain in np.abs(gains) if gain != 1)
         faults.append(
-            f"the torques of {scaled} are about {factors} times what fits the other joints'; "
+            f"the torques of {scaled} are about {factors} times what the rest of the arm calls for; "
             f"check each joint's unit and gear ratio, and give torque_unit as a list {DESCRIBE}"
         )
     if best.gravity != given.gravity:
         fitting, assumed = (",".join(f"{round(part, 2) + 0:g}" for part in one.gravity) for one in (best, given))
         faults.append(
             f"the torques fit a gravity of {fitting} m/s² in the model's axes, not {assumed}; "
-            f"if the arm is mounted so, give --gravity {fitting} or --gravity fit"
+            f"if the arm is mounted so, give --gravity {fitting} or --gravity fit, and otherwise state its gravity"
         )
     if best.lacks and not given.lacks:
         faults.append(
@@ -163,12 +170,17 @@ def _faults(best: Reading, given: Reading, joints: list[str], mass_ratio: float)
         )
     if given.lacks and not best.lacks:
         faults.append("the torques do include gravity; leave out --torques-lack-gravity")
-    if mass_ratio != 1:
-        faults.append(
-            f"the logged torques are {mass_ratio:.3g} times those that the model's masses need; "
-            "check that they are the joints' whole torques in N·m, not motor torques, currents or mN·m"
-        )
     return faults
+
+
+def _size_faults(mass_ratio: float, overloaded: list[str]) -> list[str]:
+    """A fit takes up a factor on all torques, or on one that is all friction. Only the model can show those."""
+    remedy = "check that they are the joints' whole torques in N·m, not motor torques, currents or mN·m"
+    if mass_ratio != 1:
+        return [f"the logged torques are {mass_ratio:.3g} times those that the model's masses need; {remedy}"]
+    if overloaded:
+        return [f"by the torques of {', '.join(overloaded)}, friction alone is over the model's torque limit; {remedy}"]
+    return []
 
 
 def _with(values: tuple[Any, ...], index: int, value: float) -> tuple[Any, ...]:

@@ -35,18 +35,14 @@ class Split(NamedTuple):
     """By the recording's index."""
 
 
-def by_pose(recordings: Sequence[Recording], slides: Bools) -> list[Split]:
-    """Each placement that leaves enough motion on both sides."""
+def make_splits(recordings: Sequence[Recording], tests: int, slides: Bools) -> list[Split]:
+    """One that holds out the last `tests` recordings, or else each placement that leaves motion on both sides."""
+    if tests:
+        whole = [TRAINING] * (len(recordings) - tests) + [HELD_OUT] * tests
+        roles = [np.where(one.usable, role, UNUSED) for one, role in zip(recordings, whole, strict=True)]
+        return _usable([_split(recordings, roles, None)])
     pairs = list(zip(recordings, _tenths(recordings, slides), strict=True))
-    splits = [_split(recordings, [_roles(*pair, placement) for pair in pairs], placement) for placement in ORDER]
-    return _usable(splits)
-
-
-def by_log(recordings: Sequence[Recording], tests: int) -> list[Split]:
-    """One split, which holds out the last few recordings whole."""
-    whole = [TRAINING] * (len(recordings) - tests) + [HELD_OUT] * tests
-    roles = [np.where(one.usable, role, UNUSED) for one, role in zip(recordings, whole, strict=True)]
-    return _usable([_split(recordings, roles, None)])
+    return _usable([_split(recordings, [_roles(*pair, placement) for pair in pairs], placement) for placement in ORDER])
 
 
 def _split(recordings: Sequence[Recording], roles: list[Ints], placement: int | None) -> Split:

@@ -6,7 +6,7 @@ from simlab.arrays import Floats
 from simlab.identification.arm import as_it_came
 from simlab.identification.dataset import Dataset
 from simlab.identification.regressor import States, regressor
-from simlab.identification.split import by_log
+from simlab.identification.split import make_splits
 from simlab.identification.study import Study, prepare
 from simlab.physics.robots.robot import Robot
 from simlab.recordings.joints import JointLog
@@ -38,7 +38,7 @@ def synthetic_dataset(robot: Robot, engine: str, cutoff: float, seed: int) -> Da
         )
         log = JointLog(times, states.position, states.velocity, torques, units_stated=True, name=name, sha256="")
         logs.append(prepare(log, robot, cutoff))
-    splits = by_log([log.recording for log in logs], tests=1)
+    splits = make_splits([log.recording for log in logs], 1, robot.slides)
     return Study(robot, engine, logs, splits).dataset([LABEL], cutoff=cutoff)
 
 
