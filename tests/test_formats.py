@@ -107,7 +107,7 @@ def test_a_controller_file_drives_its_task():
     ("name", "incidental"),
     [
         ("run-1.json", {"evidence_sha256", "started", "seconds", "machine"}),
-        ("parameters-1.json", {"mass", "com", "inertia", "armature"}),  # the log determines only sums of these
+        ("parameters-1.json", {"mass", "com", "inertia", "armature", "bias"}),  # the log determines only sums of these
         ("recording-1.json", set()),
     ],
 )
@@ -123,6 +123,7 @@ def test_identified_parameters_are_in_si_units():
         [mass], [(reach, _, _)], [inertia], [armature] = (found[key] for key in ("mass", "com", "inertia", "armature"))
         assert 9.81 * mass * reach == pytest.approx(7, rel=0.02)
         assert mass * reach**2 + inertia[1] + armature == pytest.approx(0.25, rel=0.02)
+        assert found["bias"] == pytest.approx([0], abs=0.01)
 
 
 def test_a_checkpoint_gives_its_round_back_but_only_to_its_own_training():
