@@ -69,7 +69,7 @@ def _show(report: dict[str, Any]) -> None:
     click.echo()
     if report["placements"]:
         each = ", ".join(map(written, report["placements"]))
-        say(f"Held out pools five splits (torque_rmse {each}). The exported model is fitted to all the data.")
+        say(f"Held out pools all splits (torque_rmse {each}). The exported model is fitted to all the data.")
     if report["config"]["gravity"] == "fit":
         say(f"The fitted gravity is {', '.join(f'{part:.3f}' for part in report['gravity'])} m/s²")
     say(f"The data determine {report['rank']} combinations of the {report['coefficients']} coefficients")

@@ -19,8 +19,9 @@ RANK_CUTOFF = 1e-5
 NEAR = 1e-4
 
 BY_POSE = (
-    "The fit was made five times, each with another fifth of the poses held out, and these are the errors on those "
-    "poses, pooled. The exported model is a sixth fit, to all the data."
+    "Each split holds out another fifth of the poses, and is fitted to the rest. These are the errors on the held-out "
+    "poses, pooled, and the plots show each sample as the fit that never saw it predicts it. The exported model is one "
+    "more fit, to all the data."
 )
 BY_LOG = "The test logs are held out whole. The exported model never saw them."
 

@@ -118,7 +118,7 @@ def test_idling_is_left_out_though_its_velocities_are_noisy():
     [
         ("velocities", np.negative, "velocities of joint4 do not add up"),
         ("velocities", lambda column: 2 * column, "velocities of joint4 do not add up"),
-        ("torques", np.negative, "friction drives joint4"),
+        ("torques", np.negative, "torques of joint4 have the opposite sign"),
         ("torques", np.zeros_like, "joint4 moves but its torque never changes"),
         ("positions", lambda column: column + 2 * (TIMES >= 10), "joint4 leaps .* at 9.99 s"),
     ],
@@ -130,11 +130,12 @@ def test_a_misread_wrist_cannot_hide_behind_the_heavy_joints(signal, spoil, caus
         identify(log)
 
 
-def test_a_wrist_torque_that_is_out_of_step_is_named_in_the_models():
+def test_a_wrist_torque_that_is_out_of_step_misses_its_gate_and_is_named_in_the_models():
     log = Arm("zyyz").log()
     log["torques"][:, 3] = np.random.default_rng(0).permutation(log["torques"][:, 3])
-    files = identify(log).files
-    assert all(b"explains little of that of joint4" in files[name] for name in ("model.xml", "model.urdf"))
+    result = identify(log)
+    assert [gate.metric for gate in result.evidence.gates[1:] if not gate.passed] == ["joint_torque_error"]
+    assert all(b"not explain the torque of joint4" in result.files[name] for name in ("model.xml", "model.urdf"))
 
 
 def test_neither_noise_nor_a_wrap_in_a_reference_sets_the_speed_gate():

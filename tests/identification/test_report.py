@@ -49,6 +49,8 @@ def findings(fits=None, passed=True, labels=("The logs are synthetic.",), **chan
         "training": {"torque_rmse": 0.15, "position_rmse": 0.004},
         "held_out": {"torque_rmse": 0.2 if passed else 0.75, "position_rmse": None},
         "joint_rmse": (0.2 / values).tolist(),
+        "unexplained_joints": [] if passed else ["joint7"],
+        "gravity": (2.524, -0.001, -9.48),
         "as_it_came": {"torque_rmse": 0.5},
         "as_it_came_joint_rmse": (0.5 / values).tolist(),
         "split": "A fifth of the poses were held out.",
@@ -98,7 +100,7 @@ def test_the_page_shows_the_findings(report):
     assert judged[1:] == ["0.15", "0.2"] and "not judged" not in judged[0]
     assert reported[1:] == ["0.004", "–"] and "rad · not judged" in reported[0]
     assert page.inner_text("#placements").split()[-3:] == ["Pooled", "0.29", "N·m"]
-    assert page.inner_text("#placements div:has(small)").endswith("0.2 N·m")
+    assert page.inner_text("#gravity dd") == "2.52, 0, -9.48 m/s²"
     assert "69 combinations of the 98" in page.inner_text("#rank")
     assert "joint3" in page.inner_text("#still")
     assert "link1 mass" in page.inner_text("#undetermined")
@@ -110,7 +112,7 @@ def test_the_page_shows_the_findings(report):
     assert (link[0], numbers(link[1:])) == ("link2", [2, 0.02, 0.04, 0.06, 0.002, 0.004, 0.006, 0.008, 0.01, 0.012])
     assert (joint[0], numbers(joint[1:])) == ("joint2", [0.2, 0.5, -0.4, 0.02, 0.1, 0.25])
     assert cells(page, "#joint-coefficients", 0)[3] == "0.0000"
-    assert page.inner_text("#split").endswith("0.29 N·m.")
+    assert page.inner_text("#split") == "A fifth of the poses were held out." and page.is_hidden("#unexplained")
     assert page.locator("#hashes code").all_inner_texts() == ["ab" * 32, "cd" * 32]
     assert page.is_hidden("#recording")
 
@@ -121,6 +123,7 @@ def test_a_miss_is_plain_and_empty_parts_are_left_out(report):
     assert "Missed" in page.inner_text(".verdict.bad")
     assert page.inner_text("#errors .badge.bad") == "50% more error"
     assert page.inner_text("#gates .badge") == "missed by 50%"
+    assert "joint7" in page.inner_text("#unexplained")
     assert page.locator(".cautions, #placements, #still, #undetermined, #combined, #bounds").count() == 0
 
 
@@ -176,7 +179,8 @@ def test_the_largest_report_is_under_5_mb_and_keeps_a_peak_of_one_sample(report)
 
 def test_users_text_stays_text_and_fits_a_phone(report):
     text = '</script><img src=x onerror="alert(1)">{{ 7 * 7 }}' + "long" * 20
-    lists = {name: [text] for name in ("joints", "links", "still_joints", "undetermined", "combined", "on_a_bound")}
+    names = ("joints", "links", "still_joints", "undetermined", "combined", "on_a_bound", "unexplained_joints")
+    lists = {name: [text] for name in names}
     fits = [fit(text, joints=1), fit("__proto__", joints=1)]
     page = report(findings(fits, labels=[text], split=text, **lists), **PHONE, color_scheme="dark")
     assert page.locator("img").count() == 0

@@ -5,10 +5,11 @@ from importlib.resources import files
 from pathlib import Path
 
 import mujoco
+import numpy as np
 
 from simlab.arrays import Floats
 from simlab.files import PathLike
-from simlab.identification.dynamics import Dynamics, gravity_of, set_dynamics
+from simlab.identification.dynamics import Dynamics, set_dynamics
 from simlab.identification.export.assets import Assets
 from simlab.identification.export.mass import fix_inertials, share_with_fingers
 from simlab.identification.export.mjcf import adopt_assets, exclude_base_contacts, mjcf_text
@@ -31,7 +32,7 @@ def export_models(
     """model.xml, model.urdf, and the meshes and textures that they use, by their paths in the output folder.
 
     `source` is a built-in robot's name or a model's path. `joints` are the identified ones, in the model's order.
-    `gravity`, in m/s², replaces the model's.
+    `gravity`, in m/s², replaces the model's, and the URDF is mounted to suit it.
     """
     path = Path(str(files("simlab.physics.robots") / f"{source}.xml") if source in BUILT_IN else source).absolute()
     spec, assets = read_spec(path, need_masses=False), Assets()
@@ -56,7 +57,8 @@ def export_models(
         else:
             adopt_files(urdf, path.parent, assets)
         write_inertials(urdf, model)
-        mount(urdf, gravity_of(model))
+        if gravity is not None:
+            mount(urdf, np.array(gravity))
         write_motors(urdf, joints, dynamics, coupling)
         mjcf = adopt_assets(mjcf_text(spec, coupling), spec, model, assets)
     return {"model.xml": document(mjcf, note), "model.urdf": document(tree, note), **assets.files}

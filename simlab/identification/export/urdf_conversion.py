@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from simlab.arrays import Floats
-from simlab.identification.dynamics import EARTH
+from simlab.identification.dynamics import EARTH, gravity_of
 from simlab.identification.export.assets import Assets, mesh_file
 from simlab.identification.export.urdf import set_link_inertial
 from simlab.identification.export.xml_tree import add, as_text, child, unused
@@ -28,9 +28,11 @@ KINDS = ("floating", "spherical", "prismatic", "revolute")
 
 
 def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
-    """The bodies' inertials and the gravity are left to the caller."""
+    """The bodies' inertials are left to the caller."""
     robot = Element("robot", name=spec.modelname)
-    add(add(robot, "mujoco"), "compiler", fusestatic="false")
+    settings = add(robot, "mujoco")
+    add(settings, "compiler", fusestatic="false")
+    add(settings, "option", gravity=gravity_of(model))
     writer = _UrdfWriter(spec, model, assets, robot)
     for body in range(model.nbody):
         if body:

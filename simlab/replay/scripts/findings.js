@@ -4,6 +4,7 @@ const METRICS = new Map([
   ["torque_rmse", ["N·m", "Root mean square of predicted less measured torque, on the worst joint."]],
   ["normalized_torque_rmse", ["", "A joint's torque RMSE over its torque's standard deviation, on the worst joint."]],
   ["relative_torque_error", ["", "All joints' error over their torque's variation. Guessing the mean scores 1."]],
+  ["joint_torque_error", ["", "The same for each joint that moves, on the worst. Noise or another's torque scores 1."]],
   ["position_rmse", ["rad", "How far short simulations under the measured torque drift from the log."]],
   ["velocity_rmse", ["rad/s", "The error in joint speed in those simulations."]],
   ["position_p95", ["rad", "The drift that 95% of their steps stay within."]],
@@ -18,10 +19,8 @@ function comparison(error, before) {
   return badge(error <= before, change);
 }
 
-function showErrors({ held_out, as_it_came, pooled_placements: pooled }) {
+function showErrors({ held_out, as_it_came }) {
   const [error = null, before = null] = [held_out.torque_rmse, as_it_came.torque_rmse];
-  const overall = ` Pooled over all placements of the split, the error is ${formatTorque(pooled)}.`;
-  if (pooled !== null) byId("split").append(element("b", {}, overall));
   const figure = (id, title, value, remark) =>
     element(
       "div",
@@ -36,12 +35,11 @@ function showErrors({ held_out, as_it_came, pooled_placements: pooled }) {
   );
 }
 
-function showPlacements({ placements, pooled_placements: pooled, judged_placement: judged }) {
+function showPlacements({ placements, pooled_placements: pooled }) {
   const largest = Math.max(pooled, ...placements) || 1;
   const row = (name, value) =>
     element("div", {}, element("span", {}, name), bar(value / largest), element("span", {}, formatTorque(value)));
-  const name = (at) => [`Placement ${at + 1}`, at === judged ? element("small", {}, "judged") : null];
-  byId("placements").append(...placements.map((value, at) => row(name(at), value)), row("Pooled", pooled));
+  byId("placements").append(...placements.map((value, at) => row(`Split ${at + 1}`, value)), row("Pooled", pooled));
 }
 
 function showMetrics({ training, held_out, gates }) {
