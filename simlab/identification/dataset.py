@@ -93,10 +93,12 @@ class Dataset(NamedTuple):
         return Sums(self.gram, self.about.seconds, self.about.peak_torque)
 
     def to_bytes(self) -> bytes:
+        """The signals take single precision, so that five splits of a hundred logs fit in a pack."""
         arrays: dict[str, NDArray[Any]]
         arrays = {"about": np.frombuffer(self.about.to_json(), np.uint8), "coupling": self.coupling, "gram": self.gram}
         for role, parts in {"training": self.training, "held_out": self.held_out}.items():
-            arrays |= {f"{role}_{field}": np.array([getattr(part, field) for part in parts]) for field in Part._fields}
+            for field, kind in zip(Part._fields, (np.float64, np.float32, np.float32), strict=True):
+                arrays[f"{role}_{field}"] = np.array([getattr(part, field) for part in parts], kind)
         return write_npz(arrays | (self.validation._asdict() if self.validation else {}))
 
 

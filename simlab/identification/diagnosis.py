@@ -36,7 +36,8 @@ def diagnose(problem: Identification, study: Study, candidate: Floats) -> Diagno
         position=np.concatenate([part.rows.position for part in dataset.held_out]),
         predicted=np.concatenate([problem.judge.regressor_of(part) @ own for part in dataset.held_out]),
     )
-    held_out, placements = _defined(ours.metrics(deviation)), [None] * split.PLACEMENTS * study.by_pose
+    held_out = _defined(ours.metrics(deviation))
+    placements: list[float | None] = [None] * split.PLACEMENTS if study.by_pose else []
     for index, one in enumerate(study.splits):
         if one.placement is not None:
             outcome = pooled(case[index] for case in cases if index in case)

@@ -51,7 +51,7 @@ class Explanation(NamedTuple):
     """The negative log of the posterior density."""
     coefficients: Floats
     unexplained: Floats
-    """(joints,): the error over the torque's standard deviation."""
+    """(joints,): the error over the logged torque's standard deviation."""
     mass_ratio: float
     """Of the torques to those that the model's masses need, if that is beyond belief. Otherwise 1."""
 
@@ -84,7 +84,7 @@ class Explainer:
         turns = size * null_space([reading.gravity])
         slopes = np.tensordot(self._weights(*reading[:2]) @ coefficients[: self._links], turns, axes=(0, 0))
         rows, errors = np.concatenate([equations.scaled, slopes], axis=2), torque - equations.matrix @ coefficients
-        normal, pull = _normal_equations(rows.mT @ rows, np.vecmat(errors, rows), _noise(errors, torque))
+        normal, pull = _normal_equations(rows.mT @ rows, np.vecmat(errors, rows), self._noise(errors, reading))
         pull[:-2] -= np.linalg.solve(self._root, coefficients) - self._centre
         gravity = reading.gravity + turns @ np.linalg.solve(normal, pull)[-2:]
         return reading._replace(gravity=tuple(size * gravity / np.linalg.norm(gravity)))
@@ -114,17 +114,17 @@ class Explainer:
         (matrix, rows, gram), torque = self._system(reading)
         moment, errors = np.vecmat(torque, rows), 0.1 * torque
         for _ in range(3):
-            normal, pull = _normal_equations(gram, moment, _noise(errors, torque))
+            normal, pull = _normal_equations(gram, moment, self._noise(errors, reading))
             factor = np.linalg.cholesky(normal)
             whitened = solve_triangular(factor, np.vstack([self._cone, pull + self._centre]).T, lower=True)
             walls, free = whitened[:, :-1], whitened[:, -1]
             scaled = solve_triangular(factor.T, free + walls @ nnls(walls, -free, maxiter=100 * len(free))[0])
             errors = torque - rows @ scaled
-        misfit = WEIGHT * np.log(_noise(errors, torque) / np.square(reading.gains)).sum()
+        misfit = WEIGHT * np.log(self._noise(errors, reading) / np.square(reading.gains)).sum()
         return Explanation(
             (misfit + np.sum((scaled - self._centre) ** 2)) / 2,
             self._root @ scaled,
-            errors.std(axis=1) / _deviation(torque),
+            errors.std(axis=1) / self._deviation(reading),
             self._mass_ratio(matrix, torque) if self.has_masses else 1,
         )
 
@@ -132,7 +132,7 @@ class Explainer:
         """Friction, bias and armature may add any amount to the torques, so those are set aside."""
         needed = matrix[..., : self._links] @ self._masses
         viscous, coulomb, bias, armature = np.split(matrix[..., self._links :], 4, axis=2)
-        whole = np.linalg.norm(torque) / max(np.linalg.norm(needed), 1e-30)
+        whole = np.linalg.norm(torque) / (np.linalg.norm(needed) + 1e-30)
         ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, bias, armature], axis=2))
         if doubt == np.inf:  # a slide's weight looks like a bias
             ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, armature], axis=2))
@@ -142,17 +142,25 @@ class Explainer:
 
     def _system(self, reading: Reading) -> tuple[_Equations, Floats]:
         """With the torques that they must give, (joints, rows)."""
-        columns, senses, sources, gains, gravity, lacks = reading
-        torque = (self._read(columns, senses).torque[:, sources] * gains).T
+        (columns, senses, _, _, gravity, lacks), torque = reading, self._logged(reading)
         if lacks == "modelled":
             torque = torque + np.tensordot(gravity, self._weights(columns, senses) @ self._masses, axes=1)
         return self._equations(columns, senses, (0, 0, 0) if lacks == "all" else gravity), torque
 
-    def _read(self, columns: tuple[int, ...], senses: tuple[int, ...]) -> States:
-        return States(*(signal[:, columns] * senses for signal in self._states))
+    def _logged(self, reading: Reading) -> Floats:
+        """The torques with no weight added, (joints, rows)."""
+        return ((self._states.torque[:, reading.columns] * reading.senses)[:, reading.sources] * reading.gains).T
+
+    def _deviation(self, reading: Reading) -> Floats:
+        torque = self._logged(reading)
+        return np.maximum(torque.std(axis=1), 1e-4 * np.abs(torque).max())
+
+    def _noise(self, errors: Floats, reading: Reading) -> Floats:
+        """(joints,): each one's variance."""
+        return np.mean(errors**2, axis=1) + (LEAST_NOISE * self._deviation(reading)) ** 2
 
     def _make_equations(self, columns: tuple[int, ...], senses: tuple[int, ...], gravity: Vector) -> _Equations:
-        states = self._read(columns, senses)
+        states = States(*(signal[:, columns] * senses for signal in self._states))
         rigid = link_columns(self._model, np.array(gravity), *states[:3])
         matrix = np.concatenate([rigid, joint_columns(self._coupling, states)], axis=2).swapaxes(0, 1)
         scaled = matrix @ self._root
@@ -160,7 +168,7 @@ class Explainer:
 
     def _make_weights(self, columns: tuple[int, ...], senses: tuple[int, ...]) -> Floats:
         """The links' columns at rest, for a unit of gravity along each axis: (3, joints, rows, 10 for each link)."""
-        position = self._read(columns, senses).position
+        position = self._states.position[:, columns] * senses
         still = np.zeros_like(position)
         return np.swapaxes([link_columns(self._model, axis, position, still, still) for axis in np.eye(3)], 1, 2)
 
@@ -171,15 +179,6 @@ def _cone(bounds: Bounds) -> Floats:
     directions = [*axes, *(one + sign * other for one, other in combinations(axes, 2) for sign in (1, -1))]
     link = [direction @ pseudo_inertias(np.eye(10)) @ direction for direction in directions]
     return np.asarray(block_diag(*[link] * bounds.links, np.eye(len(kinds))[kinds]))
-
-
-def _deviation(torque: Floats) -> Floats:
-    return np.maximum(torque.std(axis=1), 1e-4 * np.abs(torque).max())
-
-
-def _noise(errors: Floats, torque: Floats) -> Floats:
-    """(joints,): each one's variance."""
-    return np.mean(errors**2, axis=1) + (LEAST_NOISE * _deviation(torque)) ** 2
 
 
 def _normal_equations(gram: Floats, moment: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -107,7 +107,8 @@ def _is_drawn_from(copy: Signal, source: Signal, start: float, shift: float) -> 
     integral = Signal(between, np.cumsum(source.values[:-1], axis=0) * np.diff(between).mean())
     averaged = (integral.at(times + step / 2) - integral.at(times - step / 2)) / step
     shares_rows = np.mean(np.all(np.abs(values - picked) <= SAME_ROW * _roughness(values), axis=1)) > SHARED_ROWS
-    return shares_rows or any(_is_alike(values, each, SAME_LOGGED) for each in (picked, source.at(times), averaged))
+    resampled = picked, source.at(times), averaged
+    return bool(shares_rows) or any(_is_alike(values, each, SAME_LOGGED) for each in resampled)
 
 
 def _is_alike(ours: Floats, theirs: Floats, share: float) -> bool:

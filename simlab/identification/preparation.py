@@ -108,7 +108,7 @@ def _checked_reading(robot: Robot, config: IdentificationConfig, logs: Sequence[
             "torques that lack gravity do not show all that the links weigh, and the model's masses are placeholders; "
             "log the whole torques, or give a model with its masses"
         )
-    usable = [log.recording.states.at(log.recording.usable) for log in logs]
+    usable = [log.recording.states.at(np.flatnonzero(log.recording.usable)) for log in logs]
     states = States(*map(np.concatenate, zip(*usable, strict=True)))
     peak = np.abs(states.torque).max()
     if not peak:

@@ -37,7 +37,7 @@ class Prior(NamedTuple):
         roots = link_coefficients(factors @ _symmetric_basis() @ factors.mT).mT
         return cls(
             np.concatenate([centres.ravel(), np.repeat([0, 0, 0, ARMATURE * bounds.torque], joints)]),
-            block_diag(*roots, np.diag(bounds.spreads()[10 * links :])),
+            np.asarray(block_diag(*roots, np.diag(bounds.spreads()[10 * links :])), float),
             np.repeat(np.arange(links + 4), [10] * links + [joints] * 4),
         )
 

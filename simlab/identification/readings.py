@@ -34,11 +34,17 @@ PLACEHOLDERS = "If the model's masses are placeholders, or leave out a heavy loa
 
 
 def given_reading(explainer: Explainer, joints: int, gravity: Vector, fits_gravity: bool, weightless: bool) -> Reading:
-    """The log as it is, with what the user left open settled."""
+    """The log as it is, with what the user left open settled.
+
+    Where both kinds of weightless torque fit, the model's masses are right, and adding their weight keeps them so.
+    """
     order, ones = tuple(range(joints)), (1,) * joints
     reading = Reading(order, ones, order, ones, gravity)
     if weightless:
-        return min(_weightless(explainer, reading), key=lambda one: explainer.explain(one).cost)
+        return min(
+            _weightless(explainer, reading),
+            key=lambda one: explainer.explain(one).cost + JOINT_COST * (one.lacks == "all"),
+        )
     return _with_fitted_gravity(explainer, reading) if fits_gravity else reading
 
 
@@ -51,11 +57,16 @@ def check_reading(explainer: Explainer, given: Reading, joints: list[str], gate:
     best = _best(explainer, given, LEAST_STATED_TILT if stated else LEAST_TILT)
     as_given, at_best = explainer.explain(given), explainer.explain(best)
     size_faults = _size_faults(at_best.mass_ratio, np.compress(explainer.overloaded(best), joints).tolist())
-    if not (faults := _faults(best, given, joints) + size_faults):
+    faults = _faults(best, given, joints) + size_faults
+    astray = ", ".join(np.compress(as_given.unexplained > gate, joints))
+    if astray and given.lacks == "modelled" and not faults:
+        # The gates would judge them with the model's weight added, which is easy to explain.
+        raise BadInput(f"the motion does not explain the torque of {astray}; check that each is that joint's own")
+    if not faults:
         return []
     message = ". ".join(fault[0].upper() + fault[1:] for fault in faults)
     stray = best.sources != given.sources or at_best.unexplained.max() > gate
-    if stray and as_given.unexplained.max() > SURE_MISS * gate:
+    if stray and not given.lacks and as_given.unexplained.max() > SURE_MISS * gate:
         return [f"Likely cause of the miss: {message}"] if at_best.unexplained.max() <= gate else []
     doubts_masses = explainer.has_masses and bool(size_faults or best.gains != tuple(np.sign(best.gains)))
     raise BadInput(message[0].lower() + message[1:] + f". {PLACEHOLDERS}" * doubts_masses)
@@ -66,7 +77,7 @@ def _best(explainer: Explainer, given: Reading, least_tilt: float) -> Reading:
 
     def cost(reading: Reading) -> float:
         found = explainer.explain(reading)
-        counts = [
+        counts: list[Any] = [
             *(np.count_nonzero(np.not_equal(*pair)) for pair in zip(reading[:3], given[:3], strict=True)),
             np.count_nonzero(np.less(reading.gains, 0)),
             np.count_nonzero(np.abs(reading.gains) != 1),
@@ -79,18 +90,24 @@ def _best(explainer: Explainer, given: Reading, least_tilt: float) -> Reading:
     reading = given
     while (better := min(_neighbours(explainer, reading, given, least_tilt), key=cost)) != reading:
         reading = better
+        while (better := min(_reversals(reading), key=cost)) != reading:  # these are cheap, and come in numbers
+            reading = better
     return reading
+
+
+def _reversals(reading: Reading) -> Iterator[Reading]:
+    """The reading itself, then with each torque reversed."""
+    yield reading
+    for joint, gain in enumerate(reading.gains):
+        yield reading._replace(gains=_with(reading.gains, joint, -gain))
 
 
 def _neighbours(explainer: Explainer, reading: Reading, given: Reading, least_tilt: float) -> Iterator[Reading]:
     """The reading itself first, then those that share its regressor."""
     columns, senses, sources, gains, gravity, _ = reading
     joints, negated = range(len(gains)), reading._replace(gains=tuple(-gain for gain in gains))
-    yield from (reading, negated)
-    for joint in joints:
-        yield from (
-            reading._replace(gains=_with(gains, joint, gain)) for gain in (-gains[joint], np.sign(gains[joint]))
-        )
+    yield from (*_reversals(reading), negated)
+    yield from (reading._replace(gains=_with(gains, joint, np.sign(gains[joint]))) for joint in joints)
     for joint, ratio in explainer.joint_ratios(reading):
         if not 1 / LEAST_GAIN < abs(ratio) < LEAST_GAIN:
             yield reading._replace(gains=_with(gains, joint, float(f"{gains[joint] / ratio:.2g}")))

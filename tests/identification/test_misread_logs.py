@@ -69,10 +69,16 @@ def test_torques_that_lack_gravity_are_refused_until_an_option_says_so(arm, save
     save(arm.log(gravity=(0, 0, 0)))
     assert "--torques-lack-gravity" in refusal("log.npz", arm.model)
     result = simlab.identify("log.npz", arm.model, torques_lack_gravity=True)
-    assert result.passed and arm.holding_error(result) < 0.1
+    assert result.passed and arm.holding_error(result) < 0.03
     assert sum(result.parameters["mass"]) == pytest.approx(7, rel=0.03)
     report = cli("identify", "log.npz", "--model", arm.model, "--torques-lack-gravity", "--json")
     assert report["parameters"] == result.parameters and simlab.verify_pack(report["files"]["skill-pack.zip"])
+
+
+def test_a_heavier_arm_whose_whole_weight_was_compensated_is_fitted_without_gravity(arm, save):
+    result = simlab.identify(save(arm.log(gravity=(0, 0, 0), heavier=1.3)), arm.model, torques_lack_gravity=True)
+    assert result.passed and "fitted without it" in result.evidence.labels[0]
+    assert arm.holding_error(result, heavier=1.3) < 1  # of 17 N·m, where the model as it came is 3.9 off
 
 
 def test_a_load_that_the_controller_did_not_compensate_for_is_found(arm, save):
@@ -85,6 +91,9 @@ def test_a_load_that_the_controller_did_not_compensate_for_is_found(arm, save):
 
 def test_the_option_for_lacking_gravity_is_refused_where_it_would_mislead(arm, save):
     assert "do include gravity" in refusal(save(arm.log()), arm.model, torques_lack_gravity=True)
+    log = arm.log(gravity=(0, 0, 0))
+    log["torques"][:, 1] = np.random.default_rng(0).normal(0, 0.1, len(log["times"]))
+    assert "j2" in refusal(save(log), arm.model, torques_lack_gravity=True)
     assert "placeholders" in refusal("log.npz", arm.model, torques_lack_gravity=True, placeholder_masses=True)
     assert "cannot be fitted" in refusal("log.npz", arm.model, torques_lack_gravity=True, gravity="fit")
 
