@@ -134,7 +134,7 @@ class Explainer:
         viscous, coulomb, bias, armature = np.split(matrix[..., self._links :], 4, axis=2)
         whole = np.linalg.norm(torque) / (np.linalg.norm(needed) + 1e-30)
         ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, bias, armature], axis=2))
-        if doubt == np.inf:  # a slide's weight looks like a bias
+        if doubt > 1:  # a weight that hardly varies, such as a slide's, looks like a bias
             ratio, doubt = _ratio(torque, needed, np.concatenate([viscous, coulomb, armature], axis=2))
         if whole < 1 / MOST_RATIO:
             return float(whole)
