@@ -36,7 +36,7 @@ def leaves(document, path=()):
     return {place: leaf for key, child in children for place, leaf in leaves(child, (*path, key)).items()}
 
 
-@pytest.mark.parametrize("name", ["robot-pack-1.zip", "identification-pack-1.zip", "chaotic-pack-2.zip"])
+@pytest.mark.parametrize("name", sorted(path.name for path in KEPT.glob("*.zip")))
 def test_a_pack_reproduces_from_its_own_assets(name):
     assert simlab.verify_pack(KEPT / name).reproduction.status == "passed"
     skill = simlab.load_skill(KEPT / name)
@@ -77,6 +77,15 @@ def test_a_tasks_snapshot_goes_on_as_it_did_in_the_release(name):
     steps = [env.step(action) for action in kept["actions"]]
     assert steps[-1][0] == pytest.approx(kept["observation"], abs=1e-8)
     assert [step[1] for step in steps] == pytest.approx(kept["rewards"], abs=1e-8)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (KEPT / "own-files").iterdir()))
+def test_a_snapshot_restores_in_an_environment_that_reads_the_same_files(name, root):
+    kept, files = read(f"own-files/{name}"), make.own_files(root)
+    task, config = files[name.partition(".")[0]]
+    env = gym.make(task, **config)
+    env.unwrapped.restore(kept["snapshot"])
+    assert env.step(np.full(env.action_space.shape, 0.1))[0] == pytest.approx(kept["observation"], abs=1e-8)
 
 
 def test_a_users_module_of_the_release_verifies_its_pack_and_trains_the_same_one(cli):

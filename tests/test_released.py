@@ -33,6 +33,6 @@ def test_the_released_replay_is_the_cable_packs():
 def test_no_released_file_has_changed_and_each_is_listed():
     """A new one needs a line in the list, as `sha256sum` writes it."""
     listed = dict(reversed(line.split()) for line in (ROOT / "tests/formats/SHA256SUMS").read_text().splitlines())
-    patterns = ("packs/*", "tests/formats/tasks/*", "tests/formats/*-[0-9]*.*")
+    patterns = ("packs/*", "tests/formats/*/*.json", "tests/formats/*/*.zip", "tests/formats/*-[0-9]*.*")
     files = [path for pattern in patterns for path in ROOT.glob(pattern)]
     assert {path.relative_to(ROOT).as_posix(): sha256(path.read_bytes()).hexdigest() for path in files} == listed

@@ -46,6 +46,8 @@ class ActionBox(Box[Any]):
 
 class BatchAdapter:
     np_random: np.random.Generator
+    observation_space: Any
+    action_space: Any
     _max_actions: int | None = None
 
     def __init__(
@@ -103,18 +105,22 @@ class BatchAdapter:
         return render(scene, self._cameras[world])
 
     def _restore(self, data: object) -> None:
-        """Unless the caller chose a revision, the environment takes on the snapshot's."""
+        """Unless the caller chose a revision, the environment takes on the snapshot's, and its spaces."""
         snapshot, batch = read_snapshot(data), self.batch
         if (revision := snapshot.config["revision"]) != self.config.revision and snapshot.task == batch.name:
             try:
                 batch = self._make_batch({"revision": revision} | self._given)
             except BadInput as error:
                 raise BadInput(f"snapshot: {error}") from None
-            if (batch.action_size, batch.observation.shape) != (self.batch.action_size, self.batch.observation.shape):
-                raise BadInput(f"snapshot: its spaces differ; make the environment with revision={revision}")
         batch.max_actions = self._max_actions
         restore_snapshot(batch, snapshot)
+        resized = (batch.action_size, batch.observation.shape) != (self.batch.action_size, self.batch.observation.shape)
         self.batch = batch
+        if resized:
+            self._set_spaces()
+
+    def _set_spaces(self) -> None:
+        self.observation_space, self.action_space = self._world_spaces()
 
     def _world_spaces(self) -> tuple[Box[Any], Box[Any]]:
         """Observation and action."""

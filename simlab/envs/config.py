@@ -25,6 +25,10 @@ class Config(StrictModel):
     defaults: ClassVar[Defaults] = {}
     """Other defaults for inherited fields, which keep their ranges and descriptions."""
 
+    def renamed_assets(self) -> set[str]:
+        """Fields whose file now gives the same values in other bytes, so that a snapshot names it by another hash."""
+        return set()
+
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         for name, default in vars(cls).get("defaults", {}).items():

@@ -26,7 +26,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         **config: object,
     ) -> None:
         BatchAdapter.__init__(self, task, 1, threads, render_mode, assets, config)
-        self.observation_space, self.action_space = self._world_spaces()
+        self._set_spaces()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Floats, dict[str, Any]]:
         key = self._next_key(0, seed)

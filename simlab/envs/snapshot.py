@@ -79,6 +79,8 @@ def _check_origin(batch: Batch, snapshot: Snapshot) -> None:
     pairs |= {
         f"config field {name}": (snapshot.config.get(name), config.get(name)) for name in stated | snapshot.config
     }
+    for name in batch.config.renamed_assets():
+        pairs[f"config field {name}"] = bool(snapshot.config.get(name)), True
     pairs["number of worlds"] = len(snapshot.worlds), batch.size
     for name, (theirs, ours) in pairs.items():
         if theirs != ours:

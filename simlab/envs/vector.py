@@ -41,9 +41,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
             self._max_actions = self.batch.max_actions = whole_number(max_episode_steps, "max_episode_steps", 2**53)
         self.num_envs, self.autoreset_mode = self.batch.size, mode
         self.metadata["autoreset_mode"] = mode
-        self.single_observation_space, self.single_action_space = self._world_spaces()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = ActionBox(-1, 1, (self.num_envs, self.batch.action_size))
+        self._set_spaces()
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
@@ -95,6 +93,11 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""
         self._restore(snapshot)
         return self.batch.observation.copy()
+
+    def _set_spaces(self) -> None:
+        self.single_observation_space, self.single_action_space = self._world_spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = ActionBox(-1, 1, (self.num_envs, self.batch.action_size))
 
     def _reset(
         self, mask: Bools, seeds: Sequence[int | None] | None = None, options: dict[str, Any] | None = None

@@ -45,6 +45,9 @@ class IdentificationConfig(ProblemConfig):
     revision: Revision = Field(2, le=2)
     """Revision 1 has no `joint_torque_error`."""
 
+    def renamed_assets(self) -> set[str]:
+        return {"log"} if self.revision == 1 and self.log else set()
+
     def log_options(self) -> dict[str, Any]:
         """Those that say how to read the logs, where they are not the defaults."""
         names = {"gravity", "torques_lack_gravity", "placeholder_masses"}

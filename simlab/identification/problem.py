@@ -20,6 +20,7 @@ from simlab.identification.preparation import read_dataset
 from simlab.identification.regressor import States, coefficient_names
 from simlab.identification.scoring import Outcome, pooled, torque_deviation
 from simlab.identification.synthetic import synthetic_dataset
+from simlab.physics.robots.first_revision import read_robot_at_first_revision
 from simlab.physics.robots.loading import BUILT_IN, read_robot
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.problem import Problem, ProblemSpec
@@ -74,8 +75,9 @@ class Identification(Problem[IdentificationConfig]):
     @classmethod
     def read_file(cls, field: str, path: Path, config: IdentificationConfig, assets: Assets) -> bytes:
         if field == "model":
-            return read_robot(path, need_masses=False)
-        return read_dataset(config, assets, [path])[0].to_bytes()
+            return read_robot(path, need_masses=False) if config.revision > 1 else read_robot_at_first_revision(path)
+        dataset = read_dataset(config.model_copy(update={"revision": max(config.revision, 2)}), assets, [path])[0]
+        return (dataset if config.revision > 1 else dataset._replace(validation=None)).to_bytes()
 
     @cached_property
     def dataset(self) -> Dataset:

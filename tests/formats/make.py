@@ -39,6 +39,17 @@ def arm():
     return "log.npz", "arm.xml"
 
 
+def own_files(root):
+    """The tasks and configs of the snapshots in own-files/, which the first release made."""
+    log, model = arm()
+    mimic = root / "tests/data/models/mimic.urdf"
+    return {
+        "mimic": ("JointTracking-v0", {"model": mimic, "horizon": 0.2}),
+        "urdf": ("ArmIdentification-v0", {"model": root / "tests/data/models/collision-only-link.urdf"}),
+        "log": ("ArmIdentification-v0", {"model": model, "log": log}),
+    }
+
+
 def without_source(pack):
     kept = [name for name in pack.members if name in REQUIRED or not name.startswith((SOURCE, MANIFEST))]
     return with_manifest({name: pack.members[name] for name in kept}).zipped()
@@ -114,6 +125,8 @@ def audit_log():
 SAMPLES = {
     "robot-pack-1.zip": robot_pack,
     "identification-pack-1.zip": lambda: without_source(simlab.identify(*arm()).pack),
+    "identification-pack-2.zip": lambda: without_source(simlab.identify(*arm()).pack),
+    "robot-pack-2.zip": robot_pack,
     "chaotic-pack-2.zip": chaotic_pack,
     "cable-snapshot-1.json": lambda: json.dumps(midway(CABLE).unwrapped.snapshot()).encode(),
     "robot-snapshot-1.json": lambda: json.dumps(midway(PANDA).unwrapped.snapshot()).encode(),

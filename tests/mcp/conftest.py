@@ -25,7 +25,7 @@ class Agent:
     def __init__(self, portal, client, folder):
         self.portal, self.client, self.folder, self.heard = portal, client, folder, []
 
-        self.ledger = Folders([folder]).state / "ledger.sqlite3"
+        self.ledger = folder and Folders([folder]).state / "ledger.sqlite3"
 
     def __getattr__(self, tool):
         def call(**arguments):

@@ -36,6 +36,7 @@ from simlab.physics.mujoco_engine import MujocoEngine
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
+from simlab.recordings.hand.landmarks import HandRepairs
 from simlab.recordings.hand.synthetic import reach_and_grasp
 from simlab.recordings.reading import naming
 
@@ -90,7 +91,10 @@ class HugTracking(Tracking[HandConfig]):
     def read_file(cls, field: str, path: Path, config: HandConfig, assets: Assets) -> bytes:
         landmarks = read_hand(path, config.fps)
         with naming(path):
-            return fit_hand(landmarks).to_bytes()
+            motion = fit_hand(landmarks, smooth=config.revision > 1)
+        if config.revision == 1:  # whose snapshots name a recording by the hash of bytes that had none
+            motion.repairs = HandRepairs()
+        return motion.to_bytes()
 
     def make_engine(self, size: int, threads: int) -> Engine:
         c, gains = self.config, {gain.name: gain.start for gain in self.model_parameters}

@@ -33,10 +33,10 @@ HINGES = 0.03 * np.array([[0, 0, 0, 0, -2 / 3, 0, 0, 1, 0], np.eye(9)[5], np.eye
 """For a finger that lacks a landmark: its outer joints do not spread, and the last flexes 2/3 as much as the other."""
 
 
-def fit_hand(landmarks: Landmarks) -> HandMotion:
+def fit_hand(landmarks: Landmarks, smooth: bool = True) -> HandMotion:
     """Fit tidy landmarks, smoothed if they jitter. The result says how far it misses those that were measured."""
     points, repairs = landmarks.points, landmarks.repairs
-    if jitter(points) > STEADY:
+    if smooth and jitter(points) > STEADY:
         points, repairs = smoothed(landmarks.time, points), repairs._replace(smoothed=len(points))
     usual = np.median((points - points[:, :1]) @ anatomy.palm_axes(points), axis=0)
     side = MIRROR if np.nanmean(usual[CHAINS[:, 1:], 2]) > 0 else np.ones(3)  # fingers curl toward the palm
