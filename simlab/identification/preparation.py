@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets
@@ -30,6 +31,7 @@ Progress = Callable[[str, float], None]
 """Hears what is being done, and the share of it that is."""
 
 
+@threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def read_dataset(
     config: IdentificationConfig,
     assets: Assets,
@@ -37,7 +39,7 @@ def read_dataset(
     tests: Sequence[PathLike] = (),
     progress: Progress = lambda stage, share: None,
 ) -> tuple[Dataset, Study]:
-    """Without `tests`, poses of the logs are held out."""
+    """Without `tests`, poses of the logs are held out. The matrices are small, so one thread is the quickest."""
     if config.revision == 1:
         raise BadInput("revision 1 is kept for stored results, and reads no new log; leave out `revision`")
     robot = make_arm(config, assets)
