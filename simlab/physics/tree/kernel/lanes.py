@@ -1,0 +1,193 @@
+"""`Lane`: a number for each world of a group, as a type of Warp's. Only this file knows how wide it is.
+
+A CPU thread advances a group of eight worlds with vector instructions. A GPU thread advances one world, and eight
+threads share a group's memory, so that their reads are coalesced.
+
+A world's bits must depend on neither the processor nor the other worlds. So there are only operations that IEEE 754
+rounds exactly, and code may branch on `anywhere` only to skip work that would change nothing.
+
+Warp reads a literal such as 0.5 as a float32. Write `F(0.1)` where that would lose digits that matter.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
+import warp as wp
+from warp.experimental.build import add_builtin, add_native_type
+
+LANES = 8
+F = wp.float64
+inline = wp.func(inline=True)
+outline = wp.func(inline=False)
+
+Gap = wp.types.vector(2 * LANES - 2, wp.int32)
+"""Follows each pair of ints in a struct of lanes, to hold the other GPU threads' pairs. Never copy such a struct."""
+
+
+class Lane(ctypes.Structure):
+    _fields_ = [("v", ctypes.c_double * LANES)]
+
+
+class Mask(ctypes.Structure):
+    """True or false for each world."""
+
+    _fields_ = [("v", ctypes.c_int64 * LANES)]
+
+
+add_native_type(Lane, native_name="lanes::Lane")
+add_native_type(Mask, native_name="lanes::Mask")
+
+_ALL_LANES = f"""
+typedef double V __attribute__((vector_size({8 * LANES}), aligned(8)));
+typedef long long B __attribute__((vector_size({8 * LANES}), aligned(8)));
+#define OTHERS
+#define ELEMENT(v, i) v[i]
+#define ANY(v) (__builtin_reduce_or(v) != 0)
+#define FMA __builtin_elementwise_fma
+#define SQRT __builtin_elementwise_sqrt
+#define ABS __builtin_elementwise_abs
+"""
+_ONE_LANE = f"""
+typedef double V;
+typedef long long B;
+#define OTHERS double others[{LANES - 1}];
+#define ELEMENT(v, i) v
+#define ANY(v) (v != 0)
+#define FMA ::fma
+#define SQRT ::sqrt
+#define ABS ::fabs
+"""
+_SHARED = [
+    """
+#define LANE_FUNCTION WP_FORCEINLINE CUDA_CALLABLE
+struct Mask { B v; OTHERS };
+struct Lane {  // It copies its own number: that keeps structs in a CPU's registers, and spares other GPU threads'.
+    V v; OTHERS
+    LANE_FUNCTION Lane(V v = V{}) : v(v) {}
+    LANE_FUNCTION Lane(const Lane& a) : v(a.v) {}
+    LANE_FUNCTION Lane& operator=(const Lane& a) { v = a.v; return *this; }
+};
+#define __is_trivially_copyable(type) true  // Warp asks this of a kernel's arguments, and a lane is never one.
+LANE_FUNCTION V of(const Lane& a) { return a.v; }
+LANE_FUNCTION V of(double a) { return a - V{}; }
+template <class T> LANE_FUNCTION V part(const T& a, int i) { return ((const Lane*)&a)[i].v; }
+#define EACH_PART(value) T r; _Pragma("unroll") \\
+    for (int i = 0; i < int(sizeof(T) / sizeof(Lane)); ++i) ((Lane*)&r)[i].v = value; return r;
+template <class T> LANE_FUNCTION T add_parts(const T& a, const T& b) { EACH_PART(part(a, i) + part(b, i)) }
+template <class T> LANE_FUNCTION T sub_parts(const T& a, const T& b) { EACH_PART(part(a, i) - part(b, i)) }
+template <class T> LANE_FUNCTION T neg_parts(const T& a) { EACH_PART(-part(a, i)) }
+template <class T, class S> LANE_FUNCTION T mul_parts(const T& a, const S& s) { EACH_PART(part(a, i) * of(s)) }
+template <class T, class S> LANE_FUNCTION T plus_parts(const T& a, const T& b, const S& s)
+    { EACH_PART(FMA(part(b, i), of(s), part(a, i))) }
+template <class T> LANE_FUNCTION T pick_parts(const Mask& m, const T& a, const T& b)
+    { EACH_PART(m.v != 0 ? part(a, i) : part(b, i)) }
+"""
+]
+_PLAIN_INDEXING = "".join(
+    f"""
+namespace wp {{
+template <class T> LANE_FUNCTION T* address(const array_t<T>& a, {indices}) {{ return a.data + {offset}; }}
+template <class T> LANE_FUNCTION T& index(array_t<T>& a, {indices}) {{ return a.data[{offset}]; }}
+template <class T> LANE_FUNCTION void array_store(const array_t<T>& a, {indices}, T x) {{ a.data[{offset}] = x; }}
+}}
+"""
+    for indices, offset in {
+        "int i": "i",
+        "int i, int j": "(long long)i * a.shape[1] + j",
+        "int i, int j, int k": "((long long)i * a.shape[1] + j) * a.shape[2] + k",
+    }.items()
+)
+"""Our arrays have no gaps, and take no negative indices. Warp's own indexing allows for both, at every access."""
+
+_SPELLING = {Lane: "Lane", Mask: "Mask", F: "double", float: "float", int: "int", bool: "bool"}
+_NUMBER = (Lane, F, float)
+
+
+def header(one_lane: bool) -> str:
+    """The C++ that defines all of this, for a thread that advances one world or a whole group."""
+    return "\n".join(["namespace lanes {", _ONE_LANE if one_lane else _ALL_LANES, *_SHARED, "}", _PLAIN_INDEXING])
+
+
+def _native(name: str, value: str, returns: type = Lane, **arguments: Any) -> wp.Function:
+    """Define a function by a C++ expression. An argument has a type, or a tuple of types to choose from."""
+    choices = [kinds if isinstance(kinds, tuple) else (kinds,) for kinds in arguments.values()]
+    operator = name in ("add", "sub", "mul", "div", "neg", "bit_and", "bit_or", "invert")
+    for kinds in product(*choices):
+        if operator and Lane not in kinds and Mask not in kinds:
+            continue
+        signature, result = dict(zip(arguments, kinds, strict=True)), _SPELLING[returns]
+        listed = ", ".join(f"const {_SPELLING[kind]}& {argument}" for argument, kind in signature.items())
+        _SHARED.append(f"LANE_FUNCTION {result} {name}_({listed}) {{ return {result}{{{value}}}; }}")
+        function = add_builtin(name if operator else f"lane_{name}", signature, returns, native_name=f"lanes::{name}_")
+    return function
+
+
+for _name, _sign in {"add": "+", "sub": "-", "mul": "*", "div": "/"}.items():
+    _native(_name, f"of(a) {_sign} of(b)", a=_NUMBER, b=_NUMBER)
+_native("neg", "-a.v", a=Lane)
+_native("bit_and", "a.v & b.v", Mask, a=Mask, b=Mask)
+_native("bit_or", "a.v | b.v", Mask, a=Mask, b=Mask)
+_native("invert", "a.v == 0", Mask, a=Mask)
+
+each = _native("each", "of(a)", a=(F, float))
+plus = _native("plus", "FMA(of(b), of(s), of(a))", a=_NUMBER, b=Lane, s=_NUMBER)
+"""a + b·s, rounded once."""
+root = _native("root", "SQRT(a.v)", a=Lane)
+magnitude = _native("magnitude", "ABS(a.v)", a=Lane)
+rounded = _native("rounded", "(a.v + 6755399441055744.0) - 6755399441055744.0", a=Lane)  # 1.5·2⁵²
+at_most = _native("at_most", "of(b) < a.v ? of(b) : a.v", a=Lane, b=_NUMBER)
+at_least = _native("at_least", "a.v < of(b) ? of(b) : a.v", a=Lane, b=_NUMBER)
+less = _native("less", "of(a) < of(b)", Mask, a=_NUMBER, b=_NUMBER)
+pick = _native("pick", "m.v != 0 ? of(a) : of(b)", m=Mask, a=_NUMBER, b=_NUMBER)
+anywhere = _native("anywhere", "ANY(m.v)", bool, m=Mask)
+width = _native("width", "sizeof(V) / sizeof(double)", int)
+"""How many worlds a thread advances at once."""
+element = _native("element", "ELEMENT(a.v, i)", F, a=Lane, i=int)
+
+_SHARED.append("LANE_FUNCTION void set_element(Lane& a, int i, double value) { ELEMENT(a.v, i) = value; }")
+set_element = add_builtin(
+    "lane_set_element", {"a": wp.ref[Lane], "i": int, "value": F}, None, native_name="lanes::set_element"
+)
+
+
+def polynomial(name: str, coefficients: Sequence[float]) -> wp.Function:
+    """A function of a lane, with the constant coefficient first."""
+    terms, x = [f"of({coefficient!r})" for coefficient in coefficients], "x.v"
+    while len(terms) > 1:  # Estrin's scheme, whose steps need not wait for each other
+        pairs = [f"FMA({high}, {x}, {low})" for low, high in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], f"({x} * {x})"
+    return _native(name, terms[0], x=Lane)
+
+
+def vector_space(cls: type) -> Any:
+    """Make a struct of lanes that `+`, `-`, `* number`, `plus` and `pick` take part by part."""
+    struct = wp.struct(cls)
+    for name, native, signature in [
+        ("add", "add", {"a": struct, "b": struct}),
+        ("sub", "sub", {"a": struct, "b": struct}),
+        ("neg", "neg", {"a": struct}),
+        ("lane_pick", "pick", {"m": Mask, "a": struct, "b": struct}),
+        *(("mul", "mul", {"a": struct, "b": number}) for number in _NUMBER),
+        *(("lane_plus", "plus", {"a": struct, "b": struct, "s": number}) for number in _NUMBER),
+    ]:
+        add_builtin(name, signature, struct, native_name=f"lanes::{native}_parts")
+    return struct
+
+
+@inline
+def clamped(a: Lane, low: Any, high: Any) -> Lane:
+    """NaN stays NaN."""
+    return at_most(at_least(a, low), high)
+
+
+@inline
+def between(a: Lane, low: Any, high: Any) -> Mask:
+    return less(low, a) & less(a, high)
+
+
+@inline
+def sign_of(a: Lane) -> Lane:
+    """1 for zero."""
+    return pick(less(a, 0.0), -1.0, 1.0)
