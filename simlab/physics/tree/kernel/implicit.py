@@ -1,0 +1,83 @@
+"""The accelerations with damping taken at the end of the step, as `Euler` and `implicitfast` have it."""
+
+from simlab.physics.tree.kernel.actuators import base_of
+from simlab.physics.tree.kernel.algebra import Mat, Vec, basis, crossed, full, plus_crossed, solved, times
+from simlab.physics.tree.kernel.articulated import begin_solve, solve
+from simlab.physics.tree.kernel.bridges import add_burden, add_reaction
+from simlab.physics.tree.kernel.data import Data
+from simlab.physics.tree.kernel.lanes import Lane, Mask, inline, less, outline, pick, plus
+from simlab.physics.tree.kernel.model import Model
+from simlab.physics.tree.kernel.spatial import Inertia, Spatial, plus_power, plus_square, power
+
+
+@inline
+def _response(d: Data, dof: int, push: Spatial) -> Spatial:
+    """The acceleration of a solved free link, for a force."""
+    motion = Spatial()
+    force = push
+    for k in range(dof + 5, dof - 1, -1):
+        torque = power(force, d.dofs[k].axis)
+        d.dofs[k].free = torque * d.dofs[k].compliance
+        force = plus(force, d.dofs[k].coupling, -torque)
+    for k in range(dof, dof + 6):
+        motion = plus(motion, d.dofs[k].axis, plus_power(d.dofs[k].free, -d.dofs[k].coupling, motion))
+    return motion
+
+
+@inline
+def _lag(m: Model, d: Data, i: int, change: Vec) -> Spatial:
+    """The acceleration that a link loses to the gyroscopic force, for this angular acceleration."""
+    spin, moment, inertia = d.links[i].velocity.angular, d.links[i].moment, full(d.links[i].rotational)
+    torque = plus_crossed(crossed(change, times(inertia, spin)), spin, times(inertia, change))
+    force = plus_crossed(crossed(change, crossed(spin, moment)), spin, crossed(change, moment))
+    return _response(d, m.links[i].dof, Spatial(torque, force) * m.timestep)
+
+
+@outline
+def _correct_lone_body(m: Model, d: Data, i: int) -> None:
+    """`implicitfast` also takes a lone free body's gyroscopic force at the end of the step, which is not symmetric."""
+    x, y, z = _lag(m, d, i, basis(0)), _lag(m, d, i, basis(1)), _lag(m, d, i, basis(2))
+    motion = Spatial()
+    for k in range(m.links[i].dof, m.links[i].dof + 6):
+        motion = plus(motion, d.dofs[k].axis, d.dofs[k].acceleration)
+    angular = solved(Mat(basis(0) + x.angular, basis(1) + y.angular, basis(2) + z.angular), motion.angular)
+    motion = Spatial(angular, motion.linear - times(Mat(x.linear, y.linear, z.linear), angular))
+    for k in range(m.links[i].dof, m.links[i].dof + 6):
+        d.dofs[k].acceleration = power(d.dofs[k].axis, motion)
+
+
+@inline
+def _add_damper(m: Model, d: Data, a: int, constrained: Mask) -> None:
+    link, base, direction = m.actuators[a].link, base_of(m, a), d.actuators[a].direction
+    weight = d.actuators[a].damping * m.timestep
+    drag = pick(constrained, -weight * power(direction, d.links[link].acceleration - d.links[base].acceleration), 0.0)
+    inertia = plus_square(Inertia(), direction, weight)
+    add_burden(d, link, inertia, direction * drag)
+    add_reaction(d, link, base, Vec(), inertia, direction * drag)
+
+
+@inline
+def accelerate_implicitly(m: Model, d: Data) -> None:
+    """A world with rows has its accelerations without this damping already, so it solves only for the difference.
+
+    That keeps out the rounding in stiff rows' forces. A world with no rows solves for the whole.
+    """
+    weights, has_rows = Lane(), d.tally[0].rows > 0
+    for n in range(d.tally[0].rows):
+        weights += d.rows[n].weight
+    constrained = less(0.0, weights)
+    begin_solve(m, d, m.timestep)
+    if has_rows:
+        for i in range(1, m.links.shape[0]):
+            d.links[i].force = pick(constrained, Spatial(), d.links[i].force)
+        for k in range(d.dofs.shape[0]):
+            d.guess[k] = d.dofs[k].acceleration
+            d.dofs[k].drive = pick(constrained, d.dofs[k].damping * d.guess[k] * -m.timestep, d.dofs[k].drive)
+    for n in range(m.dampers.shape[0]):
+        _add_damper(m, d, m.dampers[n], constrained)
+    solve(m, d)
+    for k in range(d.dofs.shape[0]):
+        d.guess[k] = pick(constrained, d.guess[k], d.dofs[k].acceleration)
+        d.dofs[k].acceleration += pick(constrained, d.guess[k], 0.0)
+    for n in range(m.lone_bodies.shape[0]):
+        _correct_lone_body(m, d, m.lone_bodies[n])
