@@ -1,0 +1,111 @@
+"""A supported MuJoCo model as an `Engine`, on our own kernel."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from simlab.arrays import Floats, Ints, Rows
+from simlab.errors import BadInput, unknown
+from simlab.interruption import check_cancelled
+from simlab.physics.engine import Motion
+from simlab.physics.mujoco_engine import WHOLE_STATE, MujocoModel
+from simlab.physics.tree.kernel.advance import advance
+from simlab.physics.tree.kernel.lanes import LANES
+from simlab.physics.tree.kernel.model import BALL, FREE
+from simlab.physics.tree.launcher import Launcher
+from simlab.physics.tree.limits import MAX_STEPS
+from simlab.physics.tree.memory import Memory
+from simlab.physics.tree.support import senses_forces
+from simlab.physics.tree.tables.blueprint import Blueprint
+from simlab.physics.tree.world_models import WorldModels
+from simlab.physics.warp_runtime import load_kernel
+from simlab.validation import whole_number
+
+
+class TreeEngine:
+    """Made by `make_engine`, which has checked the model. Its states are laid out like those of `MujocoEngine`."""
+
+    name = "warp"
+
+    def __init__(self, description: MujocoModel, models: WorldModels, threads: int) -> None:
+        load_kernel(advance, "the warp engine")
+        m = models.model
+        self._models, self._all = models, np.arange(models.size)
+        threads = min(threads, -(-models.size // LANES))
+        self.width = LANES * threads
+        self._blueprint = Blueprint(description, models)
+        self._memory = Memory(self._blueprint, models, threads)
+        self._launchers: dict[tuple[str, tuple[str, ...]], Launcher] = {}
+
+        start = models.first_state(WHOLE_STATE)
+        self.controls_in_state = m.nu if senses_forces(description) else 0
+        self.motion_columns = slice(1, 1 + m.nq + m.nv)
+        self._state = self._memory.states[:, : len(start) + self.controls_in_state]
+        self._state[:, : len(start)] = start
+        in_state = {"qpos": self._state[:, 1 : 1 + m.nq], "qvel": self._state[:, 1 + m.nq : 1 + m.nq + m.nv]}
+        self._in_state = {
+            name: in_state[field][:, columns]
+            for name, (field, columns) in description.signals.items()
+            if field in in_state
+        }
+        free, ball = m.jnt_type == FREE, m.jnt_type == BALL
+        self.quaternions = 1 + (m.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
+
+    def get_state(self, worlds: Rows) -> Floats:
+        return self._state[worlds].copy()
+
+    def set_state(self, worlds: Rows, state: Floats) -> None:
+        self._state[worlds] = state
+
+    def get_model(self, worlds: Rows) -> dict[str, Floats]:
+        return self._models.get(worlds)
+
+    def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
+        chosen = self._all[worlds]
+        self._memory.update(chosen, changed=self._models.set(chosen, parameters))
+
+    def advance(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str] = ()) -> Motion:
+        motion = self._advance("advance", worlds, controls, steps, signals)
+        return motion if steps else motion._replace(signals={name: x[:, :0] for name, x in motion.signals.items()})
+
+    def advance_lagging(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str]) -> Motion:
+        """Take a step or more, and give one row of each signal, as `mj_step` leaves it: from the last forces it found.
+
+        That is for poses, velocities and contacts, where a task must repeat what a loop of `mj_step` shows.
+        """
+        return self._advance("lag", worlds, controls, steps, signals)
+
+    def read(self, worlds: Rows, signal: str) -> Floats:
+        if signal in self._in_state:
+            return self._in_state[signal][worlds].copy()
+        return self._launcher("read", (signal,)).run(self._all[worlds], None, 0).signals[signal][:, 0].copy()
+
+    def _advance(self, purpose: str, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str]) -> Motion:
+        check_cancelled()
+        chosen, steps = self._distinct(worlds), whole_number(steps, "steps", MAX_STEPS, least=0)
+        return self._launcher(purpose, tuple(signals)).run(chosen, self._padded(controls, len(chosen), steps), steps)
+
+    def _distinct(self, worlds: Rows) -> Ints:
+        chosen = self._all[worlds]
+        if not isinstance(worlds, slice) and np.bincount(chosen).max(initial=0) > 1:
+            raise BadInput("a world can be advanced only once in a call, but one is listed twice")
+        return chosen
+
+    def _padded(self, controls: Floats, count: int, steps: int) -> Floats:
+        """The model's further actuators are springs, which take no control."""
+        shape, width = np.shape(controls), self._models.model.nu
+        if len(shape) != 3 or shape[0] not in (1, count) or shape[1] not in (1, steps) or shape[2] > width:
+            raise BadInput(f"controls must have the shape ({count}, {steps} or 1, {width}), not {shape}")
+        if shape[2] == width:
+            return np.asarray(controls)
+        return np.concatenate([controls, np.zeros((*shape[:2], width - shape[2]))], axis=2)
+
+    def _launcher(self, purpose: str, signals: tuple[str, ...]) -> Launcher:
+        """Each purpose has its own, so that `read` does not overwrite what `advance` has returned."""
+        if (purpose, signals) not in self._launchers:
+            for signal in signals:
+                if signal not in self._blueprint.signals.sources:
+                    raise unknown("signal", signal, self._blueprint.signals.sources)
+            launcher = Launcher(self._blueprint, self._memory, signals, lagging=purpose == "lag")
+            self._launchers[purpose, signals] = launcher
+        return self._launchers[purpose, signals]

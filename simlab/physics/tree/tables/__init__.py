@@ -1,0 +1,1 @@
+"""Turns a MuJoCo model into the tables that the kernel reads."""
