@@ -1,0 +1,200 @@
+"""Gymnasium's four runners as environments on the `warp` engine, with Gymnasium's own starts, resets and info."""
+
+import warnings
+from collections.abc import Sequence
+from math import inf
+from pathlib import Path
+from typing import Any, cast
+
+import gymnasium
+import mujoco
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.utils import EzPickle
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from simlab.arrays import Bools, Floats, Ints
+from simlab.envs.adapter import check_action
+from simlab.envs.batch import MAX_WORLDS, all_cores
+from simlab.envs.runners import RUNNERS, Info, Runner
+from simlab.envs.seeds import check_seed
+from simlab.envs.vector import MODES
+from simlab.errors import BadInput, unknown
+from simlab.physics.choice import make_engine
+from simlab.physics.mujoco_engine import MujocoModel, Signal
+from simlab.physics.mujoco_log import silence_mujoco
+from simlab.physics.tree.engine import TreeEngine
+from simlab.validation import whole_number
+
+ALL = slice(None)
+
+
+def _describe(rules: Runner) -> MujocoModel:
+    own_file = rules.xml_file.startswith((".", "/", "~"))  # Gymnasium's rule
+    path = Path("" if own_file else Path(gymnasium.__file__).parent / "envs/mujoco/assets", rules.xml_file)
+    silence_mujoco()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*settotalmass")  # in Gymnasium's own file
+        try:
+            model = mujoco.MjModel.from_xml_path(str(path.expanduser()))
+        except ValueError as error:
+            raise BadInput(f"{path}: {error}") from None
+    return MujocoModel(model, {"qpos": Signal("qpos"), "qvel": Signal("qvel"), **rules.signals(model)})
+
+
+class RunnerBatch:
+    """A batch of one runner. A world whose simulation fails ends there, with its last observation and no reward."""
+
+    def __init__(self, runner: str, size: int, threads: int, render_mode: str | None, options: Info) -> None:
+        if render_mode is not None:
+            raise BadInput(f"simlab/{runner}-v5 draws nothing; show a policy in Gymnasium's own {runner}-v5")
+        self.rules = rules = RUNNERS[runner].check(options, "options")
+        description = _describe(rules)
+        self.model = description.model
+        self._signals = [name for name in ("place", "forces") if name in description.signals]
+        self.engine = cast(TreeEngine, make_engine(description, size, "warp", threads))
+        self.dt = self.model.opt.timestep * rules.frame_skip
+        self._rest, self._place = self.engine.get_state(slice(1)), self.engine.read(ALL, "place")
+        self._no_forces = np.zeros((size, 6 * self.model.nbody))
+        self.observation = np.hstack(rules.observe(*self._joints(), self._no_forces))
+        self.observation_space = Box(-inf, inf, self.observation.shape[1:], np.float64)
+        self.action_space = Box(*self.model.actuator_ctrlrange.T.astype(np.float32))
+
+    def reset(self, worlds: Ints, rngs: Sequence[np.random.Generator]) -> Info:
+        m, rules, states = self.model, self.rules, self._rest.repeat(len(worlds), axis=0)
+        qpos, qvel = states[:, 1 : 1 + m.nq], states[:, 1 + m.nq : 1 + m.nq + m.nv]
+        qpos += [rng.uniform(-rules.reset_noise_scale, rules.reset_noise_scale, m.nq) for rng in rngs]
+        qvel += [rules.start_velocity(rng, m.nv) for rng in rngs]
+        self.engine.set_state(worlds, states)
+        self._place[worlds] = self.engine.read(worlds, "place")
+        self.observation[worlds] = np.hstack(rules.observe(qpos, qvel, self._no_forces[: len(worlds)]))
+        return rules.locate(qpos, m.qpos0)
+
+    def step(self, actions: ArrayLike) -> tuple[Floats, Bools, Info]:
+        """Returns the rewards, which worlds have ended, and the info."""
+        rules, controls = self.rules, check_action(actions, (len(self.observation), self.model.nu))
+        motion = self.engine.advance_lagging(ALL, controls[:, None], rules.frame_skip, self._signals)
+        (qpos, qvel), place = self._joints(), motion.signals["place"][:, 0].copy()
+        forces = motion.signals["forces"][:, 0] if "forces" in motion.signals else self._no_forces
+        velocity, self._place = (place - self._place).T / self.dt, place
+        terms, ended = rules.judge(qpos, qvel, forces)
+        terms["reward_forward"] = rules.forward_reward_weight * velocity[0]
+        effort = np.square(actions if getattr(actions, "dtype", None) == np.float32 else controls).sum(axis=1)
+        terms["reward_ctrl"] = (-rules.ctrl_cost_weight * effort).astype(np.float64)  # rounded as Gymnasium's is
+        velocities = dict(zip(("x_velocity", "y_velocity"), velocity, strict=False))
+        info = rules.locate(qpos, self.model.qpos0) | velocities | terms
+        observation, failed = np.hstack(rules.observe(qpos, qvel, forces)), motion.stop != 0
+        if failed.any():
+            observation[failed] = self.observation[failed]
+            for values in info.values():
+                values[failed] = 0
+        self.observation = observation
+        return cast(Floats, sum(terms.values())), ended | failed, info
+
+    def _joints(self) -> tuple[Floats, Floats]:
+        return self.engine.read(ALL, "qpos"), self.engine.read(ALL, "qvel")
+
+
+class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle):
+    def __init__(self, runner: str, render_mode: str | None = None, **options: object) -> None:
+        EzPickle.__init__(self, runner, render_mode, **options)
+        self.batch = batch = RunnerBatch(runner, 1, 1, render_mode, options)
+        self.observation_space, self.action_space, self.dt = batch.observation_space, batch.action_space, batch.dt
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
+        super().reset(seed=None if seed is None else check_seed(seed))
+        info = self.batch.reset(np.arange(1), [self.np_random])
+        return self.batch.observation[0].copy(), {key: values[0] for key, values in info.items()}
+
+    def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, Info]:
+        check_action(action, (self.batch.model.nu,))
+        rewards, ended, info = self.batch.step(np.asarray(action)[None])
+        own = {key: values[0] for key, values in info.items()}
+        return self.batch.observation[0].copy(), rewards[0], bool(ended[0]), False, own
+
+
+class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
+    def __init__(
+        self,
+        runner: str,
+        num_envs: int = 1,
+        threads: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **options: object,
+    ) -> None:
+        mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
+        if mode is None:
+            raise unknown("autoreset mode", autoreset_mode, MODES)
+        self.num_envs = size = whole_number(num_envs, "num_envs", MAX_WORLDS)
+        self.batch = batch = RunnerBatch(
+            runner, size, all_cores() if threads is None else threads, render_mode, options
+        )
+        self.metadata, self.dt = {"autoreset_mode": mode, "render_modes": []}, batch.dt
+        self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
+        self.observation_space = batch_space(batch.observation_space, size)
+        self.action_space = batch_space(batch.action_space, size)
+        unlimited = max_episode_steps in (None, -1)
+        self._limit = inf if unlimited else whole_number(max_episode_steps, "max_episode_steps", 2**53)
+        self._rngs: dict[int, np.random.Generator] = {}
+        self._ages, self._over = np.zeros(size, np.int64), np.zeros(size, bool)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Floats, Info]:
+        """World i gets `seed + i`, or its entry of a list. `options["reset_mask"]` picks the worlds to reset."""
+        size, mask = self.num_envs, np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
+        if not isinstance(seed, Sequence | np.ndarray):
+            seed = [None] * size if seed is None else range(check_seed(seed), check_seed(seed) + size)
+        if len(seed) != size or mask.dtype != bool or mask.shape != (size,):
+            raise BadInput(
+                f"a list of seeds, and a reset_mask of booleans, need an entry for each of the {size} worlds"
+            )
+        seeds = {world: None if one is None else check_seed(one) for world, one in enumerate(seed) if mask[world]}
+        for world, one in seeds.items():
+            if one is not None or world not in self._rngs:
+                self._rngs[world] = np.random.default_rng(one)
+        info = self._restart(mask, {})
+        return self.batch.observation.copy(), info
+
+    def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, Info]:
+        mode, stepping = self.metadata["autoreset_mode"], ~self._over
+        if len(self._rngs) < self.num_envs or (mode == AutoresetMode.DISABLED and not stepping.all()):
+            raise gymnasium.error.ResetNeeded("a world has not begun, or has ended; call reset()")
+        rewards, ended, found = self.batch.step(actions)
+        self._ages += 1
+        ended, truncated = ended & stepping, (self._ages >= self._limit) & stepping
+        self._over, info = ended | truncated, _only(found, stepping)
+        if mode == AutoresetMode.NEXT_STEP and not stepping.all():
+            info = self._restart(~stepping, info)
+        elif mode == AutoresetMode.SAME_STEP and (over := self._over.copy()).any():
+            last = np.full(self.num_envs, None, object)
+            for world in np.flatnonzero(over):
+                last[world] = self.batch.observation[world].copy()
+            info = self._restart(over, _only(found, ~over))
+            info |= {
+                "final_obs": last,
+                "_final_obs": over,
+                "final_info": _only(found, over),
+                "_final_info": over.copy(),
+            }
+        return self.batch.observation.copy(), np.where(stepping, rewards, 0.0), ended, truncated, info
+
+    def _restart(self, mask: Bools, info: Info) -> Info:
+        """Adds the worlds' first info to that of the others."""
+        worlds = np.flatnonzero(mask)
+        if len(worlds):
+            self._ages[worlds], self._over[worlds] = 0, False
+            for key, values in self.batch.reset(worlds, [self._rngs[world] for world in worlds.tolist()]).items():
+                info.setdefault(key, np.zeros(self.num_envs))[worlds] = values
+                info[f"_{key}"] = info.get(f"_{key}", False) | mask
+        return info
+
+
+def _only(info: Info, mask: Bools) -> Info:
+    """Gymnasium's convention: beside each entry, `_name` says which worlds have it."""
+    masked = {key: np.where(mask, values, 0.0) for key, values in info.items()}
+    return masked | {f"_{key}": mask.copy() for key in info} if mask.any() else {}

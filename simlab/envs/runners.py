@@ -1,0 +1,130 @@
+"""The rules of Gymnasium's HalfCheetah, Hopper, Walker2d and Ant, version 5, for a batch of worlds."""
+
+from math import inf
+from typing import Annotated, Any, TypeAlias
+
+import mujoco
+import numpy as np
+from pydantic import Field
+
+from simlab.arrays import Bools, Floats
+from simlab.envs.config import MAX_STEPS_PER_ACTION
+from simlab.errors import BadInput
+from simlab.physics.mujoco_engine import Signal
+from simlab.validation import StrictModel
+
+Bound: TypeAlias = Annotated[float, Field(allow_inf_nan=True)]
+Range: TypeAlias = tuple[Bound, Bound]
+Info: TypeAlias = dict[str, Any]
+
+
+class Runner(StrictModel):
+    """A runner's options and rules. Arrays have a row for each world."""
+
+    xml_file: str
+    frame_skip: int = Field(5, ge=1, le=MAX_STEPS_PER_ACTION)
+    forward_reward_weight: float = 1.0
+    ctrl_cost_weight: float = 0.1
+    reset_noise_scale: float = Field(0.1, ge=0)
+    exclude_current_positions_from_observation: bool = True
+
+    def signals(self, model: mujoco.MjModel) -> dict[str, Signal]:
+        """`place` is where the runner is on the ground, and `forces` are those of its contacts."""
+        return {"place": Signal("qpos", slice(1))}
+
+    def start_velocity(self, rng: np.random.Generator, size: int) -> Floats:
+        return self.reset_noise_scale * rng.standard_normal(size)
+
+    def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
+        return [qpos[:, int(self.exclude_current_positions_from_observation) :], qvel]
+
+    def locate(self, qpos: Floats, home: Floats) -> Info:
+        return {"x_position": qpos[:, 0].copy()}
+
+    def judge(self, qpos: Floats, qvel: Floats, forces: Floats) -> tuple[Info, Bools]:
+        """The rewards besides those for speed and effort, and which worlds end."""
+        return {}, np.zeros(len(qpos), bool)
+
+
+class HalfCheetah(Runner):
+    xml_file: str = "half_cheetah.xml"
+
+
+class FallingRunner(Runner):
+    healthy_reward: float = 1.0
+    terminate_when_unhealthy: bool = True
+
+    def survive(self, healthy: Bools) -> tuple[Info, Bools]:
+        return {"reward_survive": healthy * self.healthy_reward}, ~healthy & self.terminate_when_unhealthy
+
+
+class Walker2d(FallingRunner):
+    xml_file: str = "walker2d_v5.xml"
+    frame_skip: int = Field(4, ge=1, le=MAX_STEPS_PER_ACTION)
+    ctrl_cost_weight: float = 1e-3
+    reset_noise_scale: float = Field(5e-3, ge=0)
+    healthy_z_range: Range = (0.8, 2.0)
+    healthy_angle_range: Range = (-1.0, 1.0)
+
+    def start_velocity(self, rng: np.random.Generator, size: int) -> Floats:
+        return rng.uniform(-self.reset_noise_scale, self.reset_noise_scale, size)
+
+    def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
+        return super().observe(qpos, qvel.clip(-10, 10), forces)
+
+    def locate(self, qpos: Floats, home: Floats) -> Info:
+        return super().locate(qpos, home) | {"z_distance_from_origin": qpos[:, 1] - home[1]}
+
+    def judge(self, qpos: Floats, qvel: Floats, forces: Floats) -> tuple[Info, Bools]:
+        return self.survive(self.is_healthy(qpos, qvel))
+
+    def is_healthy(self, qpos: Floats, qvel: Floats) -> Bools:
+        return _inside(qpos[:, 1], self.healthy_z_range) & _inside(qpos[:, 2], self.healthy_angle_range)
+
+
+class Hopper(Walker2d):
+    xml_file: str = "hopper.xml"
+    healthy_z_range: Range = (0.7, inf)
+    healthy_angle_range: Range = (-0.2, 0.2)
+    healthy_state_range: Range = (-100.0, 100.0)
+
+    def is_healthy(self, qpos: Floats, qvel: Floats) -> Bools:
+        in_range = _inside(np.hstack([qpos[:, 2:], qvel]), self.healthy_state_range).all(axis=1)
+        return in_range & super().is_healthy(qpos, qvel)
+
+
+class Ant(FallingRunner):
+    xml_file: str = "ant.xml"
+    ctrl_cost_weight: float = 0.5
+    contact_cost_weight: float = 5e-4
+    main_body: int | str = 1
+    healthy_z_range: Range = (0.2, 1.0)
+    contact_force_range: Range = (-1.0, 1.0)
+    include_cfrc_ext_in_observation: bool = True
+
+    def signals(self, model: mujoco.MjModel) -> dict[str, Signal]:
+        try:
+            start = 3 * model.body(self.main_body).id
+        except (KeyError, IndexError):
+            raise BadInput(f"the model has no main_body {self.main_body!r}") from None
+        return {"place": Signal("xpos", slice(start, start + 2)), "forces": Signal("cfrc_ext")}
+
+    def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
+        felt = [forces[:, 6:].clip(*self.contact_force_range)] if self.include_cfrc_ext_in_observation else []
+        return [qpos[:, 2 * self.exclude_current_positions_from_observation :], qvel, *felt]
+
+    def locate(self, qpos: Floats, home: Floats) -> Info:
+        x, y = qpos[:, :2].T.copy()
+        return {"x_position": x, "y_position": y, "distance_from_origin": np.sqrt(x * x + y * y)}
+
+    def judge(self, qpos: Floats, qvel: Floats, forces: Floats) -> tuple[Info, Bools]:
+        (low, high), felt = self.healthy_z_range, forces.clip(*self.contact_force_range)
+        rewards, ended = self.survive((low <= qpos[:, 2]) & (qpos[:, 2] <= high))
+        return rewards | {"reward_contact": -self.contact_cost_weight * (felt * felt).sum(axis=1)}, ended
+
+
+def _inside(values: Floats, bounds: Range) -> Bools:
+    return (bounds[0] < values) & (values < bounds[1])
+
+
+RUNNERS: dict[str, type[Runner]] = {"HalfCheetah": HalfCheetah, "Hopper": Hopper, "Walker2d": Walker2d, "Ant": Ant}
