@@ -3,6 +3,7 @@
 Importing simlab only registers its environments. Everything else loads when it is first used.
 """
 
+import gymnasium
 import lazy_loader
 
 from simlab.registry import register_controller, register_problem, register_task
@@ -19,6 +20,16 @@ register_task("HugTracking-v0", "simlab.envs.tasks.hand:HugTracking")
 register_problem("PandaCalibration-v0", "simlab.calibration.panda:PandaCalibration")
 register_problem("PandaIdentification-v0", "simlab.identification.problem:Identification")
 register_problem("ArmIdentification-v0", "simlab.identification.problem:Identification")
+
+for _runner, _threshold in {"HalfCheetah": 4800.0, "Hopper": 3800.0, "Walker2d": None, "Ant": 6000.0}.items():
+    gymnasium.register(
+        f"simlab/{_runner}-v5",
+        entry_point="simlab.envs.runner_envs:RunnerEnv",
+        vector_entry_point="simlab.envs.runner_envs:RunnerVectorEnv",
+        kwargs={"runner": _runner},
+        max_episode_steps=1000,
+        reward_threshold=_threshold,
+    )
 
 register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
 register_controller("pid", "simlab.controllers.reach:ProportionalIntegralDerivative")

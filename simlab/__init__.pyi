@@ -12,6 +12,7 @@ from .live.session import LiveSession as LiveSession
 from .packs.skill import load_skill as load_skill
 from .packs.verify import verify_pack as verify_pack
 from .physics import scene as scene
+from .physics.choice import make_engine as make_engine
 from .physics.engine import Engine as Engine
 from .physics.mujoco_engine import MujocoEngine as MujocoEngine, MujocoModel as MujocoModel, Signal as Signal
 from .physics.robots.xacro_files import allow_xacro as allow_xacro

@@ -24,7 +24,7 @@ class Motion(NamedTuple):
     steps: Ints
     """(worlds,): how many steps each world took. A numerical failure counts none."""
     stop: Ints
-    """(worlds,): NO_STOP, CONTACT or NUMERICAL."""
+    """(worlds,): NO_STOP, CONTACT or NUMERICAL; or one of `simlab.physics.tree.limits`, which ends like NUMERICAL."""
 
 
 class Engine(Protocol):
