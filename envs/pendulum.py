@@ -46,7 +46,7 @@ class Pendulum(Task[PendulumConfig]):
         model = mujoco.MjModel.from_xml_string(MODEL)
         model.opt.timestep = self.config.timestep
         signals = {"angle": simlab.Signal("qpos"), "speed": simlab.Signal("qvel")}
-        return simlab.MujocoEngine(simlab.MujocoModel(model, signals), size, threads)
+        return simlab.make_engine(simlab.MujocoModel(model, signals), size, self.config.engine, threads)
 
     def begin(self, worlds: Worlds, start: Start) -> None:
         worlds["goal"] = [rng.uniform(0.5, 1.5, 1) for rng in start.rngs]

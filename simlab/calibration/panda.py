@@ -43,7 +43,7 @@ Wave = tuple[Gain, Number]
 
 
 class CalibrationConfig(ProblemConfig):
-    engine: Literal["mujoco", "newton"] = Field("mujoco", description="The physics engine")
+    engine: Literal["mujoco", "warp", "newton"] = Field("mujoco", description="The physics engine")
     truth: tuple[float, float, float] | None = Field(None, description="Payload, damping scale, friction; else drawn")
     noise: float = Field(2e-4, ge=0, le=1, description="On the recorded positions, rad")
     timestep: float = Field(0.002, ge=1e-4, le=0.02, description="One physics step, s")

@@ -61,6 +61,7 @@ class BatchAdapter:
     ) -> None:
         self._make_batch, self._given = partial(make_batch, name, size, threads, assets), dict(config)
         self.batch = self._make_batch(config)
+        self._chooses_engine = getattr(self.config, "engine", None) == "auto"
         modes = ["rgb_array"] if self.batch.scene else []
         if render_mode is not None and render_mode not in modes:
             raise unknown(f"render mode for {name}", render_mode, modes)
@@ -105,11 +106,15 @@ class BatchAdapter:
         return render(scene, self._cameras[world])
 
     def _restore(self, data: object) -> None:
-        """Unless the caller chose a revision, the environment takes on the snapshot's, and its spaces."""
+        """The environment takes on the snapshot's revision and engine, where the caller left them open."""
         snapshot, batch = read_snapshot(data), self.batch
-        if (revision := snapshot.config["revision"]) != self.config.revision and snapshot.task == batch.name:
+        theirs, ours = {"revision": snapshot.config["revision"]}, batch.stored_config()
+        if self._chooses_engine:
+            theirs["engine"] = snapshot.engine
+        if snapshot.task == batch.name and any(ours[name] != value for name, value in theirs.items()):
+            given = {name: value for name, value in self._given.items() if name != "engine" or not self._chooses_engine}
             try:
-                batch = self._make_batch({"revision": revision} | self._given)
+                batch = self._make_batch(theirs | given)
             except BadInput as error:
                 raise BadInput(f"snapshot: {error}") from None
         batch.max_actions = self._max_actions

@@ -82,6 +82,9 @@ class Batch(ABC):
         if not self.keys:
             raise ResetNeeded("call reset() or restore() first, for all worlds")
 
+    def stored_config(self) -> dict[str, Any]:
+        return self.config.plain()
+
     def save(self) -> Saved:
         return Saved(list(self.keys), self.reason.copy(), self._dump())
 

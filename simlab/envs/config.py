@@ -45,7 +45,7 @@ class ProblemConfig(Config):
 class TaskConfig(Config):
     """A task's config subclasses this."""
 
-    engine: str = Field("mujoco", description="The physics engine")
+    engine: str = Field("auto", description="The physics engine; auto is the quickest that supports the model")
     timestep: float = Field(0.002, ge=1e-6, le=0.1, description="One physics step, s")
     control_period: float = Field(0.02, gt=0, le=1, description="How long an action lasts, s")
     horizon: float = Field(3.0, gt=0, le=3600, description="The longest episode, s")
@@ -75,3 +75,8 @@ class TaskConfig(Config):
         if self.dwell > self.horizon:
             raise ValueError(f"dwell {self.dwell:g} is longer than horizon {self.horizon:g}, so nothing can succeed")
         return self
+
+
+def with_engine(values: dict[str, Any], engine: str | None) -> dict[str, Any]:
+    """What is stored names the engine that ran, since a later release may choose another for "auto"."""
+    return values | {"engine": engine} if values.get("engine") == "auto" else values

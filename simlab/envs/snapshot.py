@@ -37,7 +37,7 @@ class Snapshot(StrictModel):
 
 def take_snapshot(batch: Batch) -> dict[str, Any]:
     batch.require_episodes()
-    saved, config, slices = batch.save(), batch.config.plain(), batch.row_layout.slices
+    saved, config, slices = batch.save(), batch.stored_config(), batch.row_layout.slices
     if len(failed := np.flatnonzero((saved.reason == NUMERICAL) | ~np.isfinite(saved.rows).all(axis=1))):
         raise BadInput(f"world {failed[0]} failed numerically, so it has no snapshot; reset it first")
     worlds = [
@@ -72,7 +72,7 @@ def restore_snapshot(batch: Batch, snapshot: Snapshot) -> None:
 
 
 def _check_origin(batch: Batch, snapshot: Snapshot) -> None:
-    config = batch.config.plain()
+    config = batch.stored_config()
     pairs: dict[str, tuple[object, object]]
     pairs = {"task": (snapshot.task, batch.name), "engine": (snapshot.engine, config.get("engine"))}
     stated = batch.config.model_dump(mode="json", exclude_defaults=True)  # a later release may add a default

@@ -9,7 +9,6 @@ import numpy as np
 from simlab.arrays import Floats, Ints, Rows
 from simlab.envs.batch import (
     MAX_THREADS,
-    NUMERICAL,
     REASONS,
     RUNNING,
     SUCCESS,
@@ -19,6 +18,7 @@ from simlab.envs.batch import (
     all_cores,
     require,
 )
+from simlab.envs.config import with_engine
 from simlab.envs.parts import Presentation, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.starts import Starts
@@ -27,9 +27,12 @@ from simlab.envs.task import Task
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP, Engine
+from simlab.physics.tree.limits import PILE_UP, UNSETTLED
 from simlab.validation import whole_number
 
 SPARE_WORLDS_PER_THREAD = 8
+BREAKDOWNS = {"numerical": NUMERICAL_STOP, "pile_up": PILE_UP, "unsettled": UNSETTLED}
+"""The engine's reasons to stop that leave a world with no state."""
 
 _inherited: list[Store] = []
 """Those from before a fork. Freeing one would wait for threads that this process does not have."""
@@ -46,7 +49,7 @@ class TaskBatch(Batch):
         self.later_numbers = getattr(self.store.engine, "controls_in_state", 0)
         self.starts = Starts(task, self.store, self.size)
         self.worlds, self.row_layout = self.store.worlds(slice(self.size)), self.store.layout
-        self.reasons = np.array([*REASONS, *task.failures], dtype=object)
+        self.reasons = np.array([*REASONS, *task.failures, *list(BREAKDOWNS)[1:]], dtype=object)
         self._codes = {name: code for code, name in enumerate(self.reasons)}
         self._end_rewards = np.full(len(self.reasons), -task.config.failure_penalty)
         self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.config.success_reward, 0
@@ -55,6 +58,9 @@ class TaskBatch(Batch):
         if draw := part(Presentation, task).scene:
             store = self.store
             self.scene = lambda rows: draw(store.worlds(rows))
+
+    def stored_config(self) -> dict[str, Any]:
+        return with_engine(self.config.plain(), self.engine_name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TaskBatch, (self.task, self.size, self._threads), self.__getstate__()
@@ -120,7 +126,7 @@ class TaskBatch(Batch):
         if reason is None:
             rewards["end"] = np.zeros(len(actions))
         else:
-            failed = reason == NUMERICAL
+            failed = motion.stop >= NUMERICAL_STOP
             observation[failed] = self.observation[rows][failed]
             rewards = {name: np.where(failed, 0.0, term) for name, term in rewards.items()}
             rewards["end"] = self._end_rewards[reason]
@@ -136,7 +142,10 @@ class TaskBatch(Batch):
     def _judge(self, worlds: Worlds) -> Ints | None:
         """The reason that each world's condition implies, or None if they all run on."""
         reason = None
-        ends = {"numerical": worlds["stop"] == NUMERICAL_STOP, **self.task.ends(worlds)}
+        ends = self.task.ends(worlds)
+        if np.count_nonzero(stop := worlds["stop"]):
+            broken = {name: stop == code for name, code in BREAKDOWNS.items()}
+            ends = broken | {name: ended | broken.get(name, False) for name, ended in ends.items()}
         for name, ended in reversed(ends.items()):
             if np.count_nonzero(ended):
                 reason = np.where(ended, self._codes[name], RUNNING if reason is None else reason)
@@ -170,9 +179,9 @@ class TaskBatch(Batch):
 def _engine_name(task: Task[Any], engine: Engine) -> str:
     """What the engine calls itself. One with no name is its class, unless the task's config has choices of its own."""
     asked, field = task.config.engine, type(task.config).model_fields["engine"]
-    unnamed = asked if field.annotation is not str else type(engine).__name__
+    unnamed = asked if field.annotation is not str and asked != "auto" else type(engine).__name__
     name = getattr(engine, "name", unnamed)
-    if asked != name and (hasattr(engine, "name") or asked != field.default):
+    if asked not in (name, "auto") and (hasattr(engine, "name") or asked not in (field.default, "mujoco")):
         raise BadInput(
             f"{task.name} runs on {name}, and not on {asked!r:.60}; leave the engine out, or set it to {name!r}"
         )

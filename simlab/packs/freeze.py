@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.envs.config import with_engine
 from simlab.errors import BadInput, BadPack
 from simlab.hashing import sha256
 from simlab.npz import write_npz
@@ -66,9 +67,9 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
     stretches = {whose: kept._asdict() for whose, guide in guides.items() if (kept := guide.stretches())}
     stated = evidence.model_dump_json(indent=1, exclude={"parameters"}).encode() + b"\n"
     members |= {
-        manifest.PROBLEM: spec.to_json(),
+        manifest.PROBLEM: spec.model_copy(update={"config": with_engine(spec.config, evidence.engine)}).to_json(),
         manifest.POLICY: policy.to_json(),
-        manifest.LIMITS: Limits(limits=problem.limits()).to_json(),
+        manifest.LIMITS: Limits(limits=with_engine(problem.limits(), evidence.engine)).to_json(),
         manifest.EVIDENCE: stated,
         manifest.TRAINING: Training(search=history, summary=trained.summary(), episodes=trained.episodes()).to_json(),
         manifest.STRETCHES: write_npz(

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
+from simlab.envs.config import with_engine
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
@@ -73,9 +74,11 @@ class Skill:
         """A label, if another problem's conditions go beyond those that the skill was tested in."""
         if problem.spec.task != self.spec.task:
             return [f"Outside the pack's tested limits: it was tested on {self.spec.task}"]
+        limits = problem.limits()
+        limits = with_engine(limits, problem.engine) if limits.get("engine") == "auto" else limits
         beyond = [
             f"{name} is {_written(used)}, but was tested at {_written(self.limits.get(name))}"
-            for name, used in problem.limits().items()
+            for name, used in limits.items()
             if not _within(used, self.limits.get(name))
         ]
         return [f"Outside the pack's tested limits: {'; '.join(beyond)}"] if beyond else []

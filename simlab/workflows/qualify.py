@@ -8,7 +8,6 @@ from typing import get_args
 import numpy as np
 
 from simlab.arrays import Floats
-from simlab.envs.config import Config
 from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import Gate
@@ -66,7 +65,7 @@ def qualify(
     tolerance = part(TrainingDefaults, TASKS[task]).engine_tolerance
     checks = [verdict(Gate(f"successes of {name}", 0), evidence.summary[name].successes) for name in evidence.controls]
     with result.stopwatch.timing("numerics"):
-        runs = {engine: _rerun(skill, threads, engine=engine) for engine in _engines(skill.problem.config)}
+        runs = _on_each_engine(skill, threads)
         checks += _check_time_step(skill, result, threads)
     for engine, run in runs.items():
         if engine != evidence.engine:
@@ -86,16 +85,14 @@ def qualify(
     return result
 
 
-def _engines(config: Config) -> list[str]:
-    """Those that can run the task as it is configured."""
-    able, kind, values = [], type(config), config.plain()
-    for engine in (
-        (get_args(kind.model_fields["engine"].annotation) or [values["engine"]]) if "engine" in values else []
-    ):
+def _on_each_engine(skill: Skill, threads: int | None) -> dict[str, Result]:
+    """Of those that can run the problem as it is configured."""
+    runs, own = {}, skill.evidence.engine
+    choices = get_args(type(skill.problem.config).model_fields["engine"].annotation) if own else ()
+    for engine in [own] * bool(own) + [choice for choice in choices if choice not in (own, "auto")]:
         with suppress(BadInput):
-            kind.check(values | {"engine": engine}, "config")
-            able.append(engine)
-    return able
+            runs[str(engine)] = _rerun(skill, threads, engine=engine)
+    return runs
 
 
 def _rerun(skill: Skill, threads: int | None, **changes: object) -> Result:

@@ -19,6 +19,7 @@ from simlab.envs.tasks.pooling import PooledError
 from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.physics import scene
+from simlab.physics.choice import make_engine
 from simlab.physics.engine import Engine
 from simlab.physics.hand.ik import fit_hand
 from simlab.physics.hand.model import (
@@ -32,7 +33,6 @@ from simlab.physics.hand.model import (
     table_centre,
 )
 from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, displace, landmarks_of
-from simlab.physics.mujoco_engine import MujocoEngine
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
@@ -57,6 +57,7 @@ class HugTracking(Tracking[HandConfig]):
     files = {"recording": FileField(".npz")}
     training_config, held_out_config = {"split": "training"}, {"split": "held_out"}
     training_seeds, budget = 4, 128
+    engine_tolerance = 1e-4
     action_size = VELOCITY
     signals = ("position", "velocity")
 
@@ -99,7 +100,7 @@ class HugTracking(Tracking[HandConfig]):
     def make_engine(self, size: int, threads: int) -> Engine:
         c, gains = self.config, {gain.name: gain.start for gain in self.model_parameters}
         model = hand_model(self.motion.skeleton, self.motion.ball, c.ball_radius, c.timestep, gains)
-        return MujocoEngine(model, size, threads)
+        return make_engine(model, size, c.engine, threads)
 
     @cached_property
     def loop(self) -> SampledLoop:

@@ -19,7 +19,7 @@ GAINS = {
 
 
 class HandConfig(TrackingConfig):
-    engine: Literal["mujoco"] = Field("mujoco", description="The physics engine")
+    engine: Literal["auto", "warp", "mujoco"] = Field("auto", description="The physics engine")
 
     recording: str | None = Field(
         None, description="A HUG folder, markers or landmarks; without one, a synthetic grasp"

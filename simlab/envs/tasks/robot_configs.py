@@ -19,7 +19,7 @@ class JointTrackingConfig(TrackingConfig):
 
     defaults: ClassVar[Defaults] = {"objective": "accurate"}
 
-    engine: Literal["mujoco", "newton"] = Field("mujoco", description="The physics engine")
+    engine: Literal["auto", "warp", "mujoco", "newton"] = Field("auto", description="The physics engine")
 
     model: str = Field("panda", description='An MJCF or URDF file, "panda" or "allegro"')
     joints: tuple[str, ...] | None = Field(

@@ -11,8 +11,9 @@ from mujoco.batch import Batch
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.choice import make_engine
 from simlab.physics.engine import Engine
-from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
+from simlab.physics.mujoco_engine import MujocoModel, Signal
 from simlab.physics.robots.robot import PAYLOAD
 
 
@@ -25,7 +26,7 @@ def make_driven_robot(
     threads: int,
     driven: Ints | None = None,
 ) -> Engine:
-    """`engine` is "mujoco" or "newton". `driven` are the indices of the joints that have drives, if not all.
+    """`engine` is "newton", or one that `make_engine` takes. `driven` are the joints that have drives, if not all.
     `parameters` are those that each world has its own of, with their first values:
 
     kp, kd      (drives,) the drives' stiffness and damping; always given
@@ -39,7 +40,7 @@ def make_driven_robot(
         return NewtonRobot(robot, timestep, parameters, size, driven)
     signals = {"position": Signal("qpos"), "velocity": Signal("qvel")}
     model = with_drives(robot, timestep, driven).compile()
-    return MujocoEngine(MujocoModel(model, signals, parameters, _apply), size, threads)
+    return make_engine(MujocoModel(model, signals, parameters, _apply), size, engine, threads)
 
 
 def with_drives(robot: mujoco.MjSpec, timestep: float, driven: Ints | None = None) -> mujoco.MjSpec:
