@@ -13,6 +13,9 @@ BOX = """<mujoco><worldbody><geom type="plane" size="1 1 .1"/><body pos="0 0 .15
 <geom type="box" size=".1 .1 .1" mass="1"/><site name="s" type="box" size=".11 .11 .11"/></body></worldbody>
 <actuator><motor joint="z" gear="20"/></actuator>
 <sensor><touch site="s"/><accelerometer site="s"/><jointactuatorfrc joint="z"/></sensor></mujoco>"""
+BALL = BOX.replace('<geom type="box" size=".1 .1 .1"', '<geom size=".1"').replace(
+    '<jointactuatorfrc joint="z"/>', "<clock/>"
+)
 
 
 class Press(Task[TaskConfig]):
@@ -80,3 +83,46 @@ def test_an_engine_with_no_name_goes_by_its_class(monkeypatch):
     assert simlab.evaluate(task="Press-v0", seeds=0, horizon=0.2).evidence.engine == "MujocoEngine"
     with pytest.raises(simlab.BadInput, match="not on 'newton'"):
         gym.make("Press-v0", engine="newton")
+
+
+@pytest.fixture
+def any_engine(monkeypatch):
+    """Makes the task ask for its engine in the usual way, on a model of the test's choice."""
+
+    def use(xml):
+        signals = {"sensed": Signal("sensordata"), "acceleration": Signal("qvel", slice(1))}
+        model = MujocoModel(mujoco.MjModel.from_xml_string(xml), signals)
+        monkeypatch.setattr(
+            Press, "make_engine", lambda self, *sizes: simlab.make_engine(model, sizes[0], self.config.engine)
+        )
+
+    return use
+
+
+def test_a_users_task_gets_the_warp_engine_and_its_snapshots_name_the_one_that_ran(any_engine):
+    any_engine(BALL)
+    quick, reference = gym.make("Press-v0").unwrapped, gym.make("Press-v0", engine="mujoco").unwrapped
+    for env, name in ((quick, "warp"), (reference, "mujoco")):
+        env.reset(seed=0)
+        seen = [env.step([-1])[0] for _ in range(20)][-1]
+        assert env.snapshot()["engine"] == env.snapshot()["config"]["engine"] == name
+        assert seen[0] == pytest.approx(29.81, abs=0.01)
+    with pytest.raises(simlab.BadInput, match="engine is 'warp'"):
+        reference.restore(quick.snapshot())
+    quick.restore(reference.snapshot())
+    assert np.array_equal(quick.step([1])[0], reference.step([1])[0])
+
+
+def test_a_pile_up_ends_its_world_with_a_reason_that_says_so(any_engine):
+    crumbs = "".join(f'<geom size=".01" pos="{n % 20 / 30} {n // 20 / 30} -.145"/>' for n in range(300))
+    any_engine(BALL.replace("<site", crumbs + "<site"))
+    env = gym.make("Press-v0")
+    env.reset(seed=0)
+    observation, reward, terminated, _, info = env.step([0])
+    assert (info["reason"], terminated, reward) == ("pile_up", True, -1) and np.isfinite(observation).all()
+
+
+def test_a_pack_names_the_engine_that_auto_chose():
+    result = simlab.train("PandaTracking-v0", budget=1, seeds="0", eval_seeds="200", horizon=0.2)
+    assert result.evidence.engine == result.skill.config["engine"] == result.skill.limits["engine"] == "warp"
+    assert simlab.evaluate(result.skill, seeds=300, engine="auto").report()["within_tested_limits"]
