@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from importlib.metadata import Distribution
 from pathlib import Path
 
@@ -54,3 +56,8 @@ def test_the_wheel_declares_its_command(site):
     [script] = Distribution.at(next(site.glob("*.dist-info"))).entry_points.select(group="console_scripts")
     printed = python(site, "-c", f"import {script.module}; {script.module}.{script.attr}()", "--version")
     assert script.name == "simlab" and simlab.__version__ in printed
+
+
+def test_no_class_name_is_defined_twice(root):
+    names = [name for file in root.glob("simlab/**/*.py") for name in re.findall(r"(?m)^class (\w+)", file.read_text())]
+    assert [name for name, count in Counter(names).items() if count > 1] == []

@@ -50,7 +50,7 @@ def _headers(auth: Auth | None) -> dict[str, str]:
     return {auth.header: f"{auth.scheme} {value}" if auth.scheme else value}
 
 
-class Link:
+class ServerLink:
     """Connects on first use, and again once the connection is lost.
 
     A task of its own holds each connection, so that a transport which fails cannot cancel the action.

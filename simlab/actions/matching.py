@@ -10,7 +10,7 @@ from mcp.types import Tool
 from referencing import Registry
 
 from simlab.actions.contract import Contract
-from simlab.actions.links import Fault, Link
+from simlab.actions.links import Fault, ServerLink
 from simlab.actions.outcome import Match, Rejection
 from simlab.actions.runtime import Capability, Runtime, Server
 from simlab.actions.templates import fill
@@ -22,7 +22,7 @@ class _Unfit(Exception):
 
 
 async def find_matches(
-    contract: Contract, runtime: Runtime, links: Mapping[str, Link]
+    contract: Contract, runtime: Runtime, links: Mapping[str, ServerLink]
 ) -> tuple[list[Match], list[Rejection]]:
     """The best match comes first. Tools are listed, and none is called."""
     names = list(dict.fromkeys(capability.server for capability in runtime.capabilities))
@@ -37,7 +37,7 @@ async def find_matches(
     return sorted(matches, key=lambda match: (-match.score, links[match.server].server.label, match.tool)), rejections
 
 
-async def _listing(link: Link) -> dict[str, Tool] | Fault:
+async def _listing(link: ServerLink) -> dict[str, Tool] | Fault:
     try:
         return await link.tools()
     except Fault as fault:

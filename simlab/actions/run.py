@@ -14,14 +14,14 @@ from simlab.actions.canonical import digest
 from simlab.actions.clock import Clock
 from simlab.actions.contract import Contract
 from simlab.actions.lifecycle import NEXT, Lifecycle
-from simlab.actions.links import CALL_SECONDS, Connect, Fault, Link, open_client
+from simlab.actions.links import CALL_SECONDS, Connect, Fault, ServerLink, open_client
 from simlab.actions.matching import find_matches
 from simlab.actions.outcome import Match, Outcome
 from simlab.actions.policy import Decision, Policy, read_policy
 from simlab.actions.redaction import Redactor
 from simlab.actions.runtime import Runtime, read_runtime
 from simlab.actions.turns import turn_on_target
-from simlab.actions.verification import Sensor
+from simlab.actions.verification import ToolSensor
 from simlab.errors import BadInput
 
 __all__ = ["Clock", "Outcome", "act", "read_policy", "read_runtime"]
@@ -55,7 +55,7 @@ async def act(
     redact = Redactor(runtime, contract)
     log = None if dry_run else AuditLog(audit)
     life = Lifecycle(contract, log, clock, redact)
-    links = {server.name: Link(server, connect) for server in runtime.servers}
+    links = {server.name: ServerLink(server, connect) for server in runtime.servers}
     async with AsyncExitStack() as stack:
         if log:
             await stack.enter_async_context(turn_on_target(contract, log.folder))
@@ -74,7 +74,7 @@ async def act(
         if match:
             life.aim(match)
             link = links[match.server]
-            sensor = Sensor(contract, match, link, clock, interval)
+            sensor = ToolSensor(contract, match, link, clock, interval)
             action = _Action(contract, policy, match, decision, life, link, sensor, clock, redact)
         if recovered:
             await _recover(life, action)
@@ -110,8 +110,8 @@ class _Action:
     match: Match
     decision: Decision
     life: Lifecycle
-    link: Link
-    sensor: Sensor
+    link: ServerLink
+    sensor: ToolSensor
     clock: Clock
     redact: Redactor
 

@@ -7,7 +7,7 @@ from mcp.types import CallToolResult, TextContent
 from simlab.actions.clock import Clock
 from simlab.actions.conditions import Judgement, judge
 from simlab.actions.contract import Contract
-from simlab.actions.links import Fault, Link
+from simlab.actions.links import Fault, ServerLink
 from simlab.actions.outcome import Match, State
 from simlab.errors import BadInput
 from simlab.validation import load_json
@@ -16,8 +16,8 @@ TICK = 1e-6
 """Seconds; what a float resolves of the time since 1970."""
 
 
-class Sensor:
-    def __init__(self, contract: Contract, match: Match, link: Link, clock: Clock, interval: float) -> None:
+class ToolSensor:
+    def __init__(self, contract: Contract, match: Match, link: ServerLink, clock: Clock, interval: float) -> None:
         self._asked, self._match, self._link = contract.verification, match, link
         self._clock, self._interval = clock, interval
         self.polls = 0

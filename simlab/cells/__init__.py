@@ -42,7 +42,7 @@ class CodeCell(NamedTuple):
     last_expression: CodeType | None
 
 
-class Workspace:
+class CellWorkspace:
     """Runs one cell at a time. The caller may bind names in `names`, also while a cell runs."""
 
     def __init__(self) -> None:

@@ -47,6 +47,6 @@ def _bridge(file: str) -> None:
 
     import anyio
 
-    from simlab.live.bridge import Bridge
+    from simlab.live.bridge import SessionBridge
 
-    anyio.run(Bridge(file).serve)
+    anyio.run(SessionBridge(file).serve)

@@ -13,7 +13,7 @@ from simlab.identification.dataset import WINDOW_STEPS, WINDOWS, Part, Sums
 from simlab.identification.dynamics import Dynamics, link_bodies
 from simlab.identification.prior import Prior
 from simlab.identification.regressor import regressor
-from simlab.identification.scoring import UNITS, Outcome, pooled, simulate, torque_deviation
+from simlab.identification.scoring import UNITS, FitOutcome, pooled, simulate, torque_deviation
 from simlab.interruption import check_cancelled
 from simlab.physics.robots.robot import Robot
 
@@ -47,7 +47,7 @@ class Judge:
         """(rows, joints, coefficients)"""
         return regressor(self._robot, self._config.engine, self._coupling, part.rows)
 
-    def outcomes(self, candidate: Floats, parts: Sequence[Part]) -> list[Outcome]:
+    def outcomes(self, candidate: Floats, parts: Sequence[Part]) -> list[FitOutcome]:
         """One for each part. A candidate that could not exist is not simulated."""
         check_cancelled()
         dynamics = self.dynamics(candidate)
@@ -55,7 +55,9 @@ class Judge:
         if parts and self.bounds.could_exist(dynamics):
             forward = simulate(self._robot, dynamics, self._coupling, parts)
         return [
-            Outcome(part.times, part.rows.position, part.rows.torque, self.regressor_of(part) @ dynamics.linear(), *own)
+            FitOutcome(
+                part.times, part.rows.position, part.rows.torque, self.regressor_of(part) @ dynamics.linear(), *own
+            )
             for part, own in zip(parts, forward, strict=True)
         ]
 

@@ -23,14 +23,14 @@ SAME_ROW, SHARED_ROWS = 0.002, 0.2
 """So they are if they agree to this share of their roughness, in this share of their rows."""
 
 
-class Signal(NamedTuple):
+class ComparedSignal(NamedTuple):
     times: Floats
     values: Floats
     """(samples, joints)"""
 
-    def around(self, start: float, end: float) -> "Signal":
+    def around(self, start: float, end: float) -> "ComparedSignal":
         first, last = np.searchsorted(self.times, [start, end])
-        return Signal(*(array[max(first - 1, 0) : last + 1] for array in self))
+        return ComparedSignal(*(array[max(first - 1, 0) : last + 1] for array in self))
 
     def at(self, times: Floats) -> Floats:
         near = self.around(times[0], times[-1])
@@ -41,7 +41,7 @@ class Take(NamedTuple):
     """A recording, with its torques as they were logged."""
 
     recording: Recording
-    torques: Signal
+    torques: ComparedSignal
 
 
 def shared_moment(one: Take, other: Take) -> tuple[float, float] | None:
@@ -73,21 +73,21 @@ def _window_starts(recording: Recording) -> Ints:
 
 
 def _outline(recording: Recording, starts: Floats) -> Floats:
-    position = Signal(recording.times, recording.states.position)
+    position = ComparedSignal(recording.times, recording.states.position)
     return np.hstack([position.at(starts + delay) for delay in WINDOW[::5]])
 
 
 def _shift(ours: Recording, theirs: Recording, start: float, shift: float) -> float:
     """What to add to our times to find this window's motion in theirs. NaN unless it is near the given shift."""
-    position, velocity = (Signal(ours.times, signal).at(start + WINDOW) for signal in ours.states[:2])
+    position, velocity = (ComparedSignal(ours.times, signal).at(start + WINDOW) for signal in ours.states[:2])
     for _ in range(3):
-        gap = position - Signal(theirs.times, theirs.states.position).at(start + shift + WINDOW)
+        gap = position - ComparedSignal(theirs.times, theirs.states.position).at(start + shift + WINDOW)
         shift += np.sum(gap * velocity) / (np.sum(velocity**2) or 1)
     return shift if np.abs(gap).max() < MISMATCH * np.ptp(position, axis=0).max() else np.nan
 
 
 def _same_noise(one: Take, other: Take, start: float, shift: float) -> bool:
-    ours, theirs = (Signal(take.recording.times, take.recording.states.torque) for take in (one, other))
+    ours, theirs = (ComparedSignal(take.recording.times, take.recording.states.torque) for take in (one, other))
     return (
         _is_alike(ours.at(start + WINDOW), theirs.at(start + shift + WINDOW), SAME_FILTERED)
         or _is_drawn_from(one.torques, other.torques, start, shift)
@@ -95,7 +95,7 @@ def _same_noise(one: Take, other: Take, start: float, shift: float) -> bool:
     )
 
 
-def _is_drawn_from(copy: Signal, source: Signal, start: float, shift: float) -> bool:
+def _is_drawn_from(copy: ComparedSignal, source: ComparedSignal, start: float, shift: float) -> bool:
     """By picking rows, by interpolating, or by averaging."""
     times, values = (array[:MOST_ROWS] for array in copy.around(start, start + WINDOW[-1]))
     times, step = times + shift, np.diff(times).mean() if len(times) > 1 else 0
@@ -104,7 +104,7 @@ def _is_drawn_from(copy: Signal, source: Signal, start: float, shift: float) -> 
         return False
     between = (source.times[1:] + source.times[:-1]) / 2
     picked = source.values[np.searchsorted(between, times)]
-    integral = Signal(between, np.cumsum(source.values[:-1], axis=0) * np.diff(between).mean())
+    integral = ComparedSignal(between, np.cumsum(source.values[:-1], axis=0) * np.diff(between).mean())
     averaged = (integral.at(times + step / 2) - integral.at(times - step / 2)) / step
     shares_rows = np.mean(np.all(np.abs(values - picked) <= SAME_ROW * _roughness(values), axis=1)) > SHARED_ROWS
     resampled = picked, source.at(times), averaged

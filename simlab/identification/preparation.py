@@ -19,7 +19,7 @@ from simlab.identification.dynamics import gravity_of, link_bodies
 from simlab.identification.explanation import Explainer, Reading
 from simlab.identification.judge import Judge
 from simlab.identification.mujoco_inverse import link_columns
-from simlab.identification.overlap import Signal, Take, shared_moment
+from simlab.identification.overlap import ComparedSignal, Take, shared_moment
 from simlab.identification.readings import check_reading, given_reading
 from simlab.identification.regressor import States
 from simlab.identification.split import make_splits
@@ -83,9 +83,9 @@ def _read(
         prepared.append(prepare(log, robot, cutoff))
         check_together(prepared)
         assert log.torques is not None
-        take = Take(prepared[-1].recording, Signal(log.times, log.torques))
+        take = Take(prepared[-1].recording, ComparedSignal(log.times, log.torques))
         if index < len(tests):
-            held_out.append(take._replace(torques=Signal(log.times.copy(), log.torques.astype(np.float32))))
+            held_out.append(take._replace(torques=ComparedSignal(log.times.copy(), log.torques.astype(np.float32))))
         else:
             _check_apart(take, held_out)
         del log, take

@@ -18,7 +18,7 @@ from simlab.identification.dataset import TORQUE_ROWS, WINDOW_STEPS, WINDOW_TIME
 from simlab.identification.judge import Judge
 from simlab.identification.preparation import read_dataset
 from simlab.identification.regressor import States, coefficient_names
-from simlab.identification.scoring import Outcome, pooled, torque_deviation
+from simlab.identification.scoring import FitOutcome, pooled, torque_deviation
 from simlab.identification.synthetic import synthetic_dataset
 from simlab.physics.robots.first_revision import read_robot_at_first_revision
 from simlab.physics.robots.loading import BUILT_IN, read_robot
@@ -110,7 +110,7 @@ class Identification(Problem[IdentificationConfig]):
         outcomes = [[pooled(own[case].values()) for case in cases] for own in map(self.held_out, candidates)]
         return self._judged(candidates, outcomes, cases, traced)
 
-    def held_out(self, candidate: Floats) -> list[dict[int, Outcome]]:
+    def held_out(self, candidate: Floats) -> list[dict[int, FitOutcome]]:
         """For each case, the outcome in each split.
 
         The fit to all the data has seen every row, so each split's own fit stands in for it. The start parameters have
@@ -120,7 +120,7 @@ class Identification(Problem[IdentificationConfig]):
         if validation is None:
             return [{0: outcome} for outcome in self.judge.outcomes(candidate, parts)]
         judged = [candidate] * (len(validation.split_fits) if np.array_equal(candidate, self.parameters.start) else 1)
-        found: list[dict[int, Outcome]] = [{} for _ in self.cases([])]
+        found: list[dict[int, FitOutcome]] = [{} for _ in self.cases([])]
         for split, one in enumerate(validation.split_fits if np.array_equal(candidate, validation.fit) else judged):
             own = np.flatnonzero(validation.splits == split)
             for index, outcome in zip(own, self.judge.outcomes(one, [parts[index] for index in own]), strict=True):
@@ -140,7 +140,7 @@ class Identification(Problem[IdentificationConfig]):
         return {"regressor": matrix, **dict(zip(States._fields, states, strict=True))}
 
     def _judged(
-        self, candidates: Floats, outcomes: list[list[Outcome]], cases: Sequence[int], traced: bool
+        self, candidates: Floats, outcomes: list[list[FitOutcome]], cases: Sequence[int], traced: bool
     ) -> Evaluation:
         metrics = {name: np.full((len(candidates), len(cases)), np.nan) for name in self.judge.metrics}
         deviation = torque_deviation(self.dataset.training)
@@ -159,7 +159,7 @@ class Identification(Problem[IdentificationConfig]):
             traces=[self._trace(outcome) for own in outcomes for outcome in own] if traced else [],
         )
 
-    def _trace(self, outcome: Outcome) -> Trace:
+    def _trace(self, outcome: FitOutcome) -> Trace:
         rows = np.argsort(outcome.times, kind="stable")[:: len(outcome.times) // TORQUE_ROWS]
         times, position, torque, predicted = (signal[rows] for signal in outcome[:4])
         frames = {"time": times - times[0], "position": position, "torque": torque, "predicted": predicted}

@@ -28,7 +28,7 @@ LEAST_DEVIATION = 0.5
 """N·m: a joint's error is normalised by its torque's standard deviation, or by this if that is less."""
 
 
-class Outcome(NamedTuple):
+class FitOutcome(NamedTuple):
     """A model on some motion. Each is (samples, joints): of the scored rows, then of the forward check's steps."""
 
     times: Floats
@@ -65,8 +65,8 @@ class Outcome(NamedTuple):
         return joint_rmse(self.predicted - self.measured) / scale * (np.ptp(self.position, axis=0) >= STILL_RANGE)
 
 
-def pooled(outcomes: Iterable[Outcome]) -> Outcome:
-    return Outcome(*map(np.concatenate, zip(*outcomes, strict=True)))
+def pooled(outcomes: Iterable[FitOutcome]) -> FitOutcome:
+    return FitOutcome(*map(np.concatenate, zip(*outcomes, strict=True)))
 
 
 def torque_deviation(parts: Sequence[Part]) -> Floats:

@@ -41,7 +41,7 @@ class Connection(StrictModel):
     pid: int = Field(gt=0, lt=2**31)
 
 
-class Bridge:
+class SessionBridge:
     def __init__(self, file: PathLike) -> None:
         self._file, self._greeted = Path(file), set[Connection]()
         self._http = httpx2.AsyncClient(

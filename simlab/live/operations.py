@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from simlab.cells import MAX_CODE, CellFailed, Workspace
+from simlab.cells import MAX_CODE, CellFailed, CellWorkspace
 from simlab.errors import BadInput, unknown
 from simlab.live import arguments, queries
 from simlab.live.edits import Draft
@@ -53,7 +53,7 @@ class Operations:
         self._callbacks: dict[str, Any] = dict.fromkeys(CALLBACKS)
         self._in_cell = self._stale_names = False
         self._adopt(parts, revision=0)
-        self._workspace = Workspace()
+        self._workspace = CellWorkspace()
 
     def dispatch(self, name: str, given: Mapping[str, Any]) -> dict[str, Any]:
         if name == "execute" and name not in self.names:

@@ -15,7 +15,7 @@ from mcp.types import CallToolResult, TextContent
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
-from simlab.cells import CellFailed, Unencodable, Workspace
+from simlab.cells import CellFailed, CellWorkspace, Unencodable
 from simlab.errors import BadInput
 from simlab.interruption import holding
 from simlab.mcp import replies
@@ -142,7 +142,7 @@ class _Python:
 
     def __init__(self, environments: Environments, tuning: "_UnsealedTuning") -> None:
         self.tuning, self.loans = tuning, _Loans(environments)
-        self._workspace, self._lock, self._lab = Workspace(), Lock(), Lab(self)
+        self._workspace, self._lock, self._lab = CellWorkspace(), Lock(), Lab(self)
 
     def execute(self, code: str, context: Context, reset_namespace: bool = False) -> CallToolResult:
         """Run Python on the server. Definitions persist. Returns the last expression, or `result` if the code sets it,

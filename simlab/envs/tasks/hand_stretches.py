@@ -13,7 +13,7 @@ SLACK = 1e-6
 """s: how far rounding may move a time."""
 
 
-class Stretches(NamedTuple):
+class StartTimes(NamedTuple):
     """The times at which each part's episodes may start. No episode crosses the cut, or a long gap."""
 
     training: Floats
@@ -22,7 +22,7 @@ class Stretches(NamedTuple):
     """None if the recording is too short to cut. Both parts are then the whole."""
 
 
-def find_stretches(time: Floats, duration: float, clear: Bools) -> Stretches:
+def find_stretches(time: Floats, duration: float, clear: Bools) -> StartTimes:
     """Episodes start at frames that are `clear`, unless none is."""
     lasts = np.append(np.flatnonzero(np.diff(time) > MAX_GAP + SLACK), len(time) - 1)
     left = time[lasts[np.searchsorted(lasts, np.arange(len(time)))]] - time
@@ -36,6 +36,6 @@ def find_stretches(time: Floats, duration: float, clear: Bools) -> Stretches:
     starts = time[fits & clear if (fits & clear).any() else fits]
     earliest, latest = starts[0] + duration, starts[-1]
     if earliest > latest + SLACK:
-        return Stretches(starts, starts, None)
+        return StartTimes(starts, starts, None)
     cut = float(np.clip(np.quantile(time, TRAINING_SHARE), earliest, latest))
-    return Stretches(starts[starts + duration <= cut + SLACK], starts[starts >= cut - SLACK], cut)
+    return StartTimes(starts[starts + duration <= cut + SLACK], starts[starts >= cut - SLACK], cut)

@@ -6,7 +6,7 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
-from simlab.recordings.joints.samples import Clock
+from simlab.recordings.joints.samples import LogClock
 
 TICKS = (1, 1e-3, 1e-6, 1e-9, 60, 3600, 86400)  # s
 EPOCH = (0.9e9, 4e9)  # s since 1970: the years 1998 to 2096
@@ -27,7 +27,7 @@ COMPARED_STEPS = 20_000
 
 
 class Timing(NamedTuple):
-    clock: Clock
+    clock: LogClock
     """The true one, with its unit."""
     rows: Ints
     """The rows that are kept, in the order of their times."""
@@ -39,7 +39,7 @@ class Timing(NamedTuple):
     """How the times differ from the first clock's stamps."""
 
 
-class Motion(NamedTuple):
+class LoggedMotion(NamedTuple):
     """What a clock is held against. The arrays cover the whole log."""
 
     positions: Floats
@@ -52,7 +52,7 @@ class _WrongClock(BadInput):
     """A fault that another of the log's clocks may be free of."""
 
 
-def find_timing(clocks: list[Clock], rows: Ints, motion: Motion) -> Timing:
+def find_timing(clocks: list[LogClock], rows: Ints, motion: LoggedMotion) -> Timing:
     """By the first of the clocks that the motion in these rows, which are one episode, does not contradict."""
     faults: list[BadInput] = []
     for index, clock in enumerate(clocks):
@@ -66,7 +66,7 @@ def find_timing(clocks: list[Clock], rows: Ints, motion: Motion) -> Timing:
     raise BadInput(str(faults[0]))
 
 
-def _timing(clock: Clock, others: list[Clock], rows: Ints, motion: Motion) -> Timing:
+def _timing(clock: LogClock, others: list[LogClock], rows: Ints, motion: LoggedMotion) -> Timing:
     stamps, offered = clock.stamps, np.count_nonzero(motion.whole[rows])
     rows = _where(rows, np.isfinite(stamps[rows]))
     whole = _where(rows, motion.whole[rows])
@@ -130,7 +130,7 @@ def _is_coarse(stamps: Floats, positions: Floats, rows: Ints) -> bool:
     return bool((steps >= 0).all() and moved[steps == 0].sum() > COARSE_SHARE * moved.sum())
 
 
-def _coarse_tick(stamps: Floats, rows: Ints, motion: Motion) -> float:
+def _coarse_tick(stamps: Floats, rows: Ints, motion: LoggedMotion) -> float:
     """The unit of a coarse clock that states none."""
     even = np.linspace(stamps[rows[0]], stamps[rows[-1]], len(rows))
     pace, steps = _implied_ticks(even, rows, motion), np.diff(stamps[rows])
@@ -140,7 +140,7 @@ def _coarse_tick(stamps: Floats, rows: Ints, motion: Motion) -> float:
     return 1 if even[1] - even[0] <= SLOW_STEP else _find_tick(np.cumsum(steps[steps > 0]), None, rows, None)
 
 
-def _refined(stamps: Floats, tick: float, rows: Ints, others: list[Clock], motion: Motion) -> Floats | None:
+def _refined(stamps: Floats, tick: float, rows: Ints, others: list[LogClock], motion: LoggedMotion) -> Floats | None:
     """A stamp of its own for each row of a coarse clock. None if the first row of each tick will do."""
     edges = np.flatnonzero(np.diff(stamps) > 0) + 1
     resolution = np.median(np.diff(stamps)[edges - 1])
@@ -212,7 +212,7 @@ def _usual_step(stamps: Floats) -> float:
     return float(np.median(np.diff(stamps[::every]))) / every if len(stamps) > 1 else 1
 
 
-def _implied_ticks(stamps: Floats, rows: Ints, motion: Motion) -> tuple[float, float] | None:
+def _implied_ticks(stamps: Floats, rows: Ints, motion: LoggedMotion) -> tuple[float, float] | None:
     """The least and the greatest unit of the stamps, in seconds, at which the velocities add up to the positions.
 
     None if they do at no unit. The two differ by what noise and slow sampling leave open. A clock is the same for all

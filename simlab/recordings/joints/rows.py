@@ -8,9 +8,9 @@ import numpy as np
 from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput, unknown
 from simlab.recordings.headings import Quantity
-from simlab.recordings.joints.clock import COMPARED_STEPS, Motion, Timing, find_timing
+from simlab.recordings.joints.clock import COMPARED_STEPS, LoggedMotion, Timing, find_timing
 from simlab.recordings.joints.columns import DESCRIBE
-from simlab.recordings.joints.samples import Clock, Samples
+from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.streams import FIXED_POSE, check_one_source, fixed_pose_rows
 from simlab.recordings.timing import EPISODE_GAP
 
@@ -34,7 +34,7 @@ def keep_rows(samples: Samples, joints: Sequence[str], episode: int | None) -> K
         for quantity, block in samples.signals.items()
         if quantity == "position" or any(_has_values(block[::every], ~stray[::every]) for every in (1000, 1))
     }
-    motion = Motion(signals["position"], signals.get("velocity"), _whole(signals, ~stray))
+    motion = LoggedMotion(signals["position"], signals.get("velocity"), _whole(signals, ~stray))
     _check_velocities(motion)
     episodes = _episodes(samples.episodes, count, episode)
     dropped, incomplete = samples.dropped.copy(), ~stray & ~motion.whole
@@ -83,7 +83,7 @@ def _whole(signals: dict[Quantity, Floats], rows: Bools) -> Bools:
     return whole
 
 
-def _check_velocities(motion: Motion) -> None:
+def _check_velocities(motion: LoggedMotion) -> None:
     rows = np.flatnonzero(motion.whole[:: (every := 1 + len(motion.whole) // COMPARED_STEPS)]) * every
     if motion.velocities is not None:
         positions = motion.positions[rows]
@@ -116,7 +116,7 @@ def _by_label(labels: Floats) -> list[Ints]:
     return sorted(np.split(rows, np.flatnonzero(np.diff(labels[rows])) + 1), key=lambda part: int(part[0]))
 
 
-def _timings(clocks: list[Clock], episodes: list[Ints], motion: Motion) -> list[Timing]:
+def _timings(clocks: list[LogClock], episodes: list[Ints], motion: LoggedMotion) -> list[Timing]:
     """The longest episode says which clock is true, and in what unit."""
     longest = max(episodes, key=len)
     first = find_timing(clocks, longest, motion)

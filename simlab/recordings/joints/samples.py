@@ -8,7 +8,7 @@ from simlab.arrays import Floats
 from simlab.recordings.headings import Quantity
 
 
-class Clock(NamedTuple):
+class LogClock(NamedTuple):
     name: str
     stamps: Floats
     """(rows,), NaN where a row has none."""
@@ -18,7 +18,7 @@ class Clock(NamedTuple):
 
 @dataclass(frozen=True)
 class Samples:
-    clocks: list[Clock]
+    clocks: list[LogClock]
     """The likeliest first."""
     signals: dict[Quantity, Floats]
     """(rows, joints), in the model's order."""

@@ -11,7 +11,7 @@ from simlab.errors import BadInput
 from simlab.recordings.headings import Quantity, scale_of
 from simlab.recordings.joints.bags import is_bag
 from simlab.recordings.joints.description import Description, Unit
-from simlab.recordings.joints.samples import Clock, Samples
+from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.tables import read_columns
 from simlab.recordings.joints.topics import read_topic
 from simlab.recordings.reading import Progress, naming
@@ -45,7 +45,7 @@ def read_samples(description: Description, folder: Path, joints: Sequence[str], 
             block *= [scale or 1 for scale in scales[quantity]]
     first = parts[0]
     if description.time_step:
-        clocks = [Clock("time_step", np.arange(len(signals["position"]), dtype=float), description.time_step)]
+        clocks = [LogClock("time_step", np.arange(len(signals["position"]), dtype=float), description.time_step)]
     elif description.time_unit is not None:
         clocks = [first.clocks[0]._replace(tick=_scales([first.clocks[0].tick], description.time_unit, "time")[0])]
     else:

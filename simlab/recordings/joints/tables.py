@@ -21,7 +21,7 @@ from simlab.recordings.joints.columns import (
     listed,
 )
 from simlab.recordings.joints.description import Choice, Description
-from simlab.recordings.joints.samples import Clock, Samples
+from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.limits import check_values
 from simlab.recordings.reading import Progress
 from simlab.recordings.tables import read_table
@@ -50,7 +50,9 @@ class _Match:
         columns = dict(zip(self.places, values.T, strict=False))
         starts = {quantity: index * len(joints) for index, quantity in enumerate(self.signals)}
         clocks = [
-            Clock(self.names[clock[0].place], stamps_of(clock, [columns[one.place] for one in clock]), clock[0].scale)
+            LogClock(
+                self.names[clock[0].place], stamps_of(clock, [columns[one.place] for one in clock]), clock[0].scale
+            )
             for clock in self.clocks
         ]
         labels = [self.names[place] for place in self.episodes], [columns[place] for place in self.episodes]

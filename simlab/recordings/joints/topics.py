@@ -13,7 +13,7 @@ from simlab.errors import BadInput
 from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joints.bags import joint_states
 from simlab.recordings.joints.columns import match_joints
-from simlab.recordings.joints.samples import Clock, Samples
+from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.streams import FIXED_POSE
 from simlab.recordings.limits import check_values
 from simlab.recordings.reading import Progress
@@ -140,12 +140,12 @@ def _at(stamps: Floats, times: Floats, values: Floats) -> Floats:
     return found
 
 
-def _clocks(stamps: Ints, everything: Ints) -> list[Clock]:
+def _clocks(stamps: Ints, everything: Ints) -> list[LogClock]:
     """The headers' clock and the recorder's, in seconds from the first of `everything`."""
     stamped, recorded = stamps.T
     is_set = (stamped != 0) | (np.abs(stamped[stamped != 0]).min(initial=SECOND) < SECOND)  # a simulation starts at 0
     headers = np.where(is_set, (stamped - everything[np.argmax(everything[:, 0] != 0), 0]) / SECOND, np.nan)
     return [
-        Clock("header.stamp", headers, 1),
-        Clock("the time of recording", (recorded - everything[0, 1]) / SECOND, 1),
+        LogClock("header.stamp", headers, 1),
+        LogClock("the time of recording", (recorded - everything[0, 1]) / SECOND, 1),
     ]

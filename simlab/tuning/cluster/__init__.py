@@ -32,9 +32,9 @@ class OnCluster:
     def __init__(self, problem: Problem[Any]) -> None:
         import ray
 
-        from simlab.tuning.cluster.worker import Job, work
+        from simlab.tuning.cluster.worker import ClusterJob, work
 
-        self._local, job = problem, Job.of(problem)
+        self._local, job = problem, ClusterJob.of(problem)
         _check_nodes(job.installation)
         self._job, self._work = ray.put(job), ray.remote(num_cpus=1, max_retries=RETRIES)(work)
 

@@ -25,33 +25,35 @@ from simlab.tuning.problem import Problem, ProblemSpec
 PROBLEMS_KEPT = 4
 
 
-class Source(NamedTuple):
+class ModuleSource(NamedTuple):
     folder: Path
     file: Path
     """Within `folder`."""
     content: bytes
 
 
-class Job(NamedTuple):
+class ClusterJob(NamedTuple):
     """All that a worker needs. It is sent once to each."""
 
     installation: dict[str, str]
     spec: ProblemSpec
     assets: dict[str, bytes]
-    sources: dict[str, Source]
+    sources: dict[str, ModuleSource]
     """The user's own modules, by name."""
     classes: bytes
     """The task's and the controller's, which can be loaded only once `sources` can be imported."""
 
     @classmethod
-    def of(cls, problem: Problem[Any]) -> "Job":
-        sources = {name: Source(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()}
+    def of(cls, problem: Problem[Any]) -> "ClusterJob":
+        sources = {
+            name: ModuleSource(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()
+        }
         classes = cloudpickle.dumps((TASKS[problem.spec.task], controller_class(problem)))  # type: ignore[no-untyped-call]
         return cls(fingerprint(), problem.spec, dict(problem.assets), sources, classes)
 
 
 def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, traced: bool) -> Evaluation:
-    """With no `cases`, on the training ones. The `Job`'s reference is in a list, or Ray would fetch it each time."""
+    """With no `cases`, on the training ones. The job's reference is in a list, or Ray would fetch it each time."""
     problem = _set_up(job[0], (len(candidates), cases and len(cases)))
     if cases is None:
         return problem.evaluate_training(candidates, traced=traced)
@@ -66,7 +68,7 @@ def check_installation(node: str, theirs: dict[str, str], ours: dict[str, str]) 
 @lru_cache(PROBLEMS_KEPT)
 def _set_up(reference: Any, _shape: object) -> Problem[Any]:
     """A problem keeps its worlds and settled starts for one shape of piece, so each shape gets its own."""
-    job: Job = ray.get(reference)
+    job: ClusterJob = ray.get(reference)
     node, spec = ray.util.get_node_ip_address(), job.spec  # type: ignore[no-untyped-call]
     check_installation(node, fingerprint(), job.installation)  # it may have joined since the start
     _make_importable(list(job.sources.values()))
@@ -85,7 +87,7 @@ def _set_up(reference: Any, _shape: object) -> Problem[Any]:
     return make_problem(spec.task, spec.config, spec.controller, *seeds, 1, job.assets, as_configured=True)
 
 
-def _make_importable(sources: Sequence[Source]) -> None:
+def _make_importable(sources: Sequence[ModuleSource]) -> None:
     """From their own folders, with any data beside them, if this node has those. Otherwise from a copy."""
     if all((folder / file).is_file() and (folder / file).read_bytes() == content for folder, file, content in sources):
         sys.path.extend({str(source.folder) for source in sources} - set(sys.path))

@@ -83,7 +83,7 @@ def describe(url, **changes):
 
 def refusal(file):
     with pytest.raises(BadInput) as error:
-        anyio.run(bridge.Bridge(file).serve)
+        anyio.run(bridge.SessionBridge(file).serve)
     assert TOKEN not in str(error.value)
     return str(error.value)
 

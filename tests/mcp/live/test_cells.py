@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from simlab.cells import CellFailed, Unencodable, Workspace
+from simlab.cells import CellFailed, CellWorkspace, Unencodable
 from simlab.errors import BadInput
 
 KERNEL = """
@@ -18,7 +18,7 @@ LAUNCH = "values = wp.zeros(2, device='cpu'); wp.launch({name}, 2, [values], dev
 
 @pytest.fixture
 def workspace():
-    made = Workspace()
+    made = CellWorkspace()
     yield made
     made.close()
 
