@@ -142,5 +142,5 @@ def test_a_broken_kernel_leaves_the_others_usable(run, launched_at_once):
 
 
 def test_warp_is_not_imported():
-    code = "from simlab.cells import *; w = Workspace(); w.run(w.compile('1')); print('warp' in sys.modules)"
+    code = "from simlab.cells import *; w = CellWorkspace(); w.run(w.compile('1')); print('warp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
