@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +18,10 @@ from simlab.physics.robots.first_revision import read_robot_at_first_revision
 from simlab.physics.robots.loading import built_in_robot, read_robot
 from simlab.physics.robots.robot import Robot
 from simlab.physics.robots.roles import Roles, joint_roles
-from simlab.recordings.joints import JointLog, read_joint_log
-from simlab.recordings.joints.repairs import repaired
 from simlab.validation import finite_array
+
+if TYPE_CHECKING:
+    from simlab.recordings.joints import JointLog
 
 VARIANT_REACH = 1.08
 LONGEST_GAP = 0.5
@@ -55,6 +57,8 @@ def per_joint(value: float | tuple[float, ...], robot: DrivenRobot, name: str) -
 
 def read_reference(path: Path, config: JointTrackingConfig, assets: Assets) -> bytes:
     """The motion of the driven joints, and from revision 2 on a line of text for each repair."""
+    from simlab.recordings.joints.repairs import repaired  # slow to load, and most tasks have no log
+
     robot = make_robot(config, assets)
     log = _read_log(path, robot).one_motion()
     log, repairs = repaired(log, robot.joints, robot.low, robot.high, robot.slides)
@@ -115,8 +119,10 @@ def peak_speeds(reference: Reference, timestep: float) -> Floats:
     return np.abs(reference.offsets[steps:] - reference.offsets[:-steps]).max(axis=0) / (steps * timestep)
 
 
-def _read_log(path: Path, robot: DrivenRobot) -> JointLog:
+def _read_log(path: Path, robot: DrivenRobot) -> "JointLog":
     """Columns that are only numbered may be those of the driven joints, or of all."""
+    from simlab.recordings.joints import read_joint_log
+
     try:
         return read_joint_log(path, robot.joints)
     except BadInput:
