@@ -31,13 +31,15 @@ class Starts:
             wanted = set(missing)
             ahead = list(islice((key for key in upcoming if key not in self.ready and key not in wanted), idle_lanes))
             used = np.concatenate([rows[: len(missing)], self._spare[: len(ahead)]])
-            self._prepare(used, missing + ahead, {}, {})
-            self.ready.update(zip(missing + ahead, map(np.copy, self._store.dump(used)), strict=True))
+            self._prepare(used, made := missing + ahead, {}, {})
+            in_place = len(keys) if len(missing) == len(keys) else 0  # these began in their own rows
+            kept = [n for n, key in enumerate(made) if n >= in_place or not key.number]
+            self.ready.update(zip([made[n] for n in kept], map(np.copy, self._store.dump(used[kept])), strict=True))
         if len(missing) < len(keys):
             self._store.load(rows, np.stack([self.ready[key] for key in keys]))
         for key in dict.fromkeys(keys):
             if key.number:
-                del self.ready[key]  # only a seed's first episode is asked for again and again
+                self.ready.pop(key, None)  # only a seed's first episode is asked for again and again
             else:
                 self.ready.move_to_end(key)
         while len(self.ready) > 2 * (self._size + len(self._spare)):
