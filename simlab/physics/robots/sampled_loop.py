@@ -140,11 +140,11 @@ class SampledLoop:
     def _linear_overshoots(self, plants: _Plants, kp: Floats, kd: Floats) -> Floats:
         """Past the target or the joint's own resting place, whichever is nearer. The stride doubles as time goes on."""
         stride, from_rest = self._closed(plants, kp, kd)
-        state, each, seen = np.zeros_like(from_rest), np.arange(from_rest.shape[2]), []
+        state, seen = np.zeros_like(from_rest), []
         for _ in range(int(np.log2(LONGEST_RESPONSE * self.rate / LOOKS_PER_OCTAVE)) + 1):
             for _ in range(LOOKS_PER_OCTAVE):
                 state = stride @ state + from_rest
-                seen.append(state[:, each, each])
+                seen.append(state.diagonal(axis1=1, axis2=2).copy())
             stride, from_rest = stride @ stride, stride @ from_rest + from_rest
             if not 1e-6 < np.abs(stride).max() < np.inf:
                 break
