@@ -15,13 +15,13 @@ COUNTERS = ("steps", "dwell", "stop")
 
 class Store:
     def __init__(self, task: Task[Any], size: int, threads: int) -> None:
-        self.engine = task.make_engine(size, threads)
+        self.engine, self._threads = task.make_engine(size, threads), threads
         self.memory: dict[str, NDArray[Any]] = {name: np.zeros(size, np.int64) for name in COUNTERS}
         self.memory |= {name: np.zeros((size, *shape)) for name, shape in task.memory.shapes.items()}
         self.layout = Layout(**{name: part.shape[1:] for name, part in self._parts(slice(1)).items()})
 
     def worlds(self, rows: Rows) -> Worlds:
-        return Worlds(self.engine, self.memory, rows)
+        return Worlds(self.engine, self.memory, rows, self._threads)
 
     def dump(self, rows: Rows) -> Floats:
         parts = self._parts(rows)

@@ -114,7 +114,10 @@ class TaskBatch(Batch):
         worlds["steps"] += motion.steps
         worlds["stop"] = motion.stop
         rewards, holding = task.score(worlds, motion.signals)
-        if np.count_nonzero(holding):
+        held = np.count_nonzero(holding)
+        if held == holding.size:
+            worlds["dwell"] += motion.steps
+        elif held:
             # After an early stop the signals repeat, and those steps were never taken.
             since_miss = np.where(holding, worlds["dwell"][:, None] + steps, self._countdown).min(axis=1)
             worlds["dwell"] = np.maximum(since_miss - (steps - motion.steps), 0)

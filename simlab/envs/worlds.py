@@ -1,6 +1,7 @@
 """What a task sees of a batch: the worlds that it is being asked about, and nothing of the others."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.interruption import check_cancelled
 from simlab.physics.engine import Engine, place
+from simlab.physics.world_kernel import WorldKernel, threads_for
 
 STEPS_BETWEEN_CHECKS = 10_000_000
 
@@ -20,12 +22,12 @@ class Worlds:
     many of the latest met the success condition; and `stop`, the engine's reason to stop in the last action.
     """
 
-    def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows) -> None:
-        self._engine, self._memory, self.rows = engine, memory, rows
+    def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows, threads: int = 1) -> None:
+        self._engine, self._memory, self.rows, self.threads = engine, memory, rows, threads
         self._views = {name: array[rows] for name, array in memory.items()} if isinstance(rows, slice) else {}
 
     def __len__(self) -> int:
-        return len(self["steps"])
+        return len(self._indices)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._views[name] if self._views else self._memory[name][self.rows]
@@ -36,10 +38,14 @@ class Worlds:
 
     def in_place(self, name: str) -> tuple[NDArray[Any], Ints]:
         """An entry for the whole batch, and these worlds' rows in it: for one too large to copy at each action."""
-        return self._memory[name], np.arange(len(self._memory[name]))[self.rows]
+        return self._memory[name], self._indices
+
+    def run(self, kernel: WorldKernel, numbers: int, fields: Mapping[str, Any]) -> None:
+        """Run a kernel that goes through so many numbers. Its job also gets the whole batch's memory, and `rows`."""
+        kernel(len(self), threads_for(numbers, self.threads), {**self._memory, "rows": self._indices, **fields})
 
     def only(self, mask: Bools) -> "Worlds":
-        return Worlds(self._engine, self._memory, self.in_place("steps")[1][mask])
+        return Worlds(self._engine, self._memory, self._indices[mask], self.threads)
 
     def read(self, signal: str) -> Floats:
         return self._engine.read(self.rows, signal)
@@ -60,3 +66,7 @@ class Worlds:
         for done in range(0, steps, at_once):
             check_cancelled()
             self._engine.advance(self.rows, controls[:, None], min(at_once, steps - done))
+
+    @cached_property
+    def _indices(self) -> Ints:
+        return np.arange(len(self._memory["steps"]))[self.rows]

@@ -7,7 +7,7 @@ from simlab import BadInput
 from simlab.npz import read_npz, write_npz
 from simlab.physics.hand.ik import fit_hand
 from simlab.physics.hand.model import hand_model
-from simlab.physics.hand.motion import HandMotion, angles_between, displace, landmarks_of, quaternions
+from simlab.physics.hand.motion import HandMotion, angles_between, landmarks_of, quaternions
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import CHAINS, DEFAULT_HAND, MIRROR, Skeleton, flexed, matrices
 from simlab.recordings.hand.landmarks import Landmarks
@@ -66,9 +66,8 @@ def test_velocities_and_offsets_are_in_mujocos_axes():
     motion = fit_hand(random_hand(2)[1])
     model, times = hand_model(motion.skeleton, None, 0.05, 0.002, {}).model, motion.time[3:5]
     step = motion.velocity(times.mean(keepdims=True)) * np.diff(times)
-    theirs, ours = motion.pose(times[:1])[0], motion.pose(times[None, :1])
+    theirs, ours = motion.pose(times[:1])[0], motion.displaced(times[None, :1], step)
     mujoco.mj_integratePos(model, theirs, step[0], 1)
-    displace(ours, step)
     assert ours[0, 0] == pytest.approx(theirs)
     assert theirs == pytest.approx(motion.poses[4])
 

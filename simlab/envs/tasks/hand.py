@@ -32,8 +32,9 @@ from simlab.physics.hand.model import (
     overlap,
     table_centre,
 )
-from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, displace, landmarks_of
+from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, landmarks_of, quaternions, triples
 from simlab.physics.robots.sampled_loop import SampledLoop
+from simlab.physics.world_kernel import WorldKernel
 from simlab.recordings.hand import read_hand
 from simlab.recordings.hand.anatomy import BONE_RADIUS, FINGERS
 from simlab.recordings.hand.landmarks import HandRepairs
@@ -48,6 +49,7 @@ GUESSES = {"wrist": 5, "finger": 6}
 GUESS_DAMPING_RATIO = 0.6
 MAX_START_OVERLAP = 0.002
 """m: an episode that began with the hand deeper than this in the ball or the table would begin with a kick."""
+SCORE = WorldKernel("simlab.envs.tasks.hand_kernel:score", "the hand's task")
 
 
 class HugTracking(Tracking[HandConfig]):
@@ -83,6 +85,11 @@ class HugTracking(Tracking[HandConfig]):
         self._wrist = PooledError("wrist", 1, self.action_steps, self.horizon_steps)
         self.memory = Layout(start=(), squares=4, speeds=len(self._speeds), final_error=(), **self._wrist.memory)
         self._reach = np.repeat([c.max_shift, c.max_offset], [3, VELOCITY - 3])
+        self._rules = motion.frames | {
+            "timestep": c.timestep,
+            "wrist_p95": c.wrist_p95,
+            "before_dwell": self.horizon_steps - self.dwell_steps,
+        }
         self.plots = (
             Plot(signal="wrist_error", title="The wrist's error", unit="m", limit=c.wrist_p95),
             Plot(signal="error", title="Each joint's error", unit="rad", series=("wrist", *FINGER_JOINTS)),
@@ -133,36 +140,19 @@ class HugTracking(Tracking[HandConfig]):
         worlds.place(self.motion.pose(worlds["start"]))
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = self.motion.pose(self._times(worlds, np.arange(self.action_steps) + 1))
-        displace(targets, np.clip(actions, -1, 1) * self._reach)
-        return targets
+        times = self._times(worlds, np.arange(1, self.action_steps + 1))
+        return self.motion.displaced(times, np.clip(actions, -1, 1) * self._reach, worlds.threads)
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         c, position, velocity = self.config, signals["position"], signals["velocity"]
-        ago = np.arange(1 - position.shape[1], 1)
-        times = self._times(worlds, ago)
-        wrist, angles = _errors(position, self.motion.pose(times))
-        velocity_errors = velocity[..., :VELOCITY] - self.motion.velocity(times - c.timestep / 2)
-        squares = np.column_stack(
-            [
-                _squares(part)
-                for part in (angles[..., :1], angles[..., 1:], velocity_errors[..., :3], velocity_errors[..., 6:])
-            ]
-        )
-        squares[:, 1::2] /= len(FINGER_JOINTS)
-        worlds["squares"] += squares
-
-        triples = velocity.reshape(*wrist.shape, -1, 3)  # the wrist's, each joint's, the ball's, and the ball's spin
-        fastest = np.sqrt(np.einsum("...i,...i", triples, triples).max(axis=1))
-        speeds = np.maximum.reduceat(
-            fastest[:, : VELOCITY // 3 + 1], [0, 1, VELOCITY // 3][: len(self._speeds)], axis=1
-        )
-        worlds["speeds"] = np.maximum(worlds["speeds"], speeds)
-        in_dwell = worlds["steps"][:, None] + ago > self.horizon_steps - self.dwell_steps
-        worlds["final_error"] = np.maximum(worlds["final_error"], (wrist * in_dwell).max(axis=1))
-
-        fingers = np.sqrt(squares[:, 1] / len(ago)) * (c.wrist_rmse / c.finger_rmse)
-        return Score({"wrist": -self._wrist.add(worlds, wrist[..., None]), "fingers": -fingers}, wrist <= c.wrist_p95)
+        times = self._times(worlds, np.arange(1 - position.shape[1], 1))
+        slots = self._wrist.slots(worlds, position.shape[:2])
+        (wrist, fingers), holding = np.empty((2, len(worlds))), np.empty(times.shape, bool)
+        job = {"times": times, "wrists": position[..., :3], "turns": quaternions(position), "rates": triples(velocity)}
+        results = {"slots": slots, "wrist_rmse": wrist, "finger_rmse": fingers, "holding": holding}
+        worlds.run(SCORE, position.size + velocity.size, self._rules | job | results)
+        self._wrist.make_room(worlds, slots)
+        return Score({"wrist": -wrist, "fingers": -fingers * (c.wrist_rmse / c.finger_rmse)}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
         position, velocity, now = worlds.read("position"), worlds.read("velocity"), self._now(worlds)
@@ -212,8 +202,9 @@ class HugTracking(Tracking[HandConfig]):
         return shapes
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
-        wrist, angles = _errors(worlds.read("position"), self.motion.pose(self._now(worlds)))
-        return {"wrist_error": wrist[:, None], "error": angles}
+        position, wanted = worlds.read("position"), self.motion.pose(self._now(worlds))
+        wrist = np.linalg.norm(position[:, :3] - wanted[:, :3], axis=1, keepdims=True)
+        return {"wrist_error": wrist, "error": angles_between(position, wanted)}
 
     def limits(self, fixed: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in super().limits(fixed).items() if name != "split"}
@@ -249,13 +240,3 @@ def _synthetic() -> HandMotion:
 def _gain(config: HandConfig, name: str) -> Parameter:
     low, high = config.bounds(name).values()
     return Parameter(name, getattr(config, name), low, high, GAINS[name], logarithmic=True)
-
-
-def _errors(poses: Floats, wanted: Floats) -> tuple[Floats, Floats]:
-    """The wrist's distance (...,) and each joint's angle (..., 16) from where they should be."""
-    return np.linalg.norm(poses[..., :3] - wanted[..., :3], axis=-1), angles_between(poses, wanted)
-
-
-def _squares(values: Floats) -> Floats:
-    flat = values.reshape(len(values), -1)
-    return np.vecdot(flat, flat)

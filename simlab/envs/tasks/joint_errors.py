@@ -14,14 +14,17 @@ SLIDE_SHARE = 0.045
 
 
 class JointErrors:
-    """Holds each joint to a gate on its RMS error and one on its 95th percentile. Put its `memory` in the task's."""
+    """Holds each joint to a gate on its RMS error and one on its 95th percentile. Put its `memory` in the task's.
+
+    The task's kernel adds up each joint's squared errors there, and counts those above the joint's `p95`.
+    """
 
     def __init__(self, rmse: Gate, p95: Gate, saturated: Bools, travel: Floats) -> None:
         """From the pooled gates, and the joints whose drives cannot give what the reference needs.
 
         `travel` is each slide's, m, and infinite for a hinge. An `rmse` looser than the usual loosens its gate too.
         """
-        self._saturated, self._p95 = saturated, np.where(saturated, 1, JOINT_ALLOWANCE) * p95.limit
+        self._saturated, self.p95 = saturated, np.where(saturated, 1, JOINT_ALLOWANCE) * p95.limit
         self._travel = travel
         self.memory = {"joint_squares": saturated.shape, "joint_misses": saturated.shape}
         self.gates = [
@@ -30,12 +33,6 @@ class JointErrors:
             *[rmse._replace(metric="saturated_rmse")] * bool(saturated.any()),
             *[Gate("slide_error_share", max(SLIDE_SHARE, rmse.limit))] * bool(np.isfinite(travel).any()),
         ]
-
-    def add(self, worlds: Worlds, errors: Floats, within_p95: bool) -> None:
-        """`errors` are absolute, (worlds, steps, joints), and may be known to be all within the pooled `p95`."""
-        worlds["joint_squares"] += np.vecdot(errors.mT, errors.mT)
-        if not within_p95:
-            worlds["joint_misses"] += (errors > self._p95).sum(axis=1)
 
     def metrics(self, worlds: Worlds) -> dict[str, Floats]:
         steps = np.maximum(worlds["steps"], 1)

@@ -1,11 +1,14 @@
 """The root mean square and the exact 95th percentile of an episode's errors, without keeping them all."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from simlab.arrays import Floats
+from simlab.arrays import Floats, Ints
 from simlab.envs.worlds import Worlds
+from simlab.physics.threads import run_together
+from simlab.physics.world_kernel import threads_for
 
 QUANTILE = 0.95
 
@@ -14,7 +17,8 @@ class PooledError:
     """Pools `width` errors at each physics step. Put its `memory` in the task's.
 
     Only the largest twentieth of them can decide the percentile. New errors gather in slots beside those, and
-    when the slots are full the largest are sorted to the back again.
+    when the slots are full the largest are sorted to the back again. At each action, the task's kernel writes the
+    absolute errors to `slots` and adds their squares to the sum, and the task then calls `make_room`.
     """
 
     def __init__(self, name: str, width: int, action_steps: int, horizon_steps: int) -> None:
@@ -24,19 +28,24 @@ class PooledError:
         self._slots = max(1, self._kept // self._slot)
         self.memory = {self._squares: (), self._largest: (self._kept + self._slots * self._slot,)}
 
-    def add(self, worlds: Worlds, errors: Floats) -> Floats:
-        """Pool the absolute errors of the action just taken, (worlds, steps, width). Returns their own RMS."""
-        flat = errors.reshape(len(errors), -1)
-        squares = np.vecdot(flat, flat)
-        worlds[self._squares] += squares
+    def slots(self, worlds: Worlds, shape: tuple[int, ...]) -> Ints:
+        """For each world, the first column for the errors of the action just taken. `shape` is (worlds, steps)."""
+        if shape[0] != len(worlds) or shape[1] > self._action_steps:
+            raise ValueError(f"signals of shape {shape} are not those of one action in {len(worlds)} worlds")
+        return (worlds["steps"] // self._action_steps - 1) % self._slots * self._slot
+
+    def make_room(self, worlds: Worlds, slots: Ints) -> None:
+        """Sort the largest errors to the back, in each world that has just filled its last slot."""
+        if not np.count_nonzero(is_full := slots == (self._slots - 1) * self._slot):
+            return
         largest, rows = worlds.in_place(self._largest)
-        slot = (worlds["steps"] // self._action_steps - 1) % self._slots
-        slots = largest[:, : -self._kept].reshape(len(largest), self._slots, self._slot)  # a view
-        slots[rows, slot, : flat.shape[1]] = flat
-        full = rows[slot == self._slots - 1]
-        if len(full):
-            largest[full] = np.partition(largest[full], -self._kept, axis=1)
-        return np.sqrt(squares / flat.shape[1])
+        full = rows[is_full]
+        if np.all(np.diff(full) == 1):  # as when episodes began together; no copy is needed
+            block = largest[full[0] : full[-1] + 1]
+            shares = np.array_split(block, threads_for(block.size, worlds.threads))
+            run_together([partial(share.partition, -self._kept) for share in shares])
+        else:
+            largest[full] = np.partition(largest[full], -self._kept)
 
     def rmse(self, worlds: Worlds) -> Floats:
         return np.sqrt(worlds[self._squares] / np.maximum(worlds["steps"] * self._width, 1))

@@ -21,11 +21,11 @@ class Reference(NamedTuple):
         return cls(positions[0], positions - positions[0], np.gradient(positions, timestep, axis=0, edge_order=2))
 
     def position(self, steps: Ints, scale: Floats) -> Floats:
-        """(worlds, count, joints), for steps of shape (worlds, count) and scales of shape (worlds, joints)."""
-        return self.home + self.offsets.take(steps, axis=0, mode="clip") * scale[:, None]
+        """(worlds, joints), for steps of shape (worlds,) and scales of shape (worlds, joints)."""
+        return self.home + self.offsets.take(steps, axis=0, mode="clip") * scale
 
     def velocity(self, steps: Ints, scale: Floats) -> Floats:
-        return self.velocities.take(steps, axis=0, mode="clip") * scale[:, None]
+        return self.velocities.take(steps, axis=0, mode="clip") * scale
 
     def largest_scale(self, low: Floats, high: Floats) -> Floats:
         """For each joint, the most that keeps the motion in its range; never less than 1."""

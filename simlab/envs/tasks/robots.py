@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Floats
 from simlab.envs.assets import Assets, FileField
 from simlab.envs.layout import Layout
 from simlab.envs.plots import Plot
@@ -35,6 +35,7 @@ from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import BUILT_IN
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.physics.scene import Scene
+from simlab.physics.world_kernel import WorldKernel
 
 LEAST_SPEED_GATE = 1.5
 """rad/s or m/s. However slow the reference, a joint moves as it settles under gravity."""
@@ -42,6 +43,8 @@ NO_ARMATURE = (
     "The model gives its motors no inertia, as a URDF cannot. Geared motors have much, and it lets a loop be stiffer: "
     "give an MJCF with each joint's `armature`, such as the one that `simlab identify` writes"
 )
+AIM = WorldKernel("simlab.envs.tasks.robot_kernels:aim", "the robots' task")
+SCORE = WorldKernel("simlab.envs.tasks.robot_kernels:score", "the robots' task")
 
 
 class JointTracking(Tracking[JointTrackingConfig]):
@@ -83,6 +86,14 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
         errors = self._error.memory | (self._each.memory if self._each else {})
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **errors)
+        self._rules = self.reference._asdict() | {
+            "driven": self._driven,
+            "max_offset": config.max_offset,
+            "p95": config.p95,
+            "joint_p95": self._each.p95 if self._each else np.zeros(0),
+            **dict.fromkeys(() if self._each else ("joint_squares", "joint_misses"), np.zeros((0, 0))),
+            "before_dwell": self.horizon_steps - self.dwell_steps,
+        }
         joints = tuple(robot.joints)
         self.plots = (
             Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
@@ -130,32 +141,22 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worlds.place(self._start)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = self.reference.position(_steps(worlds, 1, self.action_steps + 1), worlds["scale"])
-        return targets + self.config.max_offset * np.minimum(np.maximum(actions, -1), 1)[:, None]  # quicker than clip
+        targets = np.empty((len(worlds), self.action_steps, self.action_size))
+        actions = np.asarray(actions, np.float64).reshape(len(targets), self.action_size)
+        worlds.run(AIM, targets.size, dict(self._rules, actions=actions, targets=targets))
+        return targets
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
-        position, velocity, scale = signals["position"], signals["velocity"], worlds["scale"]
-        if len(self.robot.undriven):
-            position, velocity = position[..., self._driven], velocity[..., self._driven]
-        steps = _steps(worlds, 1 - position.shape[1], 1)
-        errors = np.abs(position - self.reference.position(steps, scale))
-        velocity_errors = (velocity - self.reference.velocity(steps, scale)).reshape(len(steps), -1)
-        worst = errors.max(axis=2)
-        worlds["velocity_squares"] += np.vecdot(velocity_errors, velocity_errors)
-        worlds["max_speed"] = np.maximum(worlds["max_speed"], np.abs(velocity).max(axis=(1, 2)))
-        if np.count_nonzero(in_dwell := steps > self.horizon_steps - self.dwell_steps):
-            worlds["final_error"] = np.maximum(worlds["final_error"], np.where(in_dwell, worst, 0).max(axis=1))
-        holding = worst <= self.config.p95
-        if self._each:
-            self._each.add(worlds, errors, within_p95=np.count_nonzero(holding) == holding.size)
-        return Score({"tracking": -self._error.add(worlds, errors)}, holding)
+        position, velocity = np.asarray(signals["position"], np.float64), np.asarray(signals["velocity"], np.float64)
+        reward, holding = np.empty(len(position)), np.empty(position.shape[:2], bool)
+        slots = self._error.slots(worlds, holding.shape)
+        job = dict(self._rules, position=position, velocity=velocity, slots=slots, reward=reward, holding=holding)
+        worlds.run(SCORE, position.size + velocity.size, job)
+        self._error.make_room(worlds, slots)
+        return Score({"tracking": reward}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
-        steps, scale = worlds["steps"][:, None], worlds["scale"]
-        wanted, wanted_velocity = (
-            self.reference.position(steps, scale)[:, 0],
-            self.reference.velocity(steps, scale)[:, 0],
-        )
+        wanted, wanted_velocity = self._wanted(worlds), self.reference.velocity(worlds["steps"], worlds["scale"])
         position, velocity = worlds.read("position"), worlds.read("velocity")
         if not len(others := self.robot.undriven):
             return position, velocity, wanted, wanted_velocity
@@ -217,7 +218,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         return self.reference.home + self.reference.offsets * np.minimum(1 + self.config.variation, self._largest_scale)
 
     def _wanted(self, worlds: Worlds) -> Floats:
-        return self.reference.position(worlds["steps"][:, None], worlds["scale"])[:, 0]
+        return self.reference.position(worlds["steps"], worlds["scale"])
 
 
 class PandaTracking(JointTracking):
@@ -231,8 +232,3 @@ class AllegroTracking(JointTracking):
 
     Config = AllegroConfig
     budget = 160
-
-
-def _steps(worlds: Worlds, first: int, stop: int) -> Ints:
-    """Physics steps, counted from each world's present one."""
-    return worlds["steps"][:, None] + np.arange(first, stop)

@@ -9,9 +9,10 @@ from typing import Self
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.npz import read_npz, write_npz
+from simlab.physics.world_kernel import WorldKernel, threads_for
 from simlab.recordings.hand.anatomy import Skeleton
 from simlab.recordings.hand.landmarks import BALL_MASSES, MAX_DISTANCE, MAX_FRAMES, Ball, HandRepairs
 from simlab.validation import finite_array
@@ -21,6 +22,7 @@ JOINTS = 16
 POSE, VELOCITY = 3 + 4 * JOINTS, 3 + 3 * JOINTS
 BONE_LENGTHS = (0.001, 0.2)
 """m"""
+PLAY = WorldKernel("simlab.physics.hand.playback:play", "the hand's playback")
 
 
 class HandMotion:
@@ -33,21 +35,26 @@ class HandMotion:
         turns = quaternions(self.poses)
         turns[1:] *= np.where(np.vecdot(turns[1:], turns[:-1]) < 0, -1, 1).cumprod(axis=0)[..., None]  # the short way
         steps = (_rotations(turns[:-1]).inv() * _rotations(turns[1:])).as_rotvec().reshape(len(time) - 1, -1)
-        self._velocities = np.column_stack([np.diff(poses[:, :3], axis=0), steps]) / np.diff(time)[:, None]
+        changes = np.column_stack([np.diff(poses[:, :3], axis=0), steps])
+        self._velocities = np.ascontiguousarray(changes / np.diff(time)[:, None])
+        self.frames = {
+            "frame_times": time,
+            "frame_wrists": self.poses[:, :3],
+            "frame_turns": turns,
+            "frame_velocities": triples(self._velocities),
+        }
+        """The motion as fields of a kernel's job."""
 
     def pose(self, times: Floats) -> Floats:
         """(..., POSE), between the frames on either side of each time."""
-        frames = self._frames(times)
-        before, after = self.time[frames], self.time[frames + 1]
-        share = (np.clip(times, before, after) - before) / (after - before)
-        poses = self.poses[frames]
-        poses += share[..., None] * (self.poses[frames + 1] - poses)
-        turns = quaternions(poses)
-        turns /= np.sqrt(np.einsum("...i,...i", turns, turns))[..., None]
-        return poses
+        return self._play(np.reshape(times, (-1, 1)), np.zeros((0, VELOCITY)), 1).reshape(*np.shape(times), POSE)
+
+    def displaced(self, times: Floats, offsets: Floats, threads: int = 1) -> Floats:
+        """The poses at times (worlds, steps), moved by offsets (worlds, VELOCITY) that are laid out as a velocity."""
+        return self._play(times, np.ascontiguousarray(offsets, np.float64).reshape(len(times), VELOCITY), threads)
 
     def velocity(self, times: Floats) -> Floats:
-        return self._velocities[self._frames(times)]
+        return self._velocities[np.searchsorted(self.time[1:-1], times)]
 
     def to_bytes(self) -> bytes:
         ball = [*self.ball.position, self.ball.mass] if self.ball else []
@@ -85,8 +92,12 @@ class HandMotion:
         counts = checked("repairs", (len(HandRepairs._fields),), 0, 1e9) if "repairs" in arrays else ()
         return cls(time, poses, skeleton, ball, checked("miss", (2,), 0, 1e9), HandRepairs(*map(int, counts)))
 
-    def _frames(self, times: Floats) -> Ints:
-        return np.searchsorted(self.time[1:-1], times)
+    def _play(self, times: Floats, offsets: Floats, threads: int) -> Floats:
+        poses = np.empty((*times.shape, POSE))
+        job = {"times": np.asarray(times, np.float64), "offsets": triples(offsets)}
+        results = {"wrists": poses[..., :3], "turns": quaternions(poses)}
+        PLAY(len(times), threads_for(poses.size, threads), self.frames | job | results)
+        return poses
 
 
 def quaternions(poses: Floats) -> Floats:
@@ -94,18 +105,14 @@ def quaternions(poses: Floats) -> Floats:
     return poses[..., 3:POSE].reshape(*poses.shape[:-1], JOINTS, 4)
 
 
+def triples(velocities: Floats) -> Floats:
+    """A view of shape (..., count, 3): the wrist's velocity, each joint's, and whatever follows those."""
+    return velocities.reshape(*velocities.shape[:-1], velocities.shape[-1] // 3, 3)
+
+
 def angles_between(poses: Floats, others: Floats) -> Floats:
     """(..., JOINTS), rad"""
     return 2 * np.arccos(np.minimum(np.abs(np.einsum("...i,...i", quaternions(poses), quaternions(others))), 1))
-
-
-def displace(poses: Floats, offsets: Floats) -> None:
-    """Move poses (worlds, steps, POSE) in place, by offsets (worlds, VELOCITY) laid out as a velocity."""
-    w, x, y, z = Rotation.from_rotvec(offsets[:, 3:].reshape(-1, 3)).as_quat(scalar_first=True).T.reshape(4, -1, JOINTS)
-    times_offset = np.array([[w, x, y, z], [-x, w, -z, y], [-y, z, w, -x], [-z, -y, x, w]]).transpose(2, 3, 0, 1)
-    poses[..., :3] += offsets[:, None, :3]
-    turns = quaternions(poses).swapaxes(1, 2)
-    turns[:] = turns @ np.ascontiguousarray(times_offset)
 
 
 def landmarks_of(skeleton: Skeleton, poses: Floats) -> Floats:

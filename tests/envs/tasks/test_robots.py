@@ -199,3 +199,17 @@ def test_record_video_writes_a_film(tmp_path):
     env.close()
     [film] = (tmp_path / "films").glob("*.mp4")
     assert imageio_ffmpeg.count_frames_and_secs(film)[0] >= 10
+
+
+@pytest.mark.parametrize("task", [ALLEGRO, "HugTracking-v0"])
+def test_a_batch_that_is_scored_on_several_threads_keeps_the_same_memory(task):
+    """It is large enough for the task's own kernels to be shared out, and its worlds are out of step."""
+    one, three = (gym.make_vec(task, 301, threads=threads, horizon=0.2, dwell=0.1) for threads in (1, 3))
+    actions = np.random.default_rng(0).uniform(-1, 1, (12, *one.action_space.shape))
+    for envs in (one, three):
+        envs.reset(seed=0)
+        envs.step(actions[0])
+        envs.reset(options={"reset_mask": np.arange(301) == 7})
+    for action in actions:
+        assert np.array_equal(one.step(action)[1], three.step(action)[1])
+        assert np.array_equal(one.unwrapped.batch.save().rows, three.unwrapped.batch.save().rows)
