@@ -14,7 +14,8 @@ from simlab.physics.threads import run_together
 
 OPTIONS = {"enable_backward": False, "max_unroll": 8, "fuse_fp": False}
 """For such a kernel's module. With no fused operations, every processor rounds alike."""
-NUMBERS_WORTH_A_THREAD = 40_000
+NUMBERS_WORTH_A_THREAD = 64_000
+"""About 0.1 ms of work. Waking a thread costs about half as much."""
 
 
 class WorldKernel(threading.local):

@@ -52,7 +52,7 @@ class PooledError:
 
     def p95(self, worlds: Worlds) -> Floats:
         """As `np.percentile` gives it."""
-        descending = -np.sort(-worlds[self._largest], axis=1)
+        descending = np.sort(worlds[self._largest], axis=1)[:, ::-1]
         rank = (1 - QUANTILE) * np.maximum(worlds["steps"] * self._width - 1, 0)
         above, rows = rank.astype(int), np.arange(len(rank))
         value = descending[rows, above] + (rank - above) * (descending[rows, above + 1] - descending[rows, above])
