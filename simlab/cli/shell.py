@@ -1,6 +1,8 @@
 """What every command shares: its common options, its output, and its exit status."""
 
+import atexit
 import functools
+import gc
 import io
 import json
 import os
@@ -41,6 +43,8 @@ def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[C
         @functools.wraps(work)
         def shell(as_json: bool, offline: bool, modules: Sequence[str], **arguments: object) -> None:
             _reserve_stdout()
+            if not modules:  # Users' code may count on a last collection, to flush a file that it left open.
+                atexit.register(gc.freeze)  # Collecting Warp's many objects at exit takes almost half a second.
             with _reporting_errors(), redirect_stdout(sys.stderr):  # whatever users' code prints
                 _set_up(offline, modules, arguments)
                 reply = work(**arguments)
