@@ -27,6 +27,7 @@ class WorldKernel(threading.local):
     def __init__(self, name: str, what: str) -> None:
         self._name, self._what = name, what
         self._job: Any = None
+        self._split = (0, 0)  # the worlds and the threads that the shares are made for
 
     def __call__(self, count: int, threads: int, fields: Mapping[str, Any]) -> None:
         """Do the work of `count` worlds. The caller answers for the arrays' lengths, which the kernel does not check.
@@ -61,7 +62,7 @@ class WorldKernel(threading.local):
             self._arrays = [(name, _ArrayField(name, getattr(job, name), kinds[name])) for name in arrays]
         fields = [("first", ctypes.c_int32), ("job", struct.ctype)]
         self._arguments = type("Arguments", (ctypes.Structure,), {"_fields_": fields})
-        self._job, self._split = job, (-1, -1)
+        self._job = job
 
     def _share(self, first: int, stop: int) -> Callable[[], None]:
         """It calls the compiled code itself. Warp's own launch would not run, while any thread captures a graph."""

@@ -148,9 +148,9 @@ class HugTracking(Tracking[HandConfig]):
         times = self._times(worlds, np.arange(1 - position.shape[1], 1))
         slots = self._wrist.slots(worlds, position.shape[:2])
         (wrist, fingers), holding = np.empty((2, len(worlds))), np.empty(times.shape, bool)
-        job = {"times": times, "wrists": position[..., :3], "turns": quaternions(position), "rates": triples(velocity)}
-        results = {"slots": slots, "wrist_rmse": wrist, "finger_rmse": fingers, "holding": holding}
-        worlds.run(SCORE, position.size + velocity.size, self._rules | job | results)
+        seen = {"wrists": position[..., :3], "turns": quaternions(position), "rates": triples(velocity)}
+        results = {"wrist_rmse": wrist, "finger_rmse": fingers, "holding": holding}
+        worlds.run(SCORE, position.size + velocity.size, dict(self._rules, times=times, slots=slots, **seen, **results))
         self._wrist.make_room(worlds, slots)
         return Score({"wrist": -wrist, "fingers": -fingers * (c.wrist_rmse / c.finger_rmse)}, holding)
 
