@@ -14,12 +14,13 @@ from simlab.errors import BadInput, unknown
 from simlab.physics.engine import Engine
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
-from simlab.physics.tree.limits import MAX_THREADS
+from simlab.physics.simd import MAX_THREADS
 from simlab.physics.tree.support import PER_WORLD, unsupported_feature
 from simlab.physics.tree.world_models import INPUTS, WorldModels
 from simlab.validation import whole_number
 
 ENGINES = ("auto", "warp", "mujoco")
+DEVICES = ("cpu", "cuda")
 MAX_WORLDS = 10_000_000
 
 
@@ -29,6 +30,7 @@ def make_engine(
     engine: str = "auto",
     threads: int = 1,
     parameters: Sequence[str] = (),
+    device: str = "cpu",
 ) -> Engine:
     """A batch of worlds of a model, each at rest in its initial pose.
 
@@ -40,12 +42,18 @@ def make_engine(
         threads: The most threads that advance the worlds.
         parameters: The fields that `set_model` may give each world its own values of: those of `MjModel`, such as
             "body_mass", and "mocap_pos", "mocap_quat", "qfrc_applied", "xfrc_applied" and "eq_active".
+        device: "cpu", or "cuda" for the `warp` engine on an NVIDIA GPU, where `threads` has no effect.
 
     Raises:
-        BadInput: If "warp" is asked for, and the model has a feature that it does not support.
+        BadInput: If "warp" or "cuda" is asked for, and the model has a feature that `warp` does not support.
+            If "cuda" is asked for, and there is no GPU.
     """
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    if device == "cuda" and engine == "mujoco":
+        raise BadInput('device="cuda" needs engine="warp" or "auto"')
     num_worlds = whole_number(num_worlds, "num_worlds", MAX_WORLDS)
     threads = whole_number(threads, "threads", MAX_THREADS)
     silence_mujoco()
@@ -56,7 +64,9 @@ def make_engine(
         if feature is None:
             from simlab.physics.tree.engine import TreeEngine
 
-            return TreeEngine(description, models, threads)
+            return TreeEngine(description, models, threads, device)
+        if device == "cuda":
+            raise BadInput(f'only the warp engine runs on a GPU, and it does not support {feature}; use device="cpu"')
         if engine == "warp":
             raise BadInput(f'the warp engine does not support {feature}; use engine="mujoco" or "auto"')
         warnings.warn(f"using the mujoco engine, since the warp engine does not support {feature}", stacklevel=2)

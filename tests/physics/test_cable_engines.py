@@ -1,13 +1,17 @@
 """The cable's two engines, called directly."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
+import warp as wp
 from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 
-from simlab.physics.cable import make_cable_engine
+from simlab.physics.cable import kernel, make_cable_engine
 from simlab.physics.cable.model import GRAVITY, Material
 from simlab.physics.engine import CONTACT, NO_STOP, NUMERICAL
+
+from .builds import built_for, cpu_as_gpu, older_processors
 
 ALL = slice(None)
 CABLE = Material(length=0.5, radius=0.004, density=1000.0, bend=1e5, twist=1e5, damping=0.03)
@@ -122,32 +126,59 @@ def test_only_the_chosen_worlds_advance(engine):
 
 
 def test_the_kernel_compiles_for_a_gpu(tmp_path):
-    import warp as wp
-
-    from simlab.physics.cable import kernel
-
     [cubin] = wp.compile_aot_module(kernel, arch=90, module_dir=tmp_path, use_ptx=False)
     assert cubin.read_bytes().startswith(b"\x7fELF")
 
 
-def test_the_gpus_host_code_gives_the_usual_results_with_the_cpu_as_its_device():
-    from simlab.physics.cable.device_engine import DeviceCable
+def bits(worlds=ALL, threads=1, device="cpu"):
+    """A row for each of some whipping cables. Many touch themselves, and one fails."""
+    rng = np.random.default_rng(0)
+    forces, bend = rng.uniform(-1.2, 1.2, (21, 30, 3)).repeat(20, axis=1), rng.uniform(5e4, 2e5, 21)
+    forces[5, 70] = 1e200
+    size = len(bend[worlds])
+    cable = make_cable_engine("warp", CABLE._replace(damping=0.004), 21, 1e-3, size, threads, device=device)
+    cable.set_model(ALL, {"bend": bend[worlds]})
+    tips, steps, stop = cable.advance(ALL, forces[worlds], 600, ["tip_position"])
+    assert size == 1 or set(stop) == {NO_STOP, CONTACT, NUMERICAL}
+    signals = [tips["tip_position"].reshape(size, -1), cable.read(ALL, "points"), cable.read(ALL, "tip_velocity")]
+    return np.column_stack([*signals, cable.get_state(ALL), steps, stop]).view(np.int64)
 
-    rng, some, results = np.random.default_rng(0), np.array([17, 2, 9]), []
-    forces, bend = rng.uniform(-1, 1, (20, 30, 3)), rng.uniform(1e5, 1e6, 3)
-    for cable in (make_cable_engine("warp", CABLE, 21, 1e-3, 20, 1), DeviceCable(CABLE, 21, 1e-3, 20, "cpu")):
-        cable.set_model(some, {"bend": bend})
-        cable.advance(ALL, forces, 30)
-        cable.set_state(slice(3, 6), cable.get_state(some))
-        tips = cable.advance(some, forces[:3, :1], 25, ["tip_position"]).signals["tip_position"].copy()
-        results.append([tips, cable.read(ALL, "points"), cable.get_state(ALL), cable.width])
-    assert all(map(np.array_equal, *results))
+
+def test_a_cable_has_the_same_bits_in_any_batch_and_on_any_number_of_threads():
+    together, shuffled = bits(), np.random.default_rng(0).permutation(21)
+    assert np.array_equal(bits(shuffled, threads=3), together[shuffled])
+    assert np.array_equal(np.vstack([bits([world]) for world in range(21)]), together)
+
+
+@older_processors
+def test_a_cable_has_the_same_bits_on_an_older_processor(target):
+    native = bits()
+    with built_for(kernel, target):
+        assert np.array_equal(bits(), native)
+
+
+@pytest.mark.parametrize("limits", [{}, {"MAX_GPU_THREADS": 8}], ids=["a thread each", "in turns"])
+def test_a_cable_has_the_same_bits_with_the_cpu_in_place_of_a_gpu(limits):
+    native = bits()
+    with cpu_as_gpu(kernel, **limits):
+        assert np.array_equal(bits(device="cuda"), native)
+
+
+def test_the_task_has_the_same_episodes_with_the_cpu_in_place_of_a_gpu():
+    def observations(device):
+        envs = gym.make_vec("simlab:CableEndReach-v0", 11, device=device, horizon=0.1, dwell=0.02)
+        actions = np.random.default_rng(0).uniform(-1, 1, (12, 11, 3))
+        envs.reset(seed=0)
+        first = [envs.step(action)[0].copy() for action in actions[:2]]
+        envs.reset(options={"reset_mask": np.arange(11) % 3 == 0})
+        return [*first, *(envs.step(action)[0].copy() for action in actions[2:])]
+
+    native = observations("cpu")
+    with cpu_as_gpu(kernel):
+        assert np.array_equal(observations("cuda"), native)
 
 
 def test_asking_for_a_gpu_gets_one_or_a_clear_error():
-    import gymnasium as gym
-    import warp as wp
-
     on_cpu = gym.make("simlab:CableEndReach-v0").reset(seed=0)[0]
     if wp.is_cuda_available():
         np.testing.assert_allclose(gym.make("CableEndReach-v0", device="cuda").reset(seed=0)[0], on_cpu, atol=1e-12)

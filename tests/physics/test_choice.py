@@ -5,6 +5,7 @@ import multiprocessing
 import mujoco
 import numpy as np
 import pytest
+import warp as wp
 
 from simlab import BadInput
 from simlab.physics.cable.model import Material
@@ -137,6 +138,19 @@ def test_warp_refuses_a_feature_that_it_lacks_and_auto_says_so(feature):
         make_engine(model, 1, "warp")
     with pytest.warns(UserWarning, match=feature):
         assert make_engine(model, 1).name == "mujoco"
+    with pytest.raises(BadInput, match=f"runs on a GPU, and it does not support .*{feature}"):
+        make_engine(model, 1, device="cuda")
+
+
+def test_asking_for_a_gpu_gets_one_or_a_clear_error():
+    if wp.is_cuda_available():
+        engines = [make_engine(pendulum(), 20, device=device) for device in ("cpu", "cuda")]
+        for engine in engines:
+            engine.advance(ALL, np.ones((20, 1, 1)), 50)
+        np.testing.assert_allclose(*(engine.get_state(ALL) for engine in engines), atol=1e-12)
+    else:
+        with pytest.raises(BadInput, match="needs an NVIDIA GPU"):
+            make_engine(pendulum(), 1, device="cuda")
 
 
 @pytest.mark.parametrize(
@@ -206,6 +220,8 @@ def test_a_model_with_no_joints_keeps_time():
         ({"num_worlds": 0}, "num_worlds must be"),
         ({"threads": 1.5}, "threads must be"),
         ({"engine": "wrap"}, "did you mean 'warp'"),
+        ({"device": "cudo"}, "did you mean 'cuda'"),
+        ({"device": "cuda", "engine": "mujoco"}, 'needs engine="warp"'),
         ({"mj_model": "model.xml"}, "must be a compiled mujoco.MjModel"),
         ({"parameters": ["body_mas"]}, "did you mean 'body_mass'"),
     ],

@@ -15,14 +15,10 @@ def make_cable_engine(
     device: str = "cpu",
 ) -> Engine:
     """Loads only the engine that is asked for: "warp" or "mujoco"."""
-    if device != "cpu":
-        from simlab.physics.cable.device_engine import DeviceCable
-
-        return DeviceCable(material, points, timestep, size, device)
     if engine == "warp":
         from simlab.physics.cable.warp_engine import WarpCable
 
-        return WarpCable(material, points, timestep, size, threads)
+        return WarpCable(material, points, timestep, size, threads, device)
 
     from simlab.physics.cable.mujoco_model import cable_model
     from simlab.physics.mujoco_engine import MujocoEngine

@@ -1,154 +1,170 @@
-"""One link's share of each pass of the articulated-body algorithm, in world axes about each joint.
+"""The three passes of the articulated-body algorithm, in world axes about each joint.
 
 Implicit damping acts as an armature of timestep × damping on each joint, as in MuJoCo's `implicitfast`.
 """
 
 import warp as wp
 
-from simlab.physics.cable import slots as s
-from simlab.physics.cable.algebra import (
-    cross_columns,
-    cross_rows,
-    plus_diagonal,
-    product,
-    rotation_matrix,
-    rotation_vector,
-    symmetric_inverse,
-    times,
-    turned,
-)
-from simlab.physics.cable.lanes import (
-    Cell,
-    F,
-    Mat,
-    Vec,
-    in_every_lane,
-    mat,
-    number,
-    put_mat,
-    put_number,
-    put_quat,
-    put_symmetric,
-    put_vec,
-    quat,
-    symmetric,
-    vec,
-)
+from simlab.physics.cable.chain import Chain
 from simlab.physics.cable.model import ANCHOR, GRAVITY
+from simlab.physics.simd.algebra import (
+    Mat,
+    Symmetric,
+    Vec,
+    basis,
+    crossed,
+    full,
+    inner,
+    inverted,
+    plus_crossed,
+    plus_diagonal,
+    plus_inner,
+    plus_moments,
+    plus_outer,
+    plus_product,
+    plus_skew,
+    plus_times,
+    product,
+    scaled,
+    spread,
+    symmetric,
+    times,
+    transposed,
+)
+from simlab.physics.simd.lanes import F, Lane, at_least, inline, plus
+from simlab.physics.simd.rotations import (
+    Quat,
+    axes_of,
+    composed,
+    no_turn,
+    put_quat,
+    put_vec,
+    rotation_vector,
+    small_turn,
+    vec_at,
+)
 
-ANCHOR_POSITION = Vec(*ANCHOR)
-
-
-@wp.func(inline=True)
-def tangent(link: Cell) -> Vec:
-    return wp.transpose(mat(link, s.FRAME))[0]
-
-
-@wp.func(inline=True)
-def span(cable: Cell, link: Cell) -> Vec:
-    """From the link's joint to its far end."""
-    return tangent(link) * number(cable, s.LENGTH)
-
-
-@in_every_lane
-def begin_placing(cable: Cell, fixed: Cell) -> None:
-    reach = Vec(number(cable, s.LENGTH), F(0.0), F(0.0))
-    put_mat(fixed, s.FRAME, wp.identity(3, dtype=F))
-    put_vec(fixed, s.CENTRE, ANCHOR_POSITION + reach * F(0.5))
-    put_quat(cable, s.HEADING, wp.quat_identity(dtype=F))
-    put_vec(cable, s.POSITION, ANCHOR_POSITION + reach)
-    put_vec(cable, s.ANGULAR, Vec())
-    put_number(cable, s.DRIFT, F(0.0))
-
-
-@in_every_lane
-def place(cable: Cell, link: Cell) -> None:
-    """Outward: the link's pose and velocity, and its joint's spring and damper."""
-    orientation = quat(link, s.ORIENTATION)
-    heading = quat(cable, s.HEADING) * orientation
-    frame = rotation_matrix(heading)
-    relative = times(frame, vec(link, s.JOINT_VELOCITY))
-    parent_spin = vec(cable, s.ANGULAR)
-    stiffness = Vec(number(cable, s.TWISTING), number(cable, s.BENDING), number(cable, s.BENDING))
-    spring = times(mat(s.along(link, -1), s.FRAME), wp.cw_mul(stiffness, rotation_vector(orientation)))
-    half = wp.transpose(frame)[0] * (number(cable, s.LENGTH) * F(0.5))
-    centre = vec(cable, s.POSITION) + half
-
-    put_number(cable, s.DRIFT, wp.max(number(cable, s.DRIFT), wp.length_sq(centre - vec(link, s.CHECKED_CENTRE))))
-    put_mat(link, s.FRAME, frame)
-    put_vec(link, s.CENTRE, centre)
-    put_vec(link, s.ANGULAR_VELOCITY, parent_spin + relative)
-    put_vec(link, s.CORIOLIS, wp.cross(parent_spin, relative))
-    put_vec(link, s.DRIVE, -spring - relative * number(cable, s.DAMPING))
-    put_quat(cable, s.HEADING, heading)
-    put_vec(cable, s.POSITION, centre + half)
-    put_vec(cable, s.ANGULAR, parent_spin + relative)
+ANCHOR_POSITION = wp.vec3d(*ANCHOR)
+LIFT = wp.vec3d(0.0, 0.0, GRAVITY)
+"""Accelerating the anchor upwards stands for gravity."""
 
 
-@in_every_lane
-def begin_articulating(cable: Cell, _fixed: Cell) -> None:
-    put_symmetric(cable, s.ROTATIONAL, Mat())
-    put_mat(cable, s.MIXED, Mat())
-    put_symmetric(cable, s.TRANSLATIONAL, Mat())
-    put_vec(cable, s.ANGULAR, Vec())
-    put_vec(cable, s.LINEAR, -vec(cable, s.FORCE))
+@inline
+def _turn_of(d: wp.ref[Chain], joint: int) -> Quat:
+    return Quat(d.turns[4 * joint], vec_at(d.turns, 4 * joint + 1))
 
 
-@in_every_lane
-def articulate(cable: Cell, link: Cell) -> None:
-    """Inward: add the link to the inertia and bias force of all beyond it, then free its joint."""
-    mass, length = number(cable, s.MASS), number(cable, s.LENGTH)
-    armature = number(cable, s.TIMESTEP) * number(cable, s.DAMPING)
-    across = number(cable, s.ACROSS) + mass * length * length * F(0.25)  # about the joint
-    axis, arm, spin, coriolis = tangent(link), span(cable, link), vec(link, s.ANGULAR_VELOCITY), vec(link, s.CORIOLIS)
-    axial = axis * (number(cable, s.ALONG) - across)
-    centripetal = wp.cross(spin, wp.cross(spin, arm))
+@inline
+def place_links(d: wp.ref[Chain]) -> tuple[Vec, Lane]:
+    """Outward: each link's pose and velocity, and its joint's spring and damper.
 
-    # Move what lies beyond from the far end to the joint, and add the link's own inertia.
-    mixed, translational = mat(cable, s.MIXED), symmetric(cable, s.TRANSLATIONAL)
-    force = vec(cable, s.LINEAR) + times(translational, centripetal)
-    moment = vec(cable, s.ANGULAR) + times(mixed, centripetal) + wp.cross(arm, force)
-    moment += wp.cross(spin, axial) * wp.dot(axis, spin)
-    shifted = mixed + cross_columns(arm, translational)
-    rotational = symmetric(cable, s.ROTATIONAL) + cross_columns(arm, wp.transpose(mixed)) + cross_rows(arm, shifted)
-    rotational = plus_diagonal(rotational + wp.outer(axial, axis), across)
-    mixed = shifted + wp.skew(arm * (mass * F(0.5)))
-    moment += times(rotational, coriolis)
-    force += centripetal * (mass * F(0.5)) + times(wp.transpose(mixed), coriolis)
+    Returns the tip, and the square of the farthest that any centre has moved since the last search for contact.
+    """
+    c = d.mechanics[0]
+    half = c.length * 0.5
+    d.links[0].axes = Mat(basis(0), basis(1), basis(2))
+    d.links[0].centre = plus(spread(ANCHOR_POSITION), basis(0), half)
+    end = plus(spread(ANCHOR_POSITION), basis(0), c.length)
+    heading = no_turn()
+    spin = Vec()
+    drift = Lane()
+    for i in range(1, d.links.shape[0]):
+        turn = _turn_of(d, i - 1)
+        heading = composed(heading, turn)
+        axes = axes_of(heading)
+        relative = times(axes, vec_at(d.rates, 3 * (i - 1)))
+        spring = scaled(Vec(c.twisting, c.bending, c.bending), rotation_vector(turn))
+        centre = plus(end, axes.x, half)
+        moved = centre - d.links[i].sought_at
+        drift = at_least(inner(moved, moved), drift)
+        end = plus(centre, axes.x, half)
 
-    # A ball joint passes on only what its armature resists.
-    compliance = symmetric_inverse(plus_diagonal(rotational, armature))
-    coupling = product(compliance, mixed)
-    free = times(compliance, vec(link, s.DRIVE) - moment)
-    put_vec(cable, s.ANGULAR, vec(link, s.DRIVE) - free * armature)
-    put_vec(cable, s.LINEAR, force + times(wp.transpose(mixed), free))
-    put_symmetric(cable, s.ROTATIONAL, plus_diagonal(compliance * (-armature * armature), armature))
-    put_mat(cable, s.MIXED, coupling * armature)
-    put_symmetric(cable, s.TRANSLATIONAL, plus_diagonal(translational - product(wp.transpose(mixed), coupling), mass))
-    put_symmetric(link, s.COMPLIANCE, compliance)
-    put_mat(link, s.COUPLING, coupling)
-    put_vec(link, s.DRIVE, free)
+        d.links[i].drive = -plus_times(relative * c.damping, d.links[i - 1].axes, spring)
+        d.links[i].axes = axes
+        d.links[i].centre = centre
+        d.links[i].coriolis = crossed(spin, relative)
+        spin = spin + relative
+        d.links[i].spin = spin
+    return end, drift
 
 
-@in_every_lane
-def begin_accelerating(cable: Cell, _fixed: Cell) -> None:
-    put_vec(cable, s.ANGULAR, Vec())
-    put_vec(cable, s.LINEAR, Vec(F(0.0), F(0.0), F(GRAVITY)))  # lifting the anchor stands for gravity
-    put_number(cable, s.MOTION, F(0.0))
+@inline
+def articulate(d: wp.ref[Chain], timestep: F) -> None:
+    """Inward: add each link to the inertia and bias force of all beyond it, then free its joint."""
+    c = d.mechanics[0]
+    armature, half_mass = c.damping * timestep, c.mass * 0.5
+    across = plus(c.across, c.mass * c.length, c.length * 0.25)  # about the joint
+    rotational = Symmetric()
+    mixed = Mat()
+    translational = Symmetric()
+    moment = Vec()
+    force = -vec_at(d.force, 0)
+    for from_tip in range(1, d.links.shape[0]):
+        i = d.links.shape[0] - from_tip
+        axis, spin = d.links[i].axes.x, d.links[i].spin
+        arm, axial = axis * c.length, axis * (c.along - across)
+        centripetal = crossed(spin, crossed(spin, arm))
+
+        # Move what lies beyond from the far end to the joint, and add the link's own inertia.
+        force = plus_times(force, full(translational), centripetal)
+        moment = plus_crossed(plus_times(moment, mixed, centripetal), arm, force)
+        moment = plus(moment, crossed(spin, axial), inner(axis, spin))
+        half_shifted = plus_moments(plus_outer(full(rotational), axial, axis), arm, transposed(mixed))
+        mixed = plus_moments(mixed, arm, full(translational))
+        rotational = plus_diagonal(symmetric(plus_moments(transposed(half_shifted), arm, transposed(mixed))), across)
+        mixed = plus_skew(mixed, arm * half_mass)
+        moment = plus_times(moment, full(rotational), d.links[i].coriolis)
+        force = plus_times(plus(force, centripetal, half_mass), transposed(mixed), d.links[i].coriolis)
+
+        # A ball joint passes on only what its armature resists.
+        compliance = inverted(plus_diagonal(rotational, armature))
+        coupling = product(full(compliance), mixed)
+        free = times(full(compliance), d.links[i].drive - moment)
+        moment = plus(d.links[i].drive, free, -armature)
+        force = plus_times(force, transposed(mixed), free)
+        rotational = plus_diagonal(compliance * (-armature * armature), armature)
+        translational = plus_diagonal(
+            symmetric(plus_product(full(translational), -transposed(mixed), coupling)), c.mass
+        )
+        mixed = coupling * armature
+        d.links[i].compliance = compliance
+        d.links[i].coupling = coupling
+        d.links[i].drive = free
 
 
-@in_every_lane
-def accelerate(cable: Cell, link: Cell) -> None:
-    """Outward: the joint's acceleration, then its new rate and orientation."""
-    timestep, angular, linear = number(cable, s.TIMESTEP), vec(cable, s.ANGULAR), vec(cable, s.LINEAR)
-    dragged = times(symmetric(link, s.COMPLIANCE), angular) * (timestep * number(cable, s.DAMPING))
-    absolute = vec(link, s.DRIVE) + dragged - times(mat(link, s.COUPLING), linear)
-    rate = vec(link, s.JOINT_VELOCITY) + times(wp.transpose(mat(link, s.FRAME)), absolute - angular) * timestep
-    angular = absolute + vec(link, s.CORIOLIS)
-    arm, spin = span(cable, link), vec(link, s.ANGULAR_VELOCITY)
+@inline
+def accelerate(d: wp.ref[Chain], timestep: F) -> Lane:
+    """Outward: each joint's acceleration, then its new rate and turn. Returns the square of how far they all turned."""
+    c = d.mechanics[0]
+    armature = c.damping * timestep
+    angular = Vec()
+    linear = spread(LIFT)
+    motion = Lane()
+    for i in range(1, d.links.shape[0]):
+        dragged = plus_times(d.links[i].drive, full(d.links[i].compliance), angular * armature)
+        absolute = plus_times(dragged, d.links[i].coupling, -linear)
+        rate = plus(vec_at(d.rates, 3 * (i - 1)), times(transposed(d.links[i].axes), absolute - angular), timestep)
+        angular = absolute + d.links[i].coriolis
+        arm, spin = d.links[i].axes.x * c.length, d.links[i].spin
+        linear = plus_crossed(plus_crossed(linear, spin, crossed(spin, arm)), angular, arm)
 
-    put_vec(cable, s.ANGULAR, angular)
-    put_vec(cable, s.LINEAR, linear + wp.cross(angular, arm) + wp.cross(spin, wp.cross(spin, arm)))
-    put_number(cable, s.MOTION, number(cable, s.MOTION) + wp.length_sq(rate * timestep))
-    put_vec(link, s.JOINT_VELOCITY, rate)
-    put_quat(link, s.ORIENTATION, turned(quat(link, s.ORIENTATION), rate * timestep))
+        rotation = rate * timestep
+        motion = plus_inner(motion, rotation, rotation)
+        turn = composed(_turn_of(d, i - 1), small_turn(rotation))
+        square = plus_inner(turn.w * turn.w, turn.v, turn.v)
+        put_quat(d.turns, 4 * (i - 1), turn * plus(1.5, square, -0.5))  # one Newton step to unit length
+        put_vec(d.rates, 3 * (i - 1), rate)
+    return motion
+
+
+@inline
+def find_signals(d: wp.ref[Chain], tip: Vec) -> None:
+    """The points and the tip's velocity, once the links are placed."""
+    velocity = Vec()
+    for i in range(1, d.links.shape[0]):
+        arm = d.links[i].axes.x * d.mechanics[0].length
+        velocity = plus_crossed(velocity, d.links[i].spin, arm)
+        put_vec(d.points, 3 * i, plus(d.links[i].centre, arm, -0.5))
+    put_vec(d.points, 0, spread(ANCHOR_POSITION))
+    put_vec(d.points, 3 * d.links.shape[0], tip)
+    put_vec(d.tip_velocity, 0, velocity)

@@ -9,16 +9,15 @@ from simlab.errors import BadInput, unknown
 from simlab.interruption import check_cancelled
 from simlab.physics.engine import Motion
 from simlab.physics.mujoco_engine import WHOLE_STATE, MujocoModel
+from simlab.physics.simd.devices import open_device
 from simlab.physics.tree.kernel.advance import advance
-from simlab.physics.tree.kernel.lanes import LANES
 from simlab.physics.tree.kernel.model import BALL, FREE
-from simlab.physics.tree.launcher import Launcher
 from simlab.physics.tree.limits import MAX_STEPS
 from simlab.physics.tree.memory import Memory
+from simlab.physics.tree.recorder import SignalRecorder
 from simlab.physics.tree.support import senses_forces
 from simlab.physics.tree.tables.blueprint import Blueprint
 from simlab.physics.tree.world_models import WorldModels
-from simlab.physics.warp_runtime import load_kernel
 from simlab.validation import whole_number
 
 
@@ -27,21 +26,21 @@ class TreeEngine:
 
     name = "warp"
 
-    def __init__(self, description: MujocoModel, models: WorldModels, threads: int) -> None:
-        load_kernel(advance, "the warp engine")
+    def __init__(self, description: MujocoModel, models: WorldModels, threads: int, device: str) -> None:
+        self._device = open_device(device, advance, "the warp engine", models.size, threads)
         m = models.model
         self._models, self._all = models, np.arange(models.size)
-        threads = min(threads, -(-models.size // LANES))
-        self.width = LANES * threads
-        self._blueprint = Blueprint(description, models)
-        self._memory = Memory(self._blueprint, models, threads)
-        self._launchers: dict[tuple[str, tuple[str, ...]], Launcher] = {}
+        self.width = self._device.width
+        self._blueprint = Blueprint(description, models, self._device.place)
+        self._memory = Memory(self._device, self._blueprint, models)
+        self._recorders: dict[tuple[str, tuple[str, ...]], SignalRecorder] = {}
 
         start = models.first_state(WHOLE_STATE)
         self.controls_in_state = m.nu if senses_forces(description) else 0
         self.motion_columns = slice(1, 1 + m.nq + m.nv)
-        self._state = self._memory.states[:, : len(start) + self.controls_in_state]
+        self._state = self._memory.states.host[:, : len(start) + self.controls_in_state]
         self._state[:, : len(start)] = start
+        self._memory.states.send(slice(None))
         in_state = {"qpos": self._state[:, 1 : 1 + m.nq], "qvel": self._state[:, 1 + m.nq : 1 + m.nq + m.nv]}
         self._in_state = {
             name: in_state[field][:, columns]
@@ -52,10 +51,12 @@ class TreeEngine:
         self.quaternions = 1 + (m.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
 
     def get_state(self, worlds: Rows) -> Floats:
+        self._memory.states.fetch(worlds)
         return self._state[worlds].copy()
 
     def set_state(self, worlds: Rows, state: Floats) -> None:
         self._state[worlds] = state
+        self._memory.states.send(worlds)
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
         return self._models.get(worlds)
@@ -77,13 +78,14 @@ class TreeEngine:
 
     def read(self, worlds: Rows, signal: str) -> Floats:
         if signal in self._in_state:
+            self._memory.states.fetch(worlds)
             return self._in_state[signal][worlds].copy()
-        return self._launcher("read", (signal,)).run(self._all[worlds], None, 0).signals[signal][:, 0].copy()
+        return self._recorder("read", (signal,)).run(self._all[worlds], None, 0).signals[signal][:, 0].copy()
 
     def _advance(self, purpose: str, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str]) -> Motion:
         check_cancelled()
         chosen, steps = self._distinct(worlds), whole_number(steps, "steps", MAX_STEPS, least=0)
-        return self._launcher(purpose, tuple(signals)).run(chosen, self._padded(controls, len(chosen), steps), steps)
+        return self._recorder(purpose, tuple(signals)).run(chosen, self._padded(controls, len(chosen), steps), steps)
 
     def _distinct(self, worlds: Rows) -> Ints:
         chosen = self._all[worlds]
@@ -100,12 +102,12 @@ class TreeEngine:
             return np.asarray(controls)
         return np.concatenate([controls, np.zeros((*shape[:2], width - shape[2]))], axis=2)
 
-    def _launcher(self, purpose: str, signals: tuple[str, ...]) -> Launcher:
+    def _recorder(self, purpose: str, signals: tuple[str, ...]) -> SignalRecorder:
         """Each purpose has its own, so that `read` does not overwrite what `advance` has returned."""
-        if (purpose, signals) not in self._launchers:
+        if (purpose, signals) not in self._recorders:
             for signal in signals:
                 if signal not in self._blueprint.signals.sources:
                     raise unknown("signal", signal, self._blueprint.signals.sources)
-            launcher = Launcher(self._blueprint, self._memory, signals, lagging=purpose == "lag")
-            self._launchers[purpose, signals] = launcher
-        return self._launchers[purpose, signals]
+            recorder = SignalRecorder(self._device, self._blueprint, self._memory, signals, lagging=purpose == "lag")
+            self._recorders[purpose, signals] = recorder
+        return self._recorders[purpose, signals]

@@ -6,7 +6,6 @@ MAX_JOINTS = 512
 MAX_PAIRS = 100_000
 """Pairs of geoms that may touch."""
 
-MAX_THREADS = 1024
 MAX_STEPS = 1_000_000_000
 """In one call."""
 MAX_CONTACTS = 256

@@ -1,44 +1,37 @@
 """The memory that the kernel works in: each world's state and parameters, and a `Workspace` for each thread."""
 
 from collections.abc import Iterator, Set
-from typing import Any
 
 import numpy as np
-import warp as wp
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.simd.devices import Device
+from simlab.physics.simd.workspaces import Workspaces
 from simlab.physics.tree.kernel.data import Workspace
-from simlab.physics.tree.kernel.lanes import LANES
 from simlab.physics.tree.tables.blueprint import Blueprint, kind_of
 from simlab.physics.tree.tables.packing import lanes_of
 from simlab.physics.tree.world_models import Fields, WorldModels
-
-GUARD = 64
-"""Unused lanes after each thread's memory, so that one core's prefetcher never takes another's lines."""
 
 
 class Memory:
     """Parameters that all worlds share stay in the lanes. Only those that differ are stored for each world."""
 
-    def __init__(self, blueprint: Blueprint, models: WorldModels, threads: int) -> None:
-        self._blueprint, self._models, self.threads = blueprint, models, threads
-        self._lanes = _aligned_zeros(threads, blueprint.lanes + GUARD, LANES)
-        self.group_bytes = self._lanes.strides[0]
-        self.data: Any = Workspace()
-        for name, start in blueprint.starts.items():
-            address, length = self._lanes[0, start].ctypes.data, blueprint.lengths[name]
-            setattr(self.data, name, wp.array(ptr=address, dtype=kind_of(name), shape=length, device="cpu"))
-        self.states = np.zeros((models.size, blueprint.starts["link_parameters"]))
+    def __init__(self, device: Device, blueprint: Blueprint, models: WorldModels) -> None:
+        self._device, self._blueprint, self._models = device, blueprint, models
+        self.workspaces = Workspaces(device, Workspace, blueprint.lengths)
+        self.states = device.buffer(np.zeros((models.size, blueprint.starts["link_parameters"])))
 
         self.parameter_lanes: Ints = np.zeros(0, np.int64)
-        self.parameters: Floats = np.zeros((models.size, 0))
+        self.parameters = device.buffer(np.zeros((models.size, 0)))
         self._shared, self._column = np.zeros(blueprint.starts["readings"]), np.full(blueprint.starts["readings"], -1)
         self._inputs: dict[str, set[str]] = {}
         everyone = np.arange(models.size)
         for table in blueprint.parameters:
             for lanes, values in self._work_out(table, everyone):
-                self._lanes[:, lanes], self._shared[lanes] = values[0, :, None], values[0]
+                self._shared[lanes] = values[0]
                 self._store(everyone, lanes, values)
+        self.workspaces.fill(self._shared)
+        self.parameters.send(slice(None))
 
     def update(self, worlds: Ints, changed: Set[str]) -> None:
         """Work out again whatever depends on these fields of the model. It may replace `parameters`."""
@@ -46,6 +39,7 @@ class Memory:
             if changed & self._inputs[table]:
                 for lanes, values in self._work_out(table, worlds):
                     self._store(worlds, lanes, values)
+        self.parameters.send(worlds)
 
     def _work_out(self, table: str, worlds: Ints) -> Iterator[tuple[Ints, Floats]]:
         fields = Fields(self._models, worlds)
@@ -59,15 +53,8 @@ class Memory:
         if len(new):
             self._column[new] = len(self.parameter_lanes) + np.arange(len(new))
             self.parameter_lanes = np.append(self.parameter_lanes, new)
-            added = np.tile(self._shared[new], (len(self.parameters), 1))
-            self.parameters = np.ascontiguousarray(np.hstack([self.parameters, added]))
+            added = np.tile(self._shared[new], (self._models.size, 1))
+            self.parameters = self._device.buffer(np.ascontiguousarray(np.hstack([self.parameters.host, added])))
         own = self._column[lanes] >= 0
         if own.any():
-            self.parameters[worlds[:, None], self._column[lanes[own]]] = values[:, own]
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line. Pages that are never touched take no memory."""
-    memory = np.zeros(np.prod(shape) + LANES)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + np.prod(shape)].reshape(shape)
+            self.parameters.host[worlds[:, None], self._column[lanes[own]]] = values[:, own]

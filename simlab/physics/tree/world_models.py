@@ -65,7 +65,7 @@ class WorldModels:
         for field in DERIVED:
             self.expand(field)
         try:
-            self._batch.set_const(ids)
+            self._batch.set_const(np.unique(ids))  # It takes them only in order.
         except SimulationError as error:
             raise BadInput(f"MuJoCo refuses these parameters: {error}") from None
 

@@ -1,16 +1,13 @@
 """A world's bits depend on neither its batch, nor the threads, nor the processor."""
 
-import platform
-from contextlib import contextmanager
-from pathlib import Path
-
 import numpy as np
 import pytest
 import warp as wp
 
 from simlab.physics.choice import make_engine
-from simlab.physics.tree.kernel import advance, lanes
+from simlab.physics.tree.kernel import advance
 
+from ..builds import built_for, cpu_as_gpu, older_processors
 from .random_models import ALL, EVERYTHING, random_model, scatter
 
 WORLDS, STEPS = 21, 60
@@ -30,16 +27,16 @@ class Trial:
         scatter(engine, self.model, rng)
         self.start, self.controls = engine.get_state(ALL), rng.normal(size=(WORLDS, STEPS, self.model.nu))
 
-    def engine(self, worlds, threads=1):
-        engine = make_engine(self.model, len(worlds), "warp", threads, list(self.own))
+    def engine(self, worlds, threads=1, **device):
+        engine = make_engine(self.model, len(worlds), "warp", threads, list(self.own), **device)
         engine.set_model(ALL, {field: values[worlds] for field, values in self.own.items()})
         engine.set_state(ALL, self.start[worlds])
         return engine
 
-    def bits(self, worlds=None, threads=1):
+    def bits(self, worlds=None, threads=1, **device):
         """A row of all signals and the last state, for each world."""
         worlds = np.arange(WORLDS) if worlds is None else worlds
-        engine = self.engine(worlds, threads)
+        engine = self.engine(worlds, threads, **device)
         motion = engine.advance(ALL, self.controls[worlds], STEPS, self.signals)
         assert np.count_nonzero(motion.stop) <= len(worlds) // 2
         signals = [signal.reshape(len(worlds), -1) for signal in motion.signals.values()]
@@ -68,40 +65,44 @@ def test_through_pauses_readings_and_another_engine(seed):
     assert second.get_state(ALL).tobytes() == at_once.get_state(ALL).tobytes()
 
 
-@contextmanager
-def built_with(**options):
-    usual = wp.get_module_options(advance).copy()
-    wp.set_module_options(options, advance)
-    try:
-        yield
-    finally:
-        wp.set_module_options(usual, advance)
-
-
-def instructions():
-    return Path("/proc/cpuinfo").read_text().split() if platform.system() == "Linux" else []
-
-
-@pytest.mark.parametrize(
-    ("needs", "flags"),
-    [("sse2", "-target-cpu x86-64 -target-feature -avx"), ("avx2", "-target-cpu haswell")],
-    ids=["SSE2", "AVX2"],
-)
-def test_built_for_an_older_processor(needs, flags):
-    if needs not in instructions():
-        pytest.skip(f"this processor has no {needs}")
+@older_processors
+def test_built_for_an_older_processor(target):
     trials = [Trial(seed) for seed in (3, 4, 5)]
     native = [trial.bits() for trial in trials]
-    with built_with(cpu_compiler_flags=f"{flags} {advance.COMPILER_FLAGS}"):
+    with built_for(advance, target):
         assert all(map(np.array_equal, native, (trial.bits() for trial in trials)))
 
 
-def test_with_one_world_to_a_thread_as_on_a_gpu():
-    """The CPU runs the GPU's lane type here, with three threads that share one group's memory."""
+@pytest.mark.parametrize("limits", [{}, {"MAX_GPU_WORKSPACE_BYTES": 1}], ids=["a thread each", "in turns"])
+def test_with_the_cpu_in_place_of_a_gpu(limits):
     trials = [Trial(seed) for seed in (3, 4, 5)]
     native = [trial.bits() for trial in trials]
-    with built_with(extra_build_options=wp.ModuleBuildOptions(extra_cpu_preamble=lanes.header(one_lane=True))):
-        assert all(map(np.array_equal, native, (trial.bits(threads=3) for trial in trials)))
+    with cpu_as_gpu(advance, **limits):
+        assert all(map(np.array_equal, native, (trial.bits(device="cuda") for trial in trials)))
+
+
+@pytest.mark.parametrize("features", [EVERYTHING, "contact"])
+@pytest.mark.parametrize("some", [np.array([17, 2, -1]), slice(-3, None), slice(9, 0, -3)], ids=str)
+def test_a_gpu_keeps_up_with_changes_to_some_worlds(some, features):
+    trial = Trial(4, features)
+
+    def results(device):
+        engine = make_engine(trial.model, WORLDS, parameters=list(trial.own), device=device)
+        engine.advance(ALL, trial.controls[:, :1], 3)
+        for field, values in trial.own.items():
+            for scale in (1, 1.5):  # The first makes the field differ between worlds.
+                engine.set_model(some, {field: values[some] * scale})
+                engine.advance(ALL, trial.controls[:, :5], 5)
+        yield engine.read(some, "qvel")
+        engine.set_state(some, trial.start[some])
+        yield from engine.advance(some, trial.controls[some], STEPS, trial.signals).signals.values()
+        yield engine.advance(slice(0), trial.controls[:0], STEPS).steps
+        yield engine.read(ALL, trial.signals[-1])
+        yield engine.get_state(ALL)
+
+    native = [result.tobytes() for result in results("cpu")]
+    with cpu_as_gpu(advance):
+        assert [result.tobytes() for result in results("cuda")] == native
 
 
 def test_the_kernel_compiles_for_a_gpu():

@@ -2,11 +2,20 @@
 The others push on a link, and leave their damping in `Workspace.actuators`.
 """
 
-from simlab.physics.tree.kernel.algebra import TINY, inner, norm, times, transposed
+from simlab.physics.simd.algebra import TINY, inner, norm, times, transposed
+from simlab.physics.simd.lanes import F, Lane, at_least, between, clamped, inline, less, pick, plus, rounded
+from simlab.physics.simd.rotations import (
+    any_turn,
+    axes_of,
+    composed,
+    quat_at,
+    rotation_vector,
+    undone,
+    vec_at,
+)
 from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.delays import delayed
 from simlab.physics.tree.kernel.kinematics import arm_to, mount_pose
-from simlab.physics.tree.kernel.lanes import F, Lane, at_least, between, clamped, inline, less, pick, plus, rounded
 from simlab.physics.tree.kernel.model import (
     BALL,
     ON_AXIS,
@@ -15,15 +24,6 @@ from simlab.physics.tree.kernel.model import (
     ON_SITE,
     ON_SITE_IN_REFERENCE,
     Model,
-)
-from simlab.physics.tree.kernel.rotations import (
-    any_turn,
-    axes_of,
-    composed,
-    quat_at,
-    rotation_vector,
-    undone,
-    vec_at,
 )
 from simlab.physics.tree.kernel.spatial import Spatial, power, shifted
 

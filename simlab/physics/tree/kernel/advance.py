@@ -1,25 +1,16 @@
-"""The kernel: loads a group of worlds into lanes, steps them together, and stores each one when it stops.
-
-A lane that holds no world holds NaN. That fails every comparison, so it asks for no rows and no further solves.
-"""
-
-from math import nan
+"""The kernel: loads a group of worlds into lanes, steps them together, and stores each one when it stops."""
 
 import warp as wp
 
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL
-from simlab.physics.tree.kernel.data import Data, Workspace, move_to, stop_where
-from simlab.physics.tree.kernel.forward import accelerate, forward
-from simlab.physics.tree.kernel.integrators import integrate
-from simlab.physics.tree.kernel.kinematics import move_links, place_links, place_world
-from simlab.physics.tree.kernel.lanes import (
-    LANES,
+from simlab.physics.simd.job import NAN, Job, clear_state, load_controls, load_states, rows_of, workspace_offset
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     anywhere,
+    build_options,
     each,
     element,
-    header,
     inline,
     less,
     magnitude,
@@ -28,25 +19,15 @@ from simlab.physics.tree.kernel.lanes import (
     set_element,
     width,
 )
+from simlab.physics.tree.kernel.data import Data, Workspace, move_to, stop_where
+from simlab.physics.tree.kernel.forward import accelerate, forward
+from simlab.physics.tree.kernel.integrators import integrate
+from simlab.physics.tree.kernel.kinematics import move_links, place_links, place_world
 from simlab.physics.tree.kernel.model import Model, SharedTables
 from simlab.physics.tree.kernel.sensors import read_sensor
 
-COMPILER_FLAGS = "-ffp-contract=off -mstack-alignment=64 -mstackrealign"
-"""No fused operation but those that we write, and no vector on the stack that straddles two cache lines."""
+wp.set_module_options(build_options())
 
-wp.set_module_options(
-    {
-        "enable_backward": False,
-        "max_unroll": 0,
-        "fuse_fp": False,
-        "cpu_compiler_flags": f"-march=native {COMPILER_FLAGS}",
-        "extra_build_options": wp.ModuleBuildOptions(
-            extra_cpu_preamble=header(one_lane=False), extra_cuda_preamble=header(one_lane=True)
-        ),
-    }
-)
-
-NAN = F(nan)
 LARGEST_POSITION = F(1e10)
 """MuJoCo's own bound."""
 GONE = -1.0
@@ -57,53 +38,26 @@ STATE, MOTION, FORCES, ACCELERATIONS = range(4)
 
 
 @wp.struct
-class Order:
-    """What changes from one launch to the next."""
+class Wiring:
+    """Which lanes of `Workspace.everything` take each world's own parameters, and which give its signals."""
 
-    worlds: int
-    steps: int
-    control_rows: int  # 1 to hold the controls
-    recorded: int  # how many of the last steps have their signals recorded
-    sensors: int
-    columns: int
-    needs: int
-    threads: int
-
-
-@wp.struct
-class Job:
-    order: wp.array[Order]
-    group_bytes: wp.int64  # the size of one `Workspace`
-    # With a row for each world of the batch.
-    states: wp.array2d[F]  # the first lanes of `Workspace.everything`
-    parameters: wp.array2d[F]  # only those that differ between worlds
+    parameters: wp.array2d[F]  # a row for each world of the batch, of only those that differ between worlds
     parameter_lanes: wp.array[int]
-    # With a row for each world of this job.
-    worlds: wp.array[wp.int64]
-    controls: wp.array3d[F]
-    signals: wp.array3d[F]
-    steps: wp.array[wp.int64]
-    stop: wp.array[wp.int64]
-    # The sensors that the signals need, and the lane of each of their columns.
-    sensors: wp.array[int]
     signal_lanes: wp.array[int]
+    sensors: wp.array[int]  # those that the signals need
+    needs: int
 
 
 @inline
-def _load(job: wp.ref[Job], d: Data, first: int, count: int) -> None:
-    d.tally[0].stop = each(float(NO_STOP))
+def _load(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int) -> None:
+    d.tally[0].stop = each(GONE)
     d.tally[0].near_pairs = -1
-    if count < width():
-        d.tally[0].stop = each(GONE)
-        for n in range(job.states.shape[1]):
-            d.everything[n] = each(NAN)
+    load_states(job, d.everything, first, count)
     for lane in range(count):
         world = int(job.worlds[first + lane])
         set_element(d.tally[0].stop, lane, F(NO_STOP))
-        for n in range(job.states.shape[1]):
-            set_element(d.everything[n], lane, job.states[world, n])
-        for n in range(job.parameter_lanes.shape[0]):
-            set_element(d.everything[job.parameter_lanes[n]], lane, job.parameters[world, n])
+        for n in range(wiring.parameter_lanes.shape[0]):
+            set_element(d.everything[wiring.parameter_lanes[n]], lane, wiring.parameters[world, n])
 
 
 @inline
@@ -125,9 +79,9 @@ def _check_speeds(m: Model, d: Data) -> None:
 
 
 @inline
-def _record(job: wp.ref[Job], d: Data, row: int, lane: int, record: int) -> None:
-    for n in range(job.order[0].columns):  # Adding zero drops a zero's sign, which may depend on the other lanes.
-        job.signals[row, record, n] = element(d.everything[job.signal_lanes[n]], lane) + F(0.0)
+def _record(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, row: int, lane: int, record: int) -> None:
+    for n in range(job.signals.shape[2]):  # Adding zero drops a zero's sign, which may depend on the other lanes.
+        job.signals[row, record, n] = element(d.everything[wiring.signal_lanes[n]], lane) + F(0.0)
 
 
 @inline
@@ -143,23 +97,22 @@ def _store(job: wp.ref[Job], d: Data, row: int, lane: int, steps: int, reason: i
 @inline
 def _empty(job: wp.ref[Job], d: Data, lane: int) -> None:
     set_element(d.tally[0].stop, lane, F(GONE))
-    for n in range(job.states.shape[1]):
-        set_element(d.everything[n], lane, NAN)
+    clear_state(job, d.everything, lane)
 
 
 @outline
-def _retire(job: wp.ref[Job], d: Data, first: int, count: int, step: int, record: int) -> None:
+def _retire(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int, step: int, record: int) -> None:
     """Store the worlds that must stop, and take them out of their lanes."""
     for lane in range(count):
         row, reason = first + lane, int(element(d.tally[0].stop, lane))
         if reason == CONTACT:
             for later in range(wp.max(record, 0), job.order[0].recorded):
-                _record(job, d, row, lane, later)
+                _record(wiring, job, d, row, lane, later)
             _store(job, d, row, lane, step, reason)
             _empty(job, d, lane)
         elif reason > NO_STOP:
             for any_record in range(job.order[0].recorded):
-                for n in range(job.order[0].columns):
+                for n in range(job.signals.shape[2]):
                     job.signals[row, any_record, n] = NAN
             _empty(job, d, lane)
             _store(job, d, row, lane, 0, reason)
@@ -171,16 +124,9 @@ def _is_running(d: Data, lane: int) -> bool:
 
 
 @inline
-def _load_controls(job: wp.ref[Job], d: Data, first: int, count: int, step: int) -> None:
-    for lane in range(count):
-        for u in range(d.controls.shape[0]):
-            set_element(d.controls[u], lane, job.controls[first + lane, step, u])
-
-
-@inline
-def _look(m: Model, job: wp.ref[Job], d: Data, stepping: bool, recording: bool) -> None:
+def _look(m: Model, wiring: wp.ref[Wiring], d: Data, stepping: bool, recording: bool) -> None:
     """Work out as much of the present state as the next step and the signals need."""
-    needs = job.order[0].needs
+    needs = wiring.needs
     if stepping or needs >= FORCES:
         forward(m, d)
         if m.stops_at_contact != 0:
@@ -191,27 +137,26 @@ def _look(m: Model, job: wp.ref[Job], d: Data, stepping: bool, recording: bool) 
     if recording or m.stops_at_contact != 0:
         if needs == ACCELERATIONS:
             accelerate(m, d)
-        for n in range(job.order[0].sensors):
-            read_sensor(m, d, job.sensors[n])
+        for n in range(wiring.sensors.shape[0]):
+            read_sensor(m, d, wiring.sensors[n])
 
 
 @inline
-def _advance_group(m: Model, job: wp.ref[Job], d: Data, first: int, count: int) -> None:
+def _advance_group(m: Model, wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int) -> None:
     """With no steps to take, it records the present signals, and changes nothing."""
     order = job.order[0]
-    _load(job, d, first, count)
+    _load(wiring, job, d, first, count)
     _check_state(d)
     for step in range(order.steps + 1):
         record = step - 1 - (order.steps - order.recorded)
-        if step < wp.min(order.steps, order.control_rows):
-            _load_controls(job, d, first, count, step)
-        _look(m, job, d, step < order.steps, record >= 0)
+        load_controls(job, d.controls, first, count, step)
+        _look(m, wiring, d, step < order.steps, record >= 0)
         if anywhere(less(0.0, d.tally[0].stop)):
-            _retire(job, d, first, count, step, record)
+            _retire(wiring, job, d, first, count, step, record)
         if record >= 0:
             for lane in range(count):
                 if _is_running(d, lane):
-                    _record(job, d, first + lane, lane, record)
+                    _record(wiring, job, d, first + lane, lane, record)
         if step < order.steps:
             integrate(m, d)
             _check_speeds(m, d)
@@ -221,16 +166,14 @@ def _advance_group(m: Model, job: wp.ref[Job], d: Data, first: int, count: int) 
 
 
 @wp.kernel
-def advance(tables: SharedTables, memory: Workspace, arguments: Job, first_thread: int) -> None:
-    """Each thread takes a run of groups. `memory` is the first thread's."""
+def advance(tables: SharedTables, lanes: Wiring, workspace: Workspace, arguments: Job, first_thread: int) -> None:
     m = tables
-    d = memory
+    wiring = lanes
+    d = workspace
     job = arguments
-    thread, order, sharing = first_thread + wp.tid(), job.order[0], LANES // width()
-    move_to(d, wp.int64(thread // sharing) * job.group_bytes + wp.int64(8 * (thread % sharing)))
+    thread = first_thread + wp.tid()
+    move_to(d, workspace_offset(job, thread))
     place_world(d)
-    groups = (order.worlds + width() - 1) // width()
-    share = (groups + order.threads - 1) // order.threads
-    for group in range(thread * share, wp.min((thread + 1) * share, groups)):
-        first = group * width()
-        _advance_group(m, job, d, first, wp.min(width(), order.worlds - first))
+    start, end = rows_of(job, thread)
+    for first in range(start, end, width()):
+        _advance_group(m, wiring, job, d, first, wp.min(width(), end - first))

@@ -1,9 +1,9 @@
 """The articulated-body algorithm, as a linear solver whose cost grows with the number of links."""
 
-from simlab.physics.tree.kernel.algebra import Mat, Symmetric, Vec
+from simlab.physics.simd.algebra import Mat, Symmetric, Vec
+from simlab.physics.simd.lanes import F, Lane, inline, outline, plus
 from simlab.physics.tree.kernel.bridges import PULLS, add_burden, pass_on_bridges
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, inline, outline, plus
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.spatial import (
     Inertia,

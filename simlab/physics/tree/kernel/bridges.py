@@ -5,9 +5,9 @@ accelerations, which is a bridge. When the solve eliminates a link, each of its 
 meets its other end or the world. That is a sparse Cholesky factorisation, so it is exact.
 """
 
-from simlab.physics.tree.kernel.algebra import Vec
+from simlab.physics.simd.algebra import Vec
+from simlab.physics.simd.lanes import inline, outline, plus
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import inline, outline, plus
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.spatial import (
     Block,

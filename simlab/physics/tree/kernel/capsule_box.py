@@ -6,7 +6,7 @@ Where one of the box's axes must be chosen for each world, it is held as a unit 
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     TINY,
     Vec,
     basis,
@@ -19,10 +19,7 @@ from simlab.physics.tree.kernel.algebra import (
     times,
     transposed,
 )
-from simlab.physics.tree.kernel.colliders import corner_signs, in_box_frame, sphere_on_box, within
-from simlab.physics.tree.kernel.contacts import FAR
-from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import (
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     Mask,
@@ -40,6 +37,9 @@ from simlab.physics.tree.kernel.lanes import (
     sign_of,
     vector_space,
 )
+from simlab.physics.tree.kernel.colliders import corner_signs, in_box_frame, sphere_on_box, within
+from simlab.physics.tree.kernel.contacts import FAR
+from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.model import Model
 
 

@@ -1,6 +1,6 @@
 """Where two shapes touch, with the same points that MuJoCo chooses. Capsules and boxes meet in `capsule_box.py`."""
 
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     TINY,
     Vec,
     basis,
@@ -14,9 +14,9 @@ from simlab.physics.tree.kernel.algebra import (
     times,
     transposed,
 )
+from simlab.physics.simd.lanes import F, Lane, anywhere, at_most, clamped, inline, less, outline, pick, plus
 from simlab.physics.tree.kernel.contacts import FAR, Touch, add_contact
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, anywhere, at_most, clamped, inline, less, outline, pick, plus
 from simlab.physics.tree.kernel.model import Model
 
 PARALLEL = F(1e-8)

@@ -1,6 +1,7 @@
 """Finds the contacts: places the geoms, keeps a list of the pairs that are near each other, and tries those."""
 
-from simlab.physics.tree.kernel.algebra import Vec, inner, plus_times, product, times
+from simlab.physics.simd.algebra import Vec, inner, plus_times, product, times
+from simlab.physics.simd.lanes import F, Lane, anywhere, at_least, inline, less, outline
 from simlab.physics.tree.kernel.capsule_box import capsule_box
 from simlab.physics.tree.kernel.colliders import (
     capsule_capsule,
@@ -12,7 +13,6 @@ from simlab.physics.tree.kernel.colliders import (
     sphere_on_box,
 )
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, anywhere, at_least, inline, less, outline
 from simlab.physics.tree.kernel.model import BOX, CAPSULE, PLANE, SPHERE, Model
 
 ROUNDING = F(1e-9)

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     TINY,
     Mat,
     Vec,
@@ -15,10 +15,7 @@ from simlab.physics.tree.kernel.algebra import (
     times,
     transposed,
 )
-from simlab.physics.tree.kernel.contacts import FAR, first_tangent
-from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.kinematics import arm_to, mount_pose
-from simlab.physics.tree.kernel.lanes import (
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     Mask,
@@ -35,9 +32,12 @@ from simlab.physics.tree.kernel.lanes import (
     sign_of,
     vector_space,
 )
+from simlab.physics.simd.rotations import axes_of, put_vec
+from simlab.physics.tree.kernel.contacts import FAR, first_tangent
+from simlab.physics.tree.kernel.data import Data
+from simlab.physics.tree.kernel.kinematics import arm_to, mount_pose
 from simlab.physics.tree.kernel.model import DEEPEST_CONTACT, SECOND_END, Model, Sensor
 from simlab.physics.tree.kernel.newton import bundle_force
-from simlab.physics.tree.kernel.rotations import axes_of, put_vec
 from simlab.physics.tree.kernel.spatial import Spatial, shifted
 
 

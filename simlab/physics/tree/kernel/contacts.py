@@ -2,10 +2,8 @@
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import TINY, Vec, basis, crossed, inner
-from simlab.physics.tree.kernel.data import Data, stop_where
-from simlab.physics.tree.kernel.kinematics import arm_to
-from simlab.physics.tree.kernel.lanes import (
+from simlab.physics.simd.algebra import TINY, Vec, basis, crossed, inner
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     anywhere,
@@ -19,6 +17,8 @@ from simlab.physics.tree.kernel.lanes import (
     plus,
     root,
 )
+from simlab.physics.tree.kernel.data import Data, stop_where
+from simlab.physics.tree.kernel.kinematics import arm_to
 from simlab.physics.tree.kernel.model import FIRST_END, SECOND_END, Model
 from simlab.physics.tree.kernel.rows import add_bundle_row, begin_bundle, relative_velocity, spring_of, target_of
 from simlab.physics.tree.kernel.spatial import Spatial, force_at, power

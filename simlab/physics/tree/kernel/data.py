@@ -3,10 +3,10 @@
 import warp as wp
 
 from simlab.physics.engine import NO_STOP
+from simlab.physics.simd.algebra import Mat, Symmetric, Vec
+from simlab.physics.simd.lanes import Gap, Lane, Mask, inline, less, magnitude, mover, pick
+from simlab.physics.simd.rotations import Pose, Quat
 from simlab.physics.tree.kernel import model
-from simlab.physics.tree.kernel.algebra import Mat, Symmetric, Vec
-from simlab.physics.tree.kernel.lanes import Gap, Lane, Mask, inline, less, magnitude, pick
-from simlab.physics.tree.kernel.rotations import Pose, Quat
 from simlab.physics.tree.kernel.spatial import Block, Inertia, Spatial
 
 
@@ -193,12 +193,7 @@ class Workspace:
 
 
 Data = wp.ref[Workspace]
-_ARRAYS = len(Workspace.vars)
-
-
-@wp.func_native(f"for (int i = 0; i < {_ARRAYS}; ++i) ((wp::array_t<char>*)&d)[i].data += offset;")
-def move_to(d: Data, offset: wp.int64) -> None:
-    """Point all the arrays this many bytes further on."""
+move_to = mover(Workspace)
 
 
 @inline

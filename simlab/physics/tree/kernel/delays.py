@@ -5,9 +5,9 @@ Each world has its own time and cursor, so this goes through the worlds one by o
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import TINY
+from simlab.physics.simd.algebra import TINY
+from simlab.physics.simd.lanes import F, Lane, element, inline, outline, set_element, width
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, element, inline, outline, set_element, width
 from simlab.physics.tree.kernel.model import Control, Model
 
 

@@ -1,11 +1,11 @@
 """The rows of equalities: coupled joints, connected points and welded frames."""
 
-from simlab.physics.tree.kernel.algebra import Vec, basis, crossed, inner, plus_crossed, plus_inner
+from simlab.physics.simd.algebra import Vec, basis, crossed, inner, plus_crossed, plus_inner
+from simlab.physics.simd.lanes import Lane, each, inline, less, magnitude, outline, plus, root
+from simlab.physics.simd.rotations import Quat, composed, undone
 from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.kinematics import arm_to, displacement, mount_pose
-from simlab.physics.tree.kernel.lanes import Lane, each, inline, less, magnitude, outline, plus, root
 from simlab.physics.tree.kernel.model import COUPLING, FIRST_END, WELD, Model
-from simlab.physics.tree.kernel.rotations import Quat, composed, undone
 from simlab.physics.tree.kernel.rows import UNBOUNDED, add_bundle_row, add_joint_row, begin_bundle, spring_of, target_of
 from simlab.physics.tree.kernel.spatial import Spatial, force_at, motion_at
 

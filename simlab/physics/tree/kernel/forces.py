@@ -1,12 +1,12 @@
 """The forces that are not constraints'."""
 
+from simlab.physics.simd.algebra import Vec, plus_times
+from simlab.physics.simd.lanes import Lane, between, clamped, inline, outline, pick, plus
+from simlab.physics.simd.rotations import composed, rotation_vector, undone, vec_at
 from simlab.physics.tree.kernel.actuators import actuate
-from simlab.physics.tree.kernel.algebra import Vec, plus_times
 from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.kinematics import arm_to
-from simlab.physics.tree.kernel.lanes import Lane, between, clamped, inline, outline, pick, plus
 from simlab.physics.tree.kernel.model import FREE, IMPLICIT_FAST, Model
-from simlab.physics.tree.kernel.rotations import composed, rotation_vector, undone, vec_at
 from simlab.physics.tree.kernel.spatial import Spatial, shifted
 
 

@@ -1,5 +1,6 @@
 """From a state to its forces, as in `mj_forward`."""
 
+from simlab.physics.simd.lanes import F, Lane, outline
 from simlab.physics.tree.kernel.articulated import begin_solve, solve
 from simlab.physics.tree.kernel.collision import add_contacts
 from simlab.physics.tree.kernel.data import Data
@@ -7,7 +8,6 @@ from simlab.physics.tree.kernel.equalities import add_equalities
 from simlab.physics.tree.kernel.forces import find_forces
 from simlab.physics.tree.kernel.joint_rows import add_axis_limits, add_ball_limits, add_dry_friction
 from simlab.physics.tree.kernel.kinematics import move_links, place_links
-from simlab.physics.tree.kernel.lanes import F, Lane, outline
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.newton import settle
 

@@ -1,11 +1,11 @@
 """The accelerations with damping taken at the end of the step, as `Euler` and `implicitfast` have it."""
 
+from simlab.physics.simd.algebra import Mat, Vec, basis, crossed, full, plus_crossed, solved, times
+from simlab.physics.simd.lanes import Lane, Mask, inline, less, outline, pick, plus
 from simlab.physics.tree.kernel.actuators import base_of
-from simlab.physics.tree.kernel.algebra import Mat, Vec, basis, crossed, full, plus_crossed, solved, times
 from simlab.physics.tree.kernel.articulated import begin_solve, solve
 from simlab.physics.tree.kernel.bridges import add_burden, add_reaction
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import Lane, Mask, inline, less, outline, pick, plus
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.spatial import Inertia, Spatial, plus_power, plus_square, power
 

@@ -2,13 +2,13 @@
 
 import warp as wp
 
+from simlab.physics.simd.lanes import F, Lane, inline, outline, plus
+from simlab.physics.simd.rotations import composed, put_quat, put_vec, quat_at, rotation_rate, small_turn, vec_at
 from simlab.physics.tree.kernel.data import Data, Stages
 from simlab.physics.tree.kernel.delays import remember_controls
 from simlab.physics.tree.kernel.forward import accelerate, forward
 from simlab.physics.tree.kernel.implicit import accelerate_implicitly
-from simlab.physics.tree.kernel.lanes import F, Lane, inline, outline, plus
 from simlab.physics.tree.kernel.model import FREE, RK4, Model
-from simlab.physics.tree.kernel.rotations import composed, put_quat, put_vec, quat_at, rotation_rate, small_turn, vec_at
 
 SIXTH = F(1 / 6)
 

@@ -1,10 +1,10 @@
 """The rows of joints: dry friction and limits."""
 
-from simlab.physics.tree.kernel.algebra import Vec, direction_of, inner, norm, times
+from simlab.physics.simd.algebra import Vec, direction_of, inner, norm, times
+from simlab.physics.simd.lanes import F, Lane, anywhere, each, inline, less, magnitude
+from simlab.physics.simd.rotations import rotation_vector, vec_at
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, anywhere, each, inline, less, magnitude
 from simlab.physics.tree.kernel.model import BALL, Model
-from simlab.physics.tree.kernel.rotations import rotation_vector, vec_at
 from simlab.physics.tree.kernel.rows import UNBOUNDED, add_bundle_row, add_joint_row, begin_bundle, spring_of, target_of
 from simlab.physics.tree.kernel.spatial import Spatial
 

@@ -1,6 +1,6 @@
 """Where each link is, how it moves, and what that motion takes."""
 
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     Mat,
     Symmetric,
     Vec,
@@ -16,10 +16,10 @@ from simlab.physics.tree.kernel.algebra import (
     times,
     transposed,
 )
+from simlab.physics.simd.lanes import Lane, inline, outline, plus
+from simlab.physics.simd.rotations import Pose, axes_of, composed, half_angle, no_turn, quat_at, vec_at
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import Lane, inline, outline, plus
 from simlab.physics.tree.kernel.model import BALL, FREE, HINGE, SLIDE, Model
-from simlab.physics.tree.kernel.rotations import Pose, axes_of, composed, half_angle, no_turn, quat_at, vec_at
 from simlab.physics.tree.kernel.spatial import Spatial
 
 

@@ -8,9 +8,9 @@ A mount is a frame that is fixed to a link, such as a site's.
 import mujoco
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import Mat, Symmetric, Vec
-from simlab.physics.tree.kernel.lanes import F, Lane
-from simlab.physics.tree.kernel.rotations import Quat
+from simlab.physics.simd.algebra import Mat, Symmetric, Vec
+from simlab.physics.simd.lanes import F, Lane
+from simlab.physics.simd.rotations import Quat
 from simlab.physics.tree.kernel.spatial import Spatial
 
 FREE, BALL, SLIDE, HINGE = (

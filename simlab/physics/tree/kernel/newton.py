@@ -6,11 +6,8 @@ So a Newton step is one solve of the tree, and if it leaves every row on its sid
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import Vec
-from simlab.physics.tree.kernel.articulated import begin_solve, solve, take_guess
-from simlab.physics.tree.kernel.bridges import add_bridge, add_burden, add_reaction
-from simlab.physics.tree.kernel.data import Data, Row, stop_where
-from simlab.physics.tree.kernel.lanes import (
+from simlab.physics.simd.algebra import Vec
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     Mask,
@@ -26,6 +23,9 @@ from simlab.physics.tree.kernel.lanes import (
     pick,
     plus,
 )
+from simlab.physics.tree.kernel.articulated import begin_solve, solve, take_guess
+from simlab.physics.tree.kernel.bridges import add_bridge, add_burden, add_reaction
+from simlab.physics.tree.kernel.data import Data, Row, stop_where
 from simlab.physics.tree.kernel.model import HINGE, Model
 from simlab.physics.tree.kernel.spatial import (
     Block,

@@ -4,9 +4,9 @@ from math import inf
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import TINY, Vec
+from simlab.physics.simd.algebra import TINY, Vec
+from simlab.physics.simd.lanes import F, Lane, Mask, at_least, at_most, each, inline, less, pick, plus
 from simlab.physics.tree.kernel.data import Data
-from simlab.physics.tree.kernel.lanes import F, Lane, Mask, at_least, at_most, each, inline, less, pick, plus
 from simlab.physics.tree.kernel.model import Softness
 from simlab.physics.tree.kernel.spatial import Spatial, motion_at
 

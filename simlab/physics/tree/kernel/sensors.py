@@ -1,7 +1,6 @@
 """Readings of the present state. Each kind of sensor writes all that it finds, and signals choose from that."""
 
-from simlab.physics.tree.kernel import model
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     TINY,
     Vec,
     full,
@@ -12,12 +11,13 @@ from simlab.physics.tree.kernel.algebra import (
     times,
     transposed,
 )
+from simlab.physics.simd.lanes import Lane, at_least, inline, outline, plus
+from simlab.physics.simd.rotations import Pose, axes_of, composed, no_turn, put_quat, put_vec, undone
+from simlab.physics.tree.kernel import model
 from simlab.physics.tree.kernel.contact_sensors import read_net_contact, read_ranked_contact, read_touch, watched_force
 from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.kinematics import arm_to, mount_pose
-from simlab.physics.tree.kernel.lanes import Lane, at_least, inline, outline, plus
 from simlab.physics.tree.kernel.model import Model, Sensor
-from simlab.physics.tree.kernel.rotations import Pose, axes_of, composed, no_turn, put_quat, put_vec, undone
 from simlab.physics.tree.kernel.spatial import Spatial, motion_at, shifted
 
 

@@ -3,7 +3,7 @@
 All are in world axes, and about one point for each tree. So nothing is transformed between a link and its parent.
 """
 
-from simlab.physics.tree.kernel.algebra import (
+from simlab.physics.simd.algebra import (
     Mat,
     Symmetric,
     Vec,
@@ -12,13 +12,14 @@ from simlab.physics.tree.kernel.algebra import (
     inner,
     plus_crossed,
     plus_inner,
+    plus_moments,
     plus_outer,
     plus_times,
     symmetric,
     times,
     transposed,
 )
-from simlab.physics.tree.kernel.lanes import Lane, inline, vector_space
+from simlab.physics.simd.lanes import Lane, inline, vector_space
 
 
 @vector_space
@@ -123,16 +124,11 @@ def plus_square(total: Inertia, a: Spatial, weight: Lane) -> Inertia:
 
 
 @inline
-def _plus_moments(m: Mat, arm: Vec, forces: Mat) -> Mat:
-    return Mat(plus_crossed(m.x, arm, forces.x), plus_crossed(m.y, arm, forces.y), plus_crossed(m.z, arm, forces.z))
-
-
-@inline
 def shifted_block(b: Block, arm: Vec) -> Block:
     """The block that gives this one's forces, `shifted`."""
     return Block(
-        _plus_moments(b.rotational, arm, b.force_from_angular),
-        _plus_moments(b.torque_from_linear, arm, b.translational),
+        plus_moments(b.rotational, arm, b.force_from_angular),
+        plus_moments(b.torque_from_linear, arm, b.translational),
         b.force_from_angular,
         b.translational,
     )

@@ -1,12 +1,15 @@
 """All of a model's tables, and the plan of the working memory that they call for."""
 
+from typing import Any
+
 import mujoco
 import numpy as np
 
 from simlab.physics.mujoco_engine import MujocoModel
+from simlab.physics.simd.lanes import LANES
+from simlab.physics.simd.workspaces import starts_in
 from simlab.physics.tree.kernel.bridges import PULLS
 from simlab.physics.tree.kernel.data import Workspace
-from simlab.physics.tree.kernel.lanes import LANES
 from simlab.physics.tree.kernel.model import BOX, EULER, FREE, IMPLICIT_FAST, SharedTables
 from simlab.physics.tree.limits import MAX_CONTACTS
 from simlab.physics.tree.pairs import Disable, Pairs, find_pairs, is_enabled
@@ -15,13 +18,13 @@ from simlab.physics.tree.tables.constraints import constraint_tables
 from simlab.physics.tree.tables.equalities import Equalities
 from simlab.physics.tree.tables.links import Forest, link_tables
 from simlab.physics.tree.tables.mounts import Mounts
-from simlab.physics.tree.tables.packing import Parameters, Tables, lanes_in, shared_array
+from simlab.physics.tree.tables.packing import Parameters, Tables, shared_array
 from simlab.physics.tree.tables.signals import READINGS, Signals
 from simlab.physics.tree.world_models import WorldModels
 
 
 class Blueprint:
-    def __init__(self, description: MujocoModel, models: WorldModels) -> None:
+    def __init__(self, description: MujocoModel, models: WorldModels, place: Any) -> None:
         forest, pairs = Forest(models), find_pairs(models.model)
         mounts = Mounts(forest)
         equalities = Equalities(forest, mounts)
@@ -34,16 +37,12 @@ class Blueprint:
         self.model = SharedTables()
         for name, field in SharedTables.vars.items():  # type: ignore[attr-defined]
             is_array = hasattr(field.type, "ndim")
-            setattr(self.model, name, shared_array(field.type.dtype, tables[name]) if is_array else tables[name])
+            setattr(self.model, name, shared_array(field.type.dtype, tables[name], place) if is_array else tables[name])
 
         self.lengths = _lengths(models.model, self.model, pairs)
         """Of each array of `Workspace`."""
-        self.starts, self.lanes = {"everything": 0}, 0
-        """Where each begins, and the size of them all, in lanes."""
-        for name in list(Workspace.vars)[1:]:  # type: ignore[attr-defined]
-            self.starts[name] = self.lanes
-            self.lanes += self.lengths[name] * lanes_in(kind_of(name))
-        self.lengths["everything"] = self.lanes
+        self.starts, _ = starts_in(Workspace, self.lengths)
+        """Where each begins, in lanes."""
 
 
 def kind_of(array: str) -> type:

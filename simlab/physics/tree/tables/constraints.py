@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
-from simlab.physics.tree.kernel.algebra import TINY
+from simlab.physics.simd.algebra import TINY
 from simlab.physics.tree.kernel.model import BALL, SPHERE
 from simlab.physics.tree.pairs import Disable, Pairs, is_enabled
 from simlab.physics.tree.poses import Poses, axes_of

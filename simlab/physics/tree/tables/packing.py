@@ -8,7 +8,7 @@ import warp as wp
 from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Ints
-from simlab.physics.tree.kernel.lanes import LANES
+from simlab.physics.simd.workspaces import lanes_in
 from simlab.physics.tree.world_models import Fields
 
 Columns: TypeAlias = Mapping[str, Any]
@@ -21,17 +21,13 @@ Tables: TypeAlias = dict[str, Columns | NDArray[Any] | Parameters | float]
 """By the names of the fields of `SharedTables` and `Workspace`."""
 
 
-def lanes_in(kind: Any) -> int:
-    return wp.types.type_size_in_bytes(kind) // (8 * LANES)
-
-
-def shared_array(kind: Any, table: Any) -> Any:
-    """A Warp array of numbers, or of structs that hold no lanes."""
+def shared_array(kind: Any, table: Any, place: Any) -> Any:
+    """A Warp array of numbers, or of structs that hold no lanes, on the Warp device `place`."""
     if not isinstance(table, Mapping):
-        return wp.array(np.ascontiguousarray(table, wp.dtype_to_numpy(kind)), dtype=kind, device="cpu")
+        return wp.array(np.ascontiguousarray(table, wp.dtype_to_numpy(kind)), dtype=kind, device=place)
     records = np.zeros(len(next(iter(table.values()))), kind.numpy_dtype())
     _fill(records, table)
-    return wp.array(records, dtype=kind, device="cpu")
+    return wp.array(records, dtype=kind, device=place)
 
 
 def _fill(records: NDArray[Any], columns: Columns) -> None:

@@ -2,7 +2,7 @@
 
 import warp as wp
 
-from simlab.physics.tree.kernel.lanes import Lane, at_least, each, inline, magnitude, plus, root, vector_space
+from simlab.physics.simd.lanes import Lane, at_least, each, inline, magnitude, plus, root, vector_space
 
 TINY = 1e-15
 """What MuJoCo takes for zero."""
@@ -101,6 +101,25 @@ def product(a: Mat, b: Mat) -> Mat:
 
 
 @inline
+def plus_product(total: Mat, a: Mat, b: Mat) -> Mat:
+    return Mat(plus_times(total.x, a, b.x), plus_times(total.y, a, b.y), plus_times(total.z, a, b.z))
+
+
+@inline
+def plus_moments(m: Mat, arm: Vec, forces: Mat) -> Mat:
+    """Adds arm × force to each column."""
+    return Mat(plus_crossed(m.x, arm, forces.x), plus_crossed(m.y, arm, forces.y), plus_crossed(m.z, arm, forces.z))
+
+
+@inline
+def plus_skew(m: Mat, v: Vec) -> Mat:
+    """Adds the matrix that crosses v with a vector."""
+    return Mat(
+        Vec(m.x.x, m.x.y + v.z, m.x.z - v.y), Vec(m.y.x - v.z, m.y.y, m.y.z + v.x), Vec(m.z.x + v.y, m.z.y - v.x, m.z.z)
+    )
+
+
+@inline
 def transposed(m: Mat) -> Mat:
     return Mat(Vec(m.x.x, m.y.x, m.z.x), Vec(m.x.y, m.y.y, m.z.y), Vec(m.x.z, m.y.z, m.z.z))
 
@@ -128,3 +147,15 @@ def full(s: Symmetric) -> Mat:
 def symmetric(m: Mat) -> Symmetric:
     """Of a matrix that is symmetric already. The compiler drops the work on its other half."""
     return Symmetric(Vec(m.x.x, m.y.y, m.z.z), Vec(m.z.y, m.x.z, m.y.x))
+
+
+@inline
+def plus_diagonal(s: Symmetric, value: Lane) -> Symmetric:
+    return Symmetric(s.diagonal + Vec(value, value, value), s.off)
+
+
+@inline
+def inverted(s: Symmetric) -> Symmetric:
+    m = full(s)
+    adjugate = full(symmetric(Mat(crossed(m.y, m.z), crossed(m.z, m.x), crossed(m.x, m.y))))
+    return symmetric(adjugate) * (1.0 / inner(m.x, adjugate.x))

@@ -4,8 +4,8 @@ from math import factorial, pi
 
 import warp as wp
 
-from simlab.physics.tree.kernel.algebra import TINY, Mat, Vec, crossed, inner, plus_crossed, plus_inner
-from simlab.physics.tree.kernel.lanes import (
+from simlab.physics.simd.algebra import TINY, Mat, Vec, crossed, inner, plus_crossed, plus_inner
+from simlab.physics.simd.lanes import (
     F,
     Lane,
     each,

@@ -48,6 +48,7 @@ typedef long long B __attribute__((vector_size({8 * LANES}), aligned(8)));
 #define FMA __builtin_elementwise_fma
 #define SQRT __builtin_elementwise_sqrt
 #define ABS __builtin_elementwise_abs
+#define ONE_BY_ONE _Pragma("clang loop vectorize(disable) unroll_count(4)")  // Gathers and scatters are slower.
 """
 _ONE_LANE = f"""
 typedef double V;
@@ -58,6 +59,7 @@ typedef long long B;
 #define FMA ::fma
 #define SQRT ::sqrt
 #define ABS ::fabs
+#define ONE_BY_ONE
 """
 _SHARED = [
     """
@@ -83,6 +85,9 @@ template <class T, class S> LANE_FUNCTION T plus_parts(const T& a, const T& b, c
     { EACH_PART(FMA(part(b, i), of(s), part(a, i))) }
 template <class T> LANE_FUNCTION T pick_parts(const Mask& m, const T& a, const T& b)
     { EACH_PART(m.v != 0 ? part(a, i) : part(b, i)) }
+typedef wp::array_t<char> Bytes;
+template <class T> LANE_FUNCTION void move_arrays(T& arrays, long long bytes)
+    { for (int i = 0; i < int(sizeof(T) / sizeof(Bytes)); ++i) ((Bytes*)&arrays)[i].data += bytes; }
 """
 ]
 _PLAIN_INDEXING = "".join(
@@ -101,13 +106,30 @@ template <class T> LANE_FUNCTION void array_store(const array_t<T>& a, {indices}
 )
 """Our arrays have no gaps, and take no negative indices. Warp's own indexing allows for both, at every access."""
 
-_SPELLING = {Lane: "Lane", Mask: "Mask", F: "double", float: "float", int: "int", bool: "bool"}
-_NUMBER = (Lane, F, float)
+COMPILER_FLAGS = "-ffp-contract=off -mstack-alignment=64 -mstackrealign"
+"""No fused operation but those that we write, and no vector on the stack that straddles two cache lines."""
+
+_SPELLING = {Lane: "Lane", Mask: "Mask", F: "double", wp.Float: "double", int: "int", bool: "bool"}
+_NUMBER = (Lane, wp.Float)
+"""`wp.Float` is a float of either size. Each overload that this saves would lengthen every start."""
 
 
 def header(one_lane: bool) -> str:
     """The C++ that defines all of this, for a thread that advances one world or a whole group."""
     return "\n".join(["namespace lanes {", _ONE_LANE if one_lane else _ALL_LANES, *_SHARED, "}", _PLAIN_INDEXING])
+
+
+def build_options() -> dict[str, Any]:
+    """For the module of a kernel that uses lanes."""
+    return {
+        "enable_backward": False,
+        "max_unroll": 0,
+        "fuse_fp": False,
+        "cpu_compiler_flags": f"-march=native {COMPILER_FLAGS}",
+        "extra_build_options": wp.ModuleBuildOptions(
+            extra_cpu_preamble=header(one_lane=False), extra_cuda_preamble=header(one_lane=True)
+        ),
+    }
 
 
 def _native(name: str, value: str, returns: type = Lane, **arguments: Any) -> wp.Function:
@@ -131,7 +153,7 @@ _native("bit_and", "a.v & b.v", Mask, a=Mask, b=Mask)
 _native("bit_or", "a.v | b.v", Mask, a=Mask, b=Mask)
 _native("invert", "a.v == 0", Mask, a=Mask)
 
-each = _native("each", "of(a)", a=(F, float))
+each = _native("each", "of(a)", a=wp.Float)
 plus = _native("plus", "FMA(of(b), of(s), of(a))", a=_NUMBER, b=Lane, s=_NUMBER)
 """a + b·s, rounded once."""
 root = _native("root", "SQRT(a.v)", a=Lane)
@@ -150,6 +172,23 @@ _SHARED.append("LANE_FUNCTION void set_element(Lane& a, int i, double value) { E
 set_element = add_builtin(
     "lane_set_element", {"a": wp.ref[Lane], "i": int, "value": F}, None, native_name="lanes::set_element"
 )
+
+
+def _row_copier(name: str, assignment: str) -> wp.Function:
+    """Copies between a row of a table and one world's part of the lanes from `start` on."""
+    _SHARED.append(f"""
+LANE_FUNCTION void {name}(const wp::array_t<double>& table, int i, const wp::array_t<Lane>& lanes, int start, int lane)
+{{
+    const int count = table.shape[1];
+    double *row = table.data + (long long)i * count, *own = (double*)(lanes.data + start) + lane;
+    ONE_BY_ONE for (int n = 0; n < count; ++n) {assignment};
+}}""")
+    signature = {"table": wp.array2d[F], "row": int, "lanes": wp.array[Lane], "start": int, "lane": int}
+    return add_builtin(f"lane_{name}", signature, None, native_name=f"lanes::{name}")
+
+
+load_row = _row_copier("load_row", f"own[{LANES} * n] = row[n]")
+store_row = _row_copier("store_row", f"row[n] = own[{LANES} * n]")
 
 
 def polynomial(name: str, coefficients: Sequence[float]) -> wp.Function:
@@ -174,6 +213,12 @@ def vector_space(cls: type) -> Any:
     ]:
         add_builtin(name, signature, struct, native_name=f"lanes::{native}_parts")
     return struct
+
+
+def mover(struct: Any) -> wp.Function:
+    """For a struct of arrays, a function that points them all so many bytes further on."""
+    signature = {"arrays": wp.ref[struct], "bytes": wp.int64}
+    return add_builtin("lane_move_arrays", signature, None, native_name="lanes::move_arrays")
 
 
 @inline

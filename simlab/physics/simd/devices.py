@@ -1,0 +1,139 @@
+"""Where a kernel runs: on the CPU's threads, in NumPy's own memory, or on a GPU, with copies."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import warp as wp
+from numpy.typing import NDArray
+
+from simlab.arrays import Rows
+from simlab.errors import BadInput
+from simlab.physics.simd import MAX_THREADS
+from simlab.physics.simd.lanes import LANES, F
+from simlab.physics.warp_runtime import load_kernel, loading_kernels, start_warp
+
+WORK_WORTH_A_THREAD = 10_000
+"""In steps of one dof of the general kernel. Waking a CPU thread costs about half as much."""
+
+MAX_GPU_THREADS = 65_536
+MAX_GPU_WORKSPACE_BYTES = 2**31
+"""Of all an engine's workspaces. Past either limit, each thread takes several worlds in turn."""
+GPU_BLOCK = 32
+
+Launch: TypeAlias = Callable[[int], None]
+"""Runs a kernel on so many threads."""
+
+
+class Buffer:
+    """An array with a row for each world, which the host sees as `host` and a kernel as `array`."""
+
+    def __init__(self, host: NDArray[Any], kind: Any, gpu: Any = None) -> None:
+        self.host, self._copied = host, gpu is not None and host.size > 0
+        self.array = wp.array(host, dtype=kind, device=gpu or "cpu", copy=gpu is not None)
+
+    def send(self, rows: Rows) -> None:
+        """Call it after writing these rows of `host`."""
+        if self._copied and len(values := self.host[rows]):
+            wp.copy(self._rows(rows), wp.array(values, dtype=self.array.dtype, device=self.array.device))
+
+    def fetch(self, rows: Rows) -> None:
+        """Call it before reading rows of `host` that a kernel may have written."""
+        if self._copied and len(self.host[rows]):
+            self.host[rows] = self._rows(rows).numpy()
+
+    def _rows(self, rows: Rows) -> Any:
+        if isinstance(rows, slice) and rows.step is None:
+            return self.array[slice(*rows.indices(len(self.host)))]
+        return self.array[wp.array(np.arange(len(self.host), dtype=np.int32)[rows], device=self.array.device)]
+
+
+class Cpu:
+    """Each thread advances a group of worlds at a time."""
+
+    place = "cpu"
+
+    def __init__(self, kernel: wp.Kernel, what: str, worlds: int, threads: int) -> None:
+        load_kernel(kernel, what)
+        self._kernel, self._threads = kernel, min(threads, -(-worlds // LANES))
+        self.width = LANES * self._threads
+
+    def buffer(self, host: NDArray[Any], kind: Any = F) -> Buffer:
+        return Buffer(host, kind)
+
+    def workspaces(self, lanes: int) -> Any:
+        """(threads, lanes · LANES) zeros that start on a cache line. Pages that are never touched take no memory."""
+        memory = np.zeros((self._threads * lanes + 1) * LANES)
+        start = -memory.ctypes.data % 64 // 8
+        return self.buffer(memory[start : start - LANES].reshape(self._threads, -1)).array
+
+    def threads_for(self, worlds: int, work: int, workspaces: int) -> int:
+        return min(workspaces, 1 + work // WORK_WORTH_A_THREAD, -(-worlds // LANES))
+
+    def prepare(self, arguments: Sequence[Any]) -> Launch:
+        launches = [
+            wp.launch(self._kernel, 1, [*arguments, thread], device="cpu", record_cmd=True).launch
+            for thread in range(self._threads)
+        ]
+
+        def launch(threads: int) -> None:
+            if threads == 1:
+                launches[0]()
+                return
+            others = [_pool(os.getpid()).submit(other) for other in launches[1:threads]]
+            try:
+                launches[0]()
+            finally:
+                for other in others:
+                    other.result()
+
+        return launch
+
+
+class Gpu:
+    """Each thread advances one world at a time, and `LANES` threads share a workspace."""
+
+    width = LANES
+
+    def __init__(self, kernel: wp.Kernel, what: str, worlds: int) -> None:
+        self.place, self._kernel, self._worlds = find_gpu(), kernel, worlds
+        with loading_kernels(what):
+            kernel.module.load(self.place, block_dim=GPU_BLOCK)
+
+    def buffer(self, host: NDArray[Any], kind: Any = F) -> Buffer:
+        return Buffer(host, kind, self.place)
+
+    def workspaces(self, lanes: int) -> Any:
+        """(groups of threads, lanes · LANES) zeros."""
+        wanted, room = -(-min(self._worlds, MAX_GPU_THREADS) // LANES), MAX_GPU_WORKSPACE_BYTES // (8 * LANES * lanes)
+        return wp.zeros((max(min(wanted, room), 1), lanes * LANES), F, self.place)
+
+    def threads_for(self, worlds: int, work: int, workspaces: int) -> int:
+        return min(workspaces * LANES, worlds)
+
+    def prepare(self, arguments: Sequence[Any]) -> Launch:
+        return lambda threads: wp.launch(self._kernel, threads, [*arguments, 0], device=self.place, block_dim=GPU_BLOCK)
+
+
+Device: TypeAlias = Cpu | Gpu
+
+
+def open_device(name: str, kernel: wp.Kernel, what: str, worlds: int, threads: int) -> Device:
+    """Load a kernel on "cpu" or "cuda", for a batch of worlds. `what` names it while it compiles."""
+    return Cpu(kernel, what, worlds, threads) if name == "cpu" else Gpu(kernel, what, worlds)
+
+
+def find_gpu() -> Any:
+    start_warp()
+    if not wp.is_cuda_available():
+        raise BadInput('device="cuda" needs an NVIDIA GPU and its driver, and none was found; use device="cpu"')
+    return wp.get_device("cuda")
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork. It starts only as many as are busy at once."""
+    return ThreadPoolExecutor(MAX_THREADS)
