@@ -89,7 +89,8 @@ class MujocoEngine:
     def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
         for name, values in parameters.items():
             self._parameters[name][worlds] = values
-        self._description.apply(self._batch, self._all[worlds], self.get_model(worlds))
+        ids = np.unique(self._all[worlds])  # `Batch` takes them only in order.
+        self._description.apply(self._batch, ids, self.get_model(ids))
         self._stale[worlds] = True
 
     def read(self, worlds: Rows, signal: str) -> Floats:

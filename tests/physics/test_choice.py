@@ -251,3 +251,13 @@ def test_a_bad_call_is_named_and_changes_nothing(call, message):
         call(engine)
     assert np.array_equal(engine.get_state(ALL), state)
     assert np.array_equal(engine.get_model(ALL)["body_mass"], masses)
+
+
+@both_engines
+def test_worlds_may_be_given_their_masses_in_any_order(name):
+    engines = [make_engine(pendulum(), 3, name, parameters=["body_mass"]) for _ in range(2)]
+    for engine, worlds in zip(engines, np.array([[0, 2], [2, 0]]), strict=True):
+        engine.set_model(worlds, {"body_mass": engine.get_model(worlds)["body_mass"] * (2 + worlds[:, None])})
+        engine.advance(ALL, np.ones((3, 1, 1)), 10)
+    assert np.array_equal(*(engine.get_state(ALL) for engine in engines))
+    assert len(set(engines[0].read(ALL, "qvel")[:, 0])) == 3
