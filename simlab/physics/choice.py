@@ -14,7 +14,7 @@ from simlab.errors import BadInput, unknown
 from simlab.physics.engine import Engine
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
-from simlab.physics.simd import MAX_THREADS
+from simlab.physics.threads import MAX_THREADS
 from simlab.physics.tree.support import PER_WORLD, unsupported_feature
 from simlab.physics.tree.world_models import INPUTS, WorldModels
 from simlab.validation import whole_number

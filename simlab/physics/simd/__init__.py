@@ -3,6 +3,3 @@
 In Warp, `a, b = x[i], y` copies nothing: `a` reads `x[i]` whenever it is used. So a name has an assignment of its own
 if it is assigned again later, or if its source changes.
 """
-
-MAX_THREADS = 1024
-"""On the CPU."""

@@ -1,9 +1,6 @@
 """Where a kernel runs: on the CPU's threads, in NumPy's own memory, or on a GPU, with copies."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,8 +9,8 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Rows
 from simlab.errors import BadInput
-from simlab.physics.simd import MAX_THREADS
 from simlab.physics.simd.lanes import LANES, F
+from simlab.physics.threads import run_together
 from simlab.physics.warp_runtime import load_kernel, loading_kernels, start_warp
 
 WORK_WORTH_A_THREAD = 10_000
@@ -78,19 +75,7 @@ class Cpu:
             wp.launch(self._kernel, 1, [*arguments, thread], device="cpu", record_cmd=True).launch
             for thread in range(self._threads)
         ]
-
-        def launch(threads: int) -> None:
-            if threads == 1:
-                launches[0]()
-                return
-            others = [_pool(os.getpid()).submit(other) for other in launches[1:threads]]
-            try:
-                launches[0]()
-            finally:
-                for other in others:
-                    other.result()
-
-        return launch
+        return lambda threads: run_together(launches[:threads])
 
 
 class Gpu:
@@ -131,9 +116,3 @@ def find_gpu() -> Any:
     if not wp.is_cuda_available():
         raise BadInput('device="cuda" needs an NVIDIA GPU and its driver, and none was found; use device="cpu"')
     return wp.get_device("cuda")
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork. It starts only as many as are busy at once."""
-    return ThreadPoolExecutor(MAX_THREADS)
