@@ -69,12 +69,20 @@ def test_a_tasks_pack_verifies(name):
     assert report, report.reproduction
 
 
+def rounds_like_the_release():
+    """The samples were made where NumPy uses AVX-512."""
+    return "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("found", [])
+
+
 @pytest.mark.parametrize("name", of_built_in_tasks("*.json"))
 def test_a_tasks_snapshot_goes_on_as_it_did_in_the_release(name):
     kept = read(f"tasks/{name}")
     env = gym.make(kept["snapshot"]["task"])
     env.unwrapped.restore(kept["snapshot"])
+    assert env.unwrapped.snapshot()["worlds"] == kept["snapshot"]["worlds"]
     steps = [env.step(action) for action in kept["actions"]]
+    if name.startswith("HugTracking") and not rounds_like_the_release():
+        return  # its wrist is at its torque limit, where MuJoCo's step turns on the last bit: docs/warp-engine.md
     assert steps[-1][0] == pytest.approx(kept["observation"], abs=1e-8)
     assert [step[1] for step in steps] == pytest.approx(kept["rewards"], abs=1e-8)
 

@@ -1,11 +1,13 @@
 """Starts Warp without a word on stdout, and says when a wait is the compiler's."""
 
+import ctypes
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from threading import Lock
+from threading import RLock
+from typing import Any
 
 import warp as wp
 
@@ -13,8 +15,15 @@ from simlab.files import writing
 
 wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
 
-warp_lock = Lock()
+warp_lock = RLock()
 """Held to load kernels, to capture a graph and to replay one. Warp allows no replay while any thread captures."""
+
+
+@contextmanager
+def outside_captures() -> Iterator[None]:
+    """For code that needs Warp's own copies and launches to run, which they do not during a capture."""
+    with warp_lock:
+        yield
 
 
 def load_kernel(kernel: wp.Kernel, what: str) -> None:
@@ -24,6 +33,24 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
         if not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim=1)).exists():
             _announce(what)
         kernel.module.load("cpu", block_dim=1)
+
+
+class CpuLaunch:
+    """A loaded kernel with its arguments. Calling it runs the compiled code.
+
+    Warp's own launch would be recorded, and not run, while any thread captures a graph.
+    """
+
+    def __init__(self, kernel: wp.Kernel, threads: int, arguments: Sequence[Any]) -> None:
+        self._launch = wp.launch(kernel, 1, arguments, device="cpu", record_cmd=True)
+        self._launch.set_dim(threads)  # which may be zero
+        bounds, *values = self._launch.params
+        fields = [(argument.label, type(value)) for argument, value in zip(kernel.adj.args, values, strict=True)]
+        self.arguments = type("Arguments", (ctypes.Structure,), {"_fields_": fields})(*values)
+        self._compiled, self._addresses = self._launch.hooks.forward, tuple(map(ctypes.byref, (bounds, self.arguments)))
+
+    def __call__(self) -> None:
+        self._compiled(*self._addresses)
 
 
 @contextmanager

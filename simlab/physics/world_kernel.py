@@ -5,6 +5,7 @@ import pkgutil
 import threading
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -49,30 +50,24 @@ class WorldKernel(threading.local):
     def _load(self) -> None:
         import warp as wp
 
-        from simlab.physics.warp_runtime import load_kernel, warp_lock
+        from simlab.physics.warp_runtime import CpuLaunch, load_kernel, warp_lock
 
         kernel = pkgutil.resolve_name(self._name)
         load_kernel(kernel, self._what)
         struct = kernel.func.__annotations__["job"]
         job, kinds = struct.ctype(), {name: field.type for name, field in struct.vars.items()}
         self._numbers = [name for name, kind in kinds.items() if not wp.types.is_array(kind)]
+        arrays = [name for name in kinds if name not in self._numbers]
         with warp_lock:
-            self._launch = wp.launch(kernel, 1, [0, struct()], device="cpu", record_cmd=True)
-            arrays = [name for name in kinds if name not in self._numbers]
             self._arrays = [(name, _ArrayField(name, getattr(job, name), kinds[name])) for name in arrays]
-        fields = [("first", ctypes.c_int32), ("job", struct.ctype)]
-        self._arguments = type("Arguments", (ctypes.Structure,), {"_fields_": fields})
-        self._job = job
+        self._launch, self._blank, self._job = partial(CpuLaunch, kernel), struct(), job
 
     def _share(self, first: int, stop: int) -> Callable[[], None]:
-        """It calls the compiled code itself. Warp's own launch would not run, while any thread captures a graph."""
-        self._launch.set_dim(stop - first)
-        compiled, job, arguments = self._launch.hooks.forward, self._job, self._arguments(first)
-        addresses = ctypes.byref(self._launch.bounds), ctypes.byref(arguments)
+        launch, job = self._launch(stop - first, [first, self._blank]), self._job
 
         def run() -> None:
-            arguments.job = job
-            compiled(*addresses)
+            launch.arguments.job = job
+            launch()
 
         return run
 

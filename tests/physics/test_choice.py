@@ -261,3 +261,13 @@ def test_worlds_may_be_given_their_masses_in_any_order(name):
         engine.advance(ALL, np.ones((3, 1, 1)), 10)
     assert np.array_equal(*(engine.get_state(ALL) for engine in engines))
     assert len(set(engines[0].read(ALL, "qvel")[:, 0])) == 3
+
+
+def test_an_engine_advances_while_a_graph_is_captured_as_one_is_for_a_new_newton_engine():
+    first, second = (make_engine(pendulum(), 10, "warp") for _ in range(2))
+    controls = np.ones((10, 1, 1))
+    expected = first.advance(ALL, controls, 20, ["tip"]).signals["tip"]
+    with wp.ScopedCapture(device="cpu"):
+        meanwhile = second.advance(ALL, controls, 20, ["tip"]).signals["tip"]
+    assert np.ptp(expected[0, :, 2]) > 0.001
+    assert np.array_equal(meanwhile, expected)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
 from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, Solids
-from simlab.physics.warp_runtime import load_kernel
+from simlab.physics.warp_runtime import load_kernel, outside_captures
 
 wp.set_module_options({"enable_backward": False})
 
@@ -53,6 +53,7 @@ class Caster:
     If any is a mesh, `meshes` has an entry for each solid: None, or triangles that fill the cube from -1 to 1.
     """
 
+    @outside_captures()
     def __init__(self, solids: Solids, meshes: Sequence[wp.Mesh | None] = ()) -> None:
         load_kernel(_cast, "the ray caster")
         self.geometry = geometry = Geometry()
@@ -71,6 +72,7 @@ class Caster:
         self._meshes = meshes
         geometry.meshes = upload(np.array([mesh.id if mesh else 0 for mesh in meshes], np.uint64), wp.uint64)
 
+    @outside_captures()
     def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
         """Origins and directions broadcast to (..., 3). Only a mesh is seen from inside."""
         starts, ways = np.broadcast_arrays(np.asarray(origins, np.float32), np.asarray(directions, np.float32))

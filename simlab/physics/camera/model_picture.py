@@ -10,7 +10,7 @@ from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.shading import SHADE, surface
 from simlab.physics.camera.textures import Atlas, atlas_of, tint
 from simlab.physics.camera.view import Camera
-from simlab.physics.warp_runtime import load_kernel
+from simlab.physics.warp_runtime import load_kernel, outside_captures
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 3})
 
@@ -35,6 +35,7 @@ class Studio:
     atlas: Atlas
 
 
+@outside_captures()
 def photograph(shapes: ModelShapes, camera: Camera, up: Floats, shadows: bool) -> tuple[NDArray[np.uint8], Hits]:
     """An RGB picture of shape (height, width, 3), and what the ray through each pixel's centre hit first."""
     load_kernel(_expose, "the camera for models")

@@ -12,7 +12,7 @@ from simlab.physics.camera.shadows import shadow_of
 from simlab.physics.camera.solids import BOX, Solids
 from simlab.physics.camera.view import Camera, entries
 from simlab.physics.scene import Role, Scene
-from simlab.physics.warp_runtime import load_kernel
+from simlab.physics.warp_runtime import load_kernel, outside_captures
 
 COLOURS: dict[Role, str] = {
     "body": "#3478f0",
@@ -30,6 +30,7 @@ SHAFT, HEAD, HEAD_LENGTH = 0.004, 0.012, 0.034
 """An arrow's radii, and the length of its head, as shares of the picture's height."""
 
 
+@outside_captures()
 def render(scene: Scene, camera: Camera) -> NDArray[np.uint8]:
     """An RGB picture of shape (height, width, 3). The scene's arrays have the shape (shapes, numbers)."""
     roles = _by_role(scene, camera)

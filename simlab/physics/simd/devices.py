@@ -11,7 +11,7 @@ from simlab.arrays import Rows
 from simlab.errors import BadInput
 from simlab.physics.simd.lanes import LANES, F
 from simlab.physics.threads import run_together
-from simlab.physics.warp_runtime import load_kernel, loading_kernels, start_warp
+from simlab.physics.warp_runtime import CpuLaunch, load_kernel, loading_kernels, start_warp
 
 WORK_WORTH_A_THREAD = 10_000
 """In steps of one dof of the general kernel. Waking a CPU thread costs about half as much."""
@@ -71,10 +71,7 @@ class Cpu:
         return min(workspaces, 1 + work // WORK_WORTH_A_THREAD, -(-worlds // LANES))
 
     def prepare(self, arguments: Sequence[Any]) -> Launch:
-        launches = [
-            wp.launch(self._kernel, 1, [*arguments, thread], device="cpu", record_cmd=True).launch
-            for thread in range(self._threads)
-        ]
+        launches = [CpuLaunch(self._kernel, 1, [*arguments, thread]) for thread in range(self._threads)]
         return lambda threads: run_together(launches[:threads])
 
 

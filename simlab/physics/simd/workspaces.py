@@ -12,6 +12,7 @@ import warp as wp
 from simlab.arrays import Floats
 from simlab.physics.simd.devices import Device
 from simlab.physics.simd.lanes import LANES
+from simlab.physics.warp_runtime import outside_captures
 
 GUARD = 64
 """Unused lanes after each workspace, so that one core's prefetcher never takes another's lines."""
@@ -42,6 +43,7 @@ class Workspaces:
             address, kind = self._memory.ptr + 8 * LANES * starts[name], struct.vars[name].type.dtype
             setattr(self.first, name, wp.array(ptr=address, dtype=kind, shape=length, device=device.place))
 
+    @outside_captures()
     def fill(self, values: Floats) -> None:
         """Set the first lanes of every workspace, with one number for each."""
         self._memory[:, : len(values) * LANES].assign(np.tile(values.repeat(LANES), (self.count, 1)))

@@ -24,10 +24,11 @@ Tables: TypeAlias = dict[str, Columns | NDArray[Any] | Parameters | float]
 def shared_array(kind: Any, table: Any, place: Any) -> Any:
     """A Warp array of numbers, or of structs that hold no lanes, on the Warp device `place`."""
     if not isinstance(table, Mapping):
-        return wp.array(np.ascontiguousarray(table, wp.dtype_to_numpy(kind)), dtype=kind, device=place)
-    records = np.zeros(len(next(iter(table.values()))), kind.numpy_dtype())
-    _fill(records, table)
-    return wp.array(records, dtype=kind, device=place)
+        records = np.array(table, wp.dtype_to_numpy(kind), order="C", ndmin=1)
+    else:
+        records = np.zeros(len(next(iter(table.values()))), kind.numpy_dtype())
+        _fill(records, table)
+    return wp.array(records, dtype=kind, device=place, copy=place != "cpu")
 
 
 def _fill(records: NDArray[Any], columns: Columns) -> None:
