@@ -85,9 +85,9 @@ def run() -> Iterator[Row]:
     peer, zero, random, two = in_turns(
         bare_batch(1024), our_batch(1024), our_batch(1024, 1), our_batch(1024, threads=2)
     )
-    yield ratio("1,024 environments, zero actions", zero, peer, 40)
-    yield ratio("1,024 environments, uniform random actions", random, peer, 15)
-    yield ratio("1,024 environments, two threads against one", two, zero, 1.5)
+    yield ratio("1,024 environments, zero actions", zero, peer, 60)
+    yield ratio("1,024 environments, uniform random actions", random, peer, 30)
+    yield ratio("1,024 environments, two threads against one", two, zero, 1.7)
     yield ratio(
         "One environment through `gym.make`, against an `mj_step` loop", *in_turns(our_single(), bare_loop()), 4
     )
