@@ -19,7 +19,11 @@ class BadPack(BadInput):
 def unknown(kind: str, name: object, valid: Iterable[str]) -> BadInput:
     """An error for a name that is not among the valid ones, which it lists."""
     names = list(valid)
-    by_lower_case = {known.lower(): known for known in names}
+    return BadInput(f"unknown {kind} {name!r:.80}{did_you_mean(name, names)}; valid: {', '.join(names) or 'none'}")
+
+
+def did_you_mean(name: object, valid: Iterable[str]) -> str:
+    """Words to add to a message, if one of the valid names is close to this one."""
+    by_lower_case = {known.lower(): known for known in valid}
     close = get_close_matches(str(name).lower(), by_lower_case, n=1)
-    guess = f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""
-    return BadInput(f"unknown {kind} {name!r:.80}{guess}; valid: {', '.join(names) or 'none'}")
+    return f" (did you mean {by_lower_case[close[0]]!r}?)" if close else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium
 
-from simlab.errors import BadInput, unknown
+from simlab.errors import BadInput, did_you_mean, unknown
 
 DEFAULT_TASK = "CableEndReach-v0"
 
@@ -43,6 +43,19 @@ def _home(entry: type | str) -> str:
 
 
 TASKS, CONTROLLERS = Registry("task"), Registry("controller")
+
+
+def task_class(name: str) -> Any:
+    """A registered task's or problem's class, or the one that stands for any other registered Gymnasium environment."""
+    if name in TASKS:
+        return TASKS[name]
+    if name in gymnasium.registry:
+        return resolve_name("simlab.envs.gym_task:GymTask")
+    guess = did_you_mean(name, [*TASKS, *gymnasium.registry])
+    raise BadInput(
+        f"unknown task {name!r:.80}{guess}; valid: {', '.join(TASKS)}, or a registered Gymnasium ID. "
+        "For your own, import its module (--import MODULE)"
+    )
 
 
 def register_task(name: str, task: type | str) -> None:

@@ -1,6 +1,6 @@
 """Tables and progress bars. Every value is shown as plain text."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -45,28 +45,48 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def show_summaries(title: str, summaries: dict[str, Any]) -> None:
     rows = [
-        (
-            name,
-            f"{one['successes']}/{one['episodes']}" + _range(one["success_interval"], ".1%"),
-            written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
-            one["mean_cost"],
-        )
+        {
+            title: name,
+            "successes (95% interval)": _successes(one),
+            "mean return": _figure(one.get("mean_return"), one.get("return_interval"), ".4g"),
+            "mean time, s": written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
+            "mean cost": None if one["successes"] is None else one["mean_cost"],
+        }
         for name, one in summaries.items()
     ]
-    table([title, "successes (95% interval)", "mean time, s", "mean cost"], rows)
+    _table_of(rows)
 
 
 def show_comparisons(comparisons: dict[str, Any]) -> None:
     rows = [
-        (
-            f"result minus {name}",
-            f"{one['success_difference']:+.1%}" + _range(one["success_interval"], "+.1%"),
-            f"{one['cost_difference']:+.3g}" + _range(one["cost_interval"], "+.3g"),
-        )
+        {
+            "paired by seed": f"result minus {name}",
+            "successes": _figure(one["success_difference"], one["success_interval"], "+.1%"),
+            "return": _figure(one.get("return_difference"), one.get("return_interval"), "+.4g"),
+            "cost": None
+            if one["success_difference"] is None
+            else _figure(one["cost_difference"], one["cost_interval"], "+.3g"),
+        }
         for name, one in comparisons.items()
     ]
+    _table_of(rows)
+
+
+def _table_of(rows: Sequence[Mapping[str, object]]) -> None:
+    """Leaves out each column that has no value."""
     if rows:
-        table(["paired by seed", "successes", "cost"], rows)
+        header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+        table(header, [[row[name] for name in header] for row in rows])
+
+
+def _successes(summary: dict[str, Any]) -> str | None:
+    if summary["successes"] is None:
+        return None
+    return f"{summary['successes']}/{summary['episodes']}" + _range(summary["success_interval"], ".1%")
+
+
+def _figure(value: float | None, interval: Sequence[float] | None, style: str) -> str | None:
+    return None if value is None else f"{value:{style}}{_range(interval, style)}"
 
 
 def _range(interval: Sequence[float] | None, style: str) -> str:
@@ -74,21 +94,36 @@ def _range(interval: Sequence[float] | None, style: str) -> str:
 
 
 def show_verdicts(title: str, verdicts: Sequence[dict[str, Any]]) -> None:
-    rows = [(v["metric"], v["value"], v["limit"], v["unit"], "passed" if v["passed"] else "MISSED") for v in verdicts]
-    table([title, "worst", "limit", "unit", ""], rows)
+    rows = [
+        (
+            one["metric"],
+            one["value"],
+            "at least " * one.get("at_least", False) + written(one["limit"]),
+            one["unit"],
+            "passed" if one["passed"] else "MISSED",
+        )
+        for one in verdicts
+    ]
+    if rows:
+        table([title, "value" if any("at_least" in one for one in verdicts) else "worst", "limit", "unit", ""], rows)
 
 
 def show_evidence(evidence: dict[str, Any]) -> None:
     facts = {" on": evidence["engine"], ", controller": evidence["controller"]}
     say(evidence["task"] + "".join(f"{words} {name}" for words, name in facts.items() if name))
-    for name, value in evidence["parameters"].items():
+    parameters = evidence["parameters"]
+    for name, value in parameters.items() if "weight0" not in parameters else ():  # a network's say little
         say(f"  {name} = {written(value)}")
-    episodes = sorted(evidence["episodes"], key=lambda episode: episode["success"])[:EPISODES_SHOWN]
+    judged_by = evidence["judged_by"]
+    episodes = sorted(evidence["episodes"], key=lambda episode: episode.get(judged_by) or 0)[:EPISODES_SHOWN]
     metrics = list(episodes[0]["metrics"]) if episodes else []
-    rows = [(one["seed"], one["reason"], one["time"], *map(one["metrics"].get, metrics)) for one in episodes]
-    table(["seed", "end", "time, s", *metrics], rows)
+    columns = {"seed": "seed", "end": "reason", "time, s": "time"} | (
+        {"return": "return"} if judged_by == "return" else {}
+    )
+    rows = [(*map(one.get, columns.values()), *map(one["metrics"].get, metrics)) for one in episodes]
+    table([*columns, *metrics], rows)
     if (hidden := len(evidence["episodes"]) - len(episodes)) > 0:
-        say(f" and {hidden} more; failures come first")
+        say(f" and {hidden} more; {'failures' if judged_by == 'success' else 'the lowest returns'} come first")
     show_summaries("", evidence["summary"])
     show_comparisons(evidence["comparisons"])
     show_verdicts("gate", evidence["gates"])

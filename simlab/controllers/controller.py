@@ -1,7 +1,7 @@
 """What a controller is, and how one is found for a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from simlab.arrays import Floats
@@ -19,6 +19,8 @@ class Controller(ABC):
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The parts of the observation, and the task's `control_bounds`, that it reads."""
+    seeds: Sequence[int] = ()
+    """Each world's seed, where an evaluation knows it, for a controller that draws random numbers."""
 
     @classmethod
     def parameters(cls, task: Task[Any]) -> Parameters:

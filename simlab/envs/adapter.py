@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets, read_config
-from simlab.envs.batch import Batch
+from simlab.envs.batch import RestorableBatch
 from simlab.envs.seeds import EpisodeKey, check_seed
 from simlab.envs.snapshot import read_snapshot, restore_snapshot, take_snapshot
 from simlab.envs.task import Task
@@ -140,7 +140,9 @@ class BatchAdapter:
         return EpisodeKey(int(self.np_random.integers(2**53)))  # every JSON reader keeps such a number exact
 
 
-def make_batch(name: str, size: int, threads: int | None, assets: Assets | None, config: Mapping[str, object]) -> Batch:
+def make_batch(
+    name: str, size: int, threads: int | None, assets: Assets | None, config: Mapping[str, object]
+) -> RestorableBatch:
     kind, source = TASKS[name], (name, *read_config(name, config, assets))
     return TaskBatch(kind(*source), size, threads) if issubclass(kind, Task) else TrialBatch(*source, size)
 

@@ -8,7 +8,7 @@ from simlab.envs.parts import part
 from simlab.errors import BadInput
 from simlab.files import read_bytes
 from simlab.hashing import sha256
-from simlab.registry import TASKS
+from simlab.registry import task_class
 
 FOLDER = "assets/"
 MAX_ASSET_BYTES = 48 * 2**20
@@ -48,12 +48,13 @@ class FileReading(NamedTuple):
 
 
 def file_fields(name: str) -> Mapping[str, FileField]:
-    return part(FileReading, TASKS[name]).files
+    return part(FileReading, task_class(name)).files
 
 
 def read_config(name: str, values: Mapping[str, object], at_hand: Assets | None = None) -> tuple[Any, Assets]:
     """Check a registered task's config. Each file that it names is read into an asset, which it then names instead."""
-    config, (files, read_file) = TASKS[name].Config.check(values, f"config of {name}"), part(FileReading, TASKS[name])
+    kind = task_class(name)
+    config, (files, read_file) = kind.Config.check(values, f"config of {name}"), part(FileReading, kind)
     assets: dict[str, bytes] = {}
     for field, file in files.items():
         value = getattr(config, field)

@@ -36,10 +36,6 @@ class Batch(ABC):
 
     reasons = np.array(REASONS, dtype=object)
     control_period = 1.0
-    row_layout: Layout
-    """Of a world's whole condition, as `save` gives it."""
-    later_numbers = 0
-    """How many numbers at the end of a state are zero in a snapshot that lacks them."""
     max_actions: int | None = None
     """A limit on an episode besides its own."""
     scene: Callable[[Rows], Scene] | None = None
@@ -82,6 +78,46 @@ class Batch(ABC):
         if not self.keys:
             raise ResetNeeded("call reset() or restore() first, for all worlds")
 
+    def check_observations(self) -> None:
+        if not (finite := np.isfinite(self.observation)).all():
+            world, column = np.argwhere(~finite)[0]
+            name, part = next(one for one in self.observation_layout.slices.items() if column < one[1].stop)
+            value, actions = self.observation[world, column], self.time[world] / self.control_period
+            raise BadInput(
+                f"{self.name} gave an observation of {'NaN' if np.isnan(value) else 'infinity'}, "
+                f"in {name}[{column - part.start}], after {actions:.0f} actions; mend the environment"
+            )
+
+    def _limited(self, reason: Ints | int) -> Ints:
+        over = self.time > ((self.max_actions or np.inf) - 0.5) * self.control_period
+        return np.where(over & (reason == RUNNING), TIMEOUT, reason)
+
+    @property
+    @abstractmethod
+    def time(self) -> Floats: ...
+
+    @abstractmethod
+    def metrics(self, rows: Rows) -> dict[str, Floats]:
+        """NaN where a numerical failure left a metric undefined."""
+
+    @abstractmethod
+    def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None: ...
+
+    @abstractmethod
+    def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]: ...
+
+    @abstractmethod
+    def _observe(self, rows: Rows) -> None: ...
+
+
+class RestorableBatch(Batch):
+    """A batch whose worlds can be saved, and put back as they were."""
+
+    row_layout: Layout
+    """Of a world's whole condition, as `save` gives it."""
+    later_numbers = 0
+    """How many numbers at the end of a state are zero in a snapshot that lacks them."""
+
     def stored_config(self) -> dict[str, Any]:
         return self.config.plain()
 
@@ -100,30 +136,9 @@ class Batch(ABC):
         self.load(state[0])
         self.observation[:] = state[1]
 
-    def _limited(self, reason: Ints | int) -> Ints:
-        over = self.time > ((self.max_actions or np.inf) - 0.5) * self.control_period
-        return np.where(over & (reason == RUNNING), TIMEOUT, reason)
-
-    @property
-    @abstractmethod
-    def time(self) -> Floats: ...
-
-    @abstractmethod
-    def metrics(self, rows: Rows) -> dict[str, Floats]:
-        """NaN where a numerical failure left a metric undefined."""
-
     @abstractmethod
     def load_checked(self, saved: Saved) -> None:
         """Like `load`, but raises `BadInput`, perhaps half way, unless the worlds could have come to this."""
-
-    @abstractmethod
-    def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None: ...
-
-    @abstractmethod
-    def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]: ...
-
-    @abstractmethod
-    def _observe(self, rows: Rows) -> None: ...
 
     @abstractmethod
     def _dump(self) -> Floats: ...

@@ -15,6 +15,10 @@ Revision: TypeAlias = Annotated[int, Field(ge=1, description="Which edition of t
 FIRST_REVISION = {"revision": 1}
 """What a stored config that names no revision has."""
 
+MinReturn: TypeAlias = Annotated[
+    float | None, Field(exclude_if=lambda gate: gate is None, description="A gate: the least mean return that passes")
+]
+
 MAX_STEPS_PER_ACTION = 10_000
 MAX_STEPS_PER_EPISODE = 10_000_000
 
@@ -56,6 +60,7 @@ class TaskConfig(Config):
         1.0, ge=1, le=10, description="In training, a controller must also succeed this much stronger"
     )
     allowed_failures: float = Field(0.0, ge=0, lt=1, description="The share of held-out episodes that may fail")
+    min_return: MinReturn = None
     revision: Revision = Field(1, le=1)
 
     def steps_in(self, seconds: float) -> int:

@@ -24,6 +24,8 @@ class Parameter:
     """Whether a search should move by ratios, as suits a gain whose bounds span decades."""
     spread: float = 0.15
     """How far from the start a search first looks, as a share of the range. At 0 it stays there."""
+    optional: bool = False
+    """Whether a file may leave it out. It then has its start value."""
 
     def check(self, value: object, batch: tuple[int, ...] = ()) -> Floats:
         array, shape = finite_array(value, self.name), batch + np.shape(self.start)
@@ -75,7 +77,7 @@ class Parameters:
 
     def vector(self, values: object) -> Floats:
         """The flat vector for a value of every parameter."""
-        checked = self.check(values)
+        checked = {one.name: one.start for one in self if one.optional} | self.check(values)
         if missing := [name for name in self._by_name if name not in checked]:
             raise BadInput(f"parameters are missing: {', '.join(missing)}")
         return self.layout.join(checked)

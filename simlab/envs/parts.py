@@ -1,13 +1,17 @@
 """The optional parts beside a task's rules. A task changes one of their defaults by having a member of that name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
 
 from simlab.arrays import Floats
 from simlab.envs.parameters import Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.worlds import Worlds
 from simlab.physics.scene import Scene
+
+JudgedBy: TypeAlias = Literal["success", "return"]
 
 
 class TrainingDefaults(NamedTuple):
@@ -36,6 +40,34 @@ class TrainingDefaults(NamedTuple):
     """From the config's values to the conditions that episodes cover: a value, or `{"low": …, "high": …}`, each."""
     engine_tolerance: float = 1e-6
     """How far apart its engines may put the body under the same actions, m."""
+    judged_by: JudgedBy | None = None
+    """By default "return" if the task's `ends` has no "success"."""
+
+
+class Learning(NamedTuple):
+    """How a network best learns a task. None of it changes how the result is judged."""
+
+    features: Callable[[Floats], Floats] | None = None
+    """More inputs for the network: from (worlds, observation size) to (worlds, any size)."""
+    learning_reward: Callable[[Worlds, dict[str, Floats]], Floats] | None = None
+    """The reward to learn from, (worlds,), given the worlds after an action and the terms of the task's own."""
+    ppo: Mapping[str, object] = {}
+    """Other defaults for the fields of `simlab.tuning.ppo_settings.PpoSettings`."""
+
+
+class ActionSpace(NamedTuple):
+    """What a controller's actions may be. A task's are from −1 to 1, and a Gymnasium environment has its own."""
+
+    action_low: Floats | float = -1.0
+    action_high: Floats | float = 1.0
+    action_choices: int | None = None
+    """If an action is one whole number from `action_low` to `action_high`: how many there are."""
+
+    def finite_bounds(self) -> tuple[Floats, Floats]:
+        """The bounds, with a span of 2 where there is none."""
+        has_low, has_high = np.isfinite(self.action_low), np.isfinite(self.action_high)
+        low = np.where(has_low, self.action_low, np.where(has_high, np.subtract(self.action_high, 2), -1.0))
+        return low, np.where(has_high, self.action_high, low + 2)
 
 
 class Presentation(NamedTuple):

@@ -15,7 +15,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from simlab.arrays import Bools, Floats, Ints
+from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import MAX_WORLDS, all_cores
 from simlab.envs.runners import RUNNERS, Info, Runner
@@ -72,13 +72,14 @@ class RunnerBatch:
         self.observation[worlds] = np.hstack(rules.observe(qpos, qvel, self._no_forces[: len(worlds)]))
         return rules.locate(qpos, m.qpos0)
 
-    def step(self, actions: ArrayLike) -> tuple[Floats, Bools, Info]:
+    def step(self, actions: ArrayLike, worlds: Rows = ALL) -> tuple[Floats, Bools, Info]:
         """Returns the rewards, which worlds have ended, and the info."""
-        rules, controls = self.rules, check_action(actions, (len(self.observation), self.model.nu))
-        motion = self.engine.advance_lagging(ALL, controls[:, None], rules.frame_skip, self._signals)
-        (qpos, qvel), place = self._joints(), motion.signals["place"][:, 0].copy()
-        forces = motion.signals["forces"][:, 0] if "forces" in motion.signals else self._no_forces
-        velocity, self._place = (place - self._place).T / self.dt, place
+        rules, before = self.rules, self._place[worlds]
+        controls = check_action(actions, (len(before), self.model.nu))
+        motion = self.engine.advance_lagging(worlds, controls[:, None], rules.frame_skip, self._signals)
+        (qpos, qvel), place = self._joints(worlds), motion.signals["place"][:, 0]
+        forces = motion.signals["forces"][:, 0] if "forces" in motion.signals else self._no_forces[: len(place)]
+        velocity = (place - before).T / self.dt
         terms, ended = rules.judge(qpos, qvel, forces)
         terms["reward_forward"] = rules.forward_reward_weight * velocity[0]
         effort = np.square(actions if getattr(actions, "dtype", None) == np.float32 else controls).sum(axis=1)
@@ -87,14 +88,14 @@ class RunnerBatch:
         info = rules.locate(qpos, self.model.qpos0) | velocities | terms
         observation, failed = np.hstack(rules.observe(qpos, qvel, forces)), motion.stop != 0
         if failed.any():
-            observation[failed] = self.observation[failed]
+            observation[failed] = self.observation[worlds][failed]
             for values in info.values():
                 values[failed] = 0
-        self.observation = observation
+        self.observation[worlds], self._place[worlds] = observation, place
         return cast(Floats, sum(terms.values())), ended | failed, info
 
-    def _joints(self) -> tuple[Floats, Floats]:
-        return self.engine.read(ALL, "qpos"), self.engine.read(ALL, "qvel")
+    def _joints(self, worlds: Rows = ALL) -> tuple[Floats, Floats]:
+        return self.engine.read(worlds, "qpos"), self.engine.read(worlds, "qvel")
 
 
 class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle):

@@ -1,7 +1,7 @@
 """The rules of Gymnasium's HalfCheetah, Hopper, Walker2d and Ant, version 5, for a batch of worlds."""
 
 from math import inf
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import mujoco
 import numpy as np
@@ -20,6 +20,9 @@ Info: TypeAlias = dict[str, Any]
 
 class Runner(StrictModel):
     """A runner's options and rules. Arrays have a row for each world."""
+
+    ppo: ClassVar[dict[str, object]] = {}
+    """How it is best learned."""
 
     xml_file: str
     frame_skip: int = Field(5, ge=1, le=MAX_STEPS_PER_ACTION)

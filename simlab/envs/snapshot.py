@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, JsonValue
 
-from simlab.envs.batch import NUMERICAL, Batch, Saved, require
+from simlab.envs.batch import NUMERICAL, RestorableBatch, Saved, require
 from simlab.envs.config import FIRST_REVISION
 from simlab.envs.seeds import MAX_SEED, EpisodeKey
 from simlab.envs.store import COUNTERS
@@ -35,7 +35,7 @@ class Snapshot(StrictModel):
     worlds: list[SavedWorld]
 
 
-def take_snapshot(batch: Batch) -> dict[str, Any]:
+def take_snapshot(batch: RestorableBatch) -> dict[str, Any]:
     batch.require_episodes()
     saved, config, slices = batch.save(), batch.stored_config(), batch.row_layout.slices
     if len(failed := np.flatnonzero((saved.reason == NUMERICAL) | ~np.isfinite(saved.rows).all(axis=1))):
@@ -59,7 +59,7 @@ def read_snapshot(data: object) -> Snapshot:
     return snapshot.model_copy(update={"config": FIRST_REVISION | snapshot.config})
 
 
-def restore_snapshot(batch: Batch, snapshot: Snapshot) -> None:
+def restore_snapshot(batch: RestorableBatch, snapshot: Snapshot) -> None:
     """Raises `BadInput`, and leaves the batch as it was, unless the snapshot is valid."""
     before = batch.__getstate__()
     try:
@@ -71,7 +71,7 @@ def restore_snapshot(batch: Batch, snapshot: Snapshot) -> None:
         raise BadInput(f"snapshot: {error}") from None
 
 
-def _check_origin(batch: Batch, snapshot: Snapshot) -> None:
+def _check_origin(batch: RestorableBatch, snapshot: Snapshot) -> None:
     config = batch.stored_config()
     pairs: dict[str, tuple[object, object]]
     pairs = {"task": (snapshot.task, batch.name), "engine": (snapshot.engine, config.get("engine"))}
@@ -87,7 +87,7 @@ def _check_origin(batch: Batch, snapshot: Snapshot) -> None:
             raise BadInput(f"its {name} is {theirs!r:.60}, but this environment's is {ours!r:.60}")
 
 
-def _unpack(batch: Batch, snapshot: Snapshot) -> Saved:
+def _unpack(batch: RestorableBatch, snapshot: Snapshot) -> Saved:
     layout, reasons = batch.row_layout, batch.reasons.tolist()
     sizes = {name: part.stop - part.start for name, part in layout.slices.items() if name not in COUNTERS}
     rows = np.empty((batch.size, layout.size))

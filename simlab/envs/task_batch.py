@@ -13,7 +13,7 @@ from simlab.envs.batch import (
     RUNNING,
     SUCCESS,
     TIMEOUT,
-    Batch,
+    RestorableBatch,
     Saved,
     all_cores,
     require,
@@ -38,7 +38,7 @@ _inherited: list[Store] = []
 """Those from before a fork. Freeing one would wait for threads that this process does not have."""
 
 
-class TaskBatch(Batch):
+class TaskBatch(RestorableBatch):
     def __init__(self, task: Task[Any], size: int = 1, threads: int | None = None) -> None:
         super().__init__(task.name, task.config, size, task.observation, task.action_size)
         self.task, self._threads, self.control_period = task, threads, task.clock.control_period

@@ -8,7 +8,7 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints, Rows
 from simlab.envs.assets import Assets
-from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, Batch, Saved, require
+from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, RestorableBatch, Saved, require
 from simlab.envs.config import ProblemConfig
 from simlab.envs.layout import Layout
 from simlab.envs.seeds import EpisodeKey
@@ -22,7 +22,7 @@ EXACT_IN_A_FLOAT = 2**53
 PROBLEMS_KEPT = 256
 
 
-class TrialBatch(Batch):
+class TrialBatch(RestorableBatch):
     """An episode's seed is the problem's training seed, and an action maps linearly onto the parameters' bounds.
 
     The observation holds the last candidate's metrics, each at its worst over the training cases, and the budget

@@ -28,7 +28,7 @@ from simlab.validation import finite_array
 from simlab.workflows.brief import described
 
 if TYPE_CHECKING:
-    from simlab.envs.batch import Batch, Saved
+    from simlab.envs.batch import RestorableBatch, Saved
     from simlab.envs.single import TaskEnv
     from simlab.workflows.sealed.runs import SealedRuns
 
@@ -184,7 +184,7 @@ class _Loans:
 
     def __init__(self, environments: Environments) -> None:
         self._environments, self._locks = environments, ExitStack()
-        self._held: dict[str, tuple[TaskEnv, Batch, tuple[Saved, Floats]]] = {}
+        self._held: dict[str, tuple[TaskEnv, RestorableBatch, tuple[Saved, Floats]]] = {}
         self.names: list[str] = []
 
     def borrow(self, name: str) -> "TaskEnv":

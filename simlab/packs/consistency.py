@@ -72,10 +72,11 @@ def contradictions(pack: Pack, claim: Claim, traces: Traces, stretches: dict[str
             yield f"{place_of(whose)}, or their summary, are missing"
             return
         own = [one for one in episodes if one.same_as is None] or episodes
-        counted = {
+        counted: dict[str, object] = {
             "episodes": len(own),
-            "successes": sum(one.success for one in own),
+            "successes": sum(bool(one.success) for one in own) if evidence.judged_by == "success" else None,
             "mean_time": sum(one.time / len(own) for one in own),
+            "mean_return": sum((one.episode_return or 0.0) / len(own) for one in own),
         }
         yield from differences(summary.model_dump(include=set(counted)), counted, ROUNDING, place_of(whose, True))
         for index, one in enumerate(episodes):

@@ -35,6 +35,8 @@ class Reproduction:
     def __init__(self, pack: manifest.Pack, claim: Claim, tolerance: float, threads: int | None) -> None:
         self._claim, self._tolerance = claim, tolerance
         self._problem = stored_problem(claim.spec, pack.members, threads)
+        if claim.evidence.judged_by == "success":
+            self._problem = self._problem.judged_by_success()
         self._candidate = self._problem.parameters.vector(claim.evidence.parameters)
         self.chaotic = 0
         """How many episodes were held only to format 1's tolerance."""
@@ -120,10 +122,13 @@ class Reproduction:
 
     def _luck_faults(self, whose: str, entrant: Baseline, chaotic: list[int]) -> Iterator[str]:
         """Rounding is as likely to lose a chaotic episode as to win it. An author who picks among roundings is not."""
-        stated = {episode.seed: episode.success for episode in self._claim.evidence.runs()[whose]}
-        free = entrant.problem.evaluate(entrant.candidate[None], chaotic).success[0]
-        won, lost = (sum(stated[case] == end != now for case, now in zip(chaotic, free, strict=True)) for end in (1, 0))
+        stated = {episode.seed: episode for episode in self._claim.evidence.runs()[whose]}
+        free = entrant.problem.evaluate(entrant.candidate[None], chaotic).episodes()
+        luck = [stated[case].merit - again.merit for case, again in zip(chaotic, free, strict=True)]
+        won, lost = (sum(sign * one > self._tolerance for one in luck) for sign in (1, -1))
         fact = f"Run freely here, {won} of the {whose}'s chaotic successes fail, and {lost} of its failures succeed"
+        if self._claim.evidence.judged_by == "return":
+            fact = f"Run freely here, {won} of the {whose}'s chaotic episodes earn less, and {lost} earn more"
         self.cautions += [fact] * bool(won + lost)
         if sum(math.comb(won + lost, fewer) for fewer in range(min(won, lost) + 1)) / 2 ** (won + lost) < UNLIKELY:
             yield f"{fact}, which is too one-sided for rounding"
@@ -131,6 +136,7 @@ class Reproduction:
     def _verdict_faults(self, found: Evidence, tolerances: dict[str, Any]) -> Iterator[str]:
         stated, seal = self._claim.evidence, self._claim.training.search.seal
         engine = self._claim.spec.config.get("engine") if self._claim.first_release else found.engine
+        yield from differences(stated.judged_by, found.judged_by, 0, f"{manifest.EVIDENCE}: judged_by")
         yield from differences(stated.engine, engine, 0, f"{manifest.EVIDENCE}: engine")
         for gate in self._problem.gates:
             if gate.metric not in stated.episodes[0].metrics:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.envs.config import with_engine
+from simlab.envs.gym_task import GymTask
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
@@ -40,6 +41,8 @@ class Skill:
     @property
     def config(self) -> dict[str, Any]:
         """Keywords for `gym.make` or `gym.make_vec`, with the model parameters that the skill sets."""
+        if isinstance(self.task, GymTask):
+            return {"max_episode_steps": self.task.max_actions, **(self.task.config.model_extra or {})}
         tuned, assets = {name: self.parameters[name] for name in self.problem.in_config}, self.problem.assets
         return {**self.problem.spec.config, **tuned, **({"assets": assets} if assets else {})}
 
@@ -52,6 +55,8 @@ class Skill:
         self.reset()
         for caution in self.cautions(self.problem):
             warnings.warn(caution, stacklevel=2)
+        if isinstance(self.task, GymTask):
+            return self.task.make_env(render_mode)
         return gymnasium.make(self.spec.task, render_mode=render_mode, **self.config)
 
     def reset(self) -> None:
@@ -68,6 +73,7 @@ class Skill:
             self._controller = self.problem.make_controller(np.tile(self._candidate, (len(batch), 1)))
             self._worlds = len(batch)
         actions = self._controller(batch)
+        actions = self.task.for_env(actions) if isinstance(self.task, GymTask) else actions
         return actions if given.ndim == 2 else actions[0]
 
     def cautions(self, problem: Problem[Any]) -> list[str]:

@@ -57,7 +57,7 @@ def _summary(evidence: Evidence) -> list[Json]:
 
 
 def _failures(episodes: list[Episode]) -> list[Json]:
-    reasons = Counter(episode.reason for episode in episodes if not episode.success and episode.same_as is None)
+    reasons = Counter(episode.reason for episode in episodes if episode.success is False and episode.same_as is None)
     return [{"reason": reason, "count": count} for reason, count in reasons.most_common(5)]
 
 
@@ -84,7 +84,10 @@ def _numbers(value: JsonValue) -> Iterator[JsonValue]:
 
 def _training(record: SearchHistory) -> Json:
     rounds = [record.rounds[index].plain() for index in evenly(len(record.rounds), MOST_ROUNDS)]
-    return {"optimiser": record.optimiser, "seed": str(record.seed), "candidates": record.candidates, "rounds": rounds}
+    curve = [record.curve[index].plain() for index in evenly(len(record.curve), MOST_ROUNDS)] if record.curve else None
+    runs = [{"name": f"seed {run.seed}", **run.summary.plain()} for run in record.runs] if record.runs else None
+    facts = {"optimiser": record.optimiser, "seed": str(record.seed), "candidates": record.candidates}
+    return facts | {"rounds": rounds, "steps": record.steps, "curve": curve, "runs": runs}
 
 
 def _episode_table(evidence: Evidence, traces: Traces) -> Json:
@@ -93,7 +96,7 @@ def _episode_table(evidence: Evidence, traces: Traces) -> Json:
     metrics = list(dict.fromkeys(name for episode in episodes for name in episode.metrics))
     baseline = {episode.seed: episode for episode in evidence.baseline}
 
-    by_need = sorted(range(len(episodes)), key=lambda at: (episodes[at].seed not in traced, episodes[at].success))
+    by_need = sorted(range(len(episodes)), key=lambda at: (episodes[at].seed not in traced, episodes[at].merit))
     rows = (_row(episodes[at], baseline.get(episodes[at].seed), metrics) for at in by_need)
     kept = dict(zip(by_need, while_they_fit(rows, TABLE_BYTES), strict=False))
     return {"count": len(episodes), "metrics": metrics, "rows": [kept[at] for at in sorted(kept)]}
@@ -109,7 +112,8 @@ def _row(episode: Episode, baseline: Episode | None, metrics: list[str]) -> Json
 
 
 def _outcome(episode: Episode) -> Json:
-    return {"success": episode.success, "reason": episode.reason, "time": _rounded(episode.time)}
+    outcome = {"success": episode.success, "reason": episode.reason, "time": _rounded(episode.time)}
+    return outcome | {"return": _rounded(episode.episode_return)}
 
 
 def _rounded(value: float | None) -> float | None:

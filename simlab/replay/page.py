@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 DATA_OPENS = '<script type="application/json" id="page-data">'
 DATA_CLOSES = "</script>"
-RELEASED_VIEWERS = {"b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46"}
+RELEASED_VIEWERS = {
+    "b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46",
+    "a9e28ab43b0faecd52db2b531a687c16d536d257d1012e86115f7d0e7d283680",
+}
 """The SHA-256 of each. Packs hold them, so a change to the replay's files adds one here, and removes none."""
 
 

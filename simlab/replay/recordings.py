@@ -21,7 +21,7 @@ GHOST = ("scene/body/", "scene/object/")
 def recordings(evidence: Evidence, traces: Traces, room: int) -> list[Json]:
     """As many traced episodes as fit in `room` bytes, failures first."""
     traced = traces.get("result", {})
-    by_need = sorted(evidence.episodes, key=lambda episode: episode.success)
+    by_need = sorted(evidence.episodes, key=lambda episode: episode.merit)
     seeds = list(dict.fromkeys(episode.seed for episode in by_need if episode.seed in traced))
     share = min(MOST_BYTES, max(FEWEST_BYTES, room // (len(seeds) + 1)))
     return while_they_fit((_recording(seed, traces, evidence.plots, share) for seed in seeds), room)

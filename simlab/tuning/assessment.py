@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import UNTUNED, Evidence, Values
+from simlab.controllers.random_actions import RANDOM
+from simlab.tuning.evaluation import Evaluation, lower_bound_verdict
+from simlab.tuning.evidence import UNTUNED, Evidence, PairedDifference, Summary, Values, Verdict
 from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.traces import Trace, Traces
 
@@ -39,7 +40,11 @@ def evidence_of(
     evaluations = {name: replace(evaluation, same_as=same_as) for name, evaluation in evaluations.items()}
     repeated = f"{len(same_as):,} of the episodes only repeat another, and are not counted"
     episodes = {name: evaluation.episodes() for name, evaluation in evaluations.items()}
+    summaries = {name: evaluation.summary() for name, evaluation in evaluations.items()}
+    compared = [name for name in ("baseline", UNTUNED, RANDOM) if name in evaluations]
+    comparisons = {name: evaluations["result"].against(evaluations[name]) for name in compared}
     verdicts = evaluations["result"].verdicts(problem.gates, problem.allowed_failures)
+    verdicts += _return_verdicts(problem, summaries["result"], comparisons.get(RANDOM) or comparisons.get("baseline"))
     passed = all(verdict.passed for verdict in verdicts)
     causes = [] if passed else problem.explain({name: rows[0] for name, rows in evaluations["result"].metrics.items()})
     return Evidence(
@@ -50,18 +55,26 @@ def evidence_of(
         passed=passed,
         gates=verdicts,
         labels=[*problem.labels, *[repeated] * bool(same_as), *causes],
-        summary={name: evaluation.summary() for name, evaluation in evaluations.items()},
+        summary=summaries,
         episodes=episodes.pop("result"),
         baseline=episodes.pop("baseline", []),
         untuned=episodes.pop(UNTUNED, []),
         controls=episodes,
-        comparisons={
-            name: evaluations["result"].against(evaluations[name])
-            for name in ("baseline", UNTUNED)
-            if name in evaluations
-        },
+        comparisons=comparisons,
+        judged_by=evaluations["result"].judged_by,
         plots=list(problem.plots),
     )
+
+
+def _return_verdicts(problem: Problem[Any], result: Summary, over_random: PairedDifference | None) -> list[Verdict]:
+    verdicts = []
+    if over_random and problem.judged_by == "return":
+        surely = over_random.return_interval[0] if over_random.return_interval else over_random.return_difference or 0.0
+        beats = lower_bound_verdict("mean return over random actions, at 95% confidence", 0, surely)
+        verdicts.append(beats.model_copy(update={"passed": surely > 0}))
+    if (least := getattr(problem.config, "min_return", None)) is not None and result.mean_return is not None:
+        verdicts.append(lower_bound_verdict("mean return", least, result.mean_return))
+    return verdicts
 
 
 def repeats(problem: Problem[Any], evaluation: Evaluation) -> dict[int, int]:
@@ -78,8 +91,9 @@ def repeats(problem: Problem[Any], evaluation: Evaluation) -> dict[int, int]:
 
 
 def worth_showing(evaluation: Evaluation) -> list[int]:
-    """The first few cases, failures before successes."""
-    return [evaluation.cases[case] for case in np.argsort(evaluation.success[0], kind="stable")[:KEPT_EPISODES]]
+    """The first few cases: failures before successes, or the lowest returns."""
+    merit = evaluation.success[0] if evaluation.judged_by == "success" else -evaluation.cost[0]
+    return [evaluation.cases[case] for case in np.argsort(merit, kind="stable")[:KEPT_EPISODES]]
 
 
 def traces_of(evaluation: Evaluation, kept: Sequence[int], entrant: Baseline | None = None) -> dict[int, Trace]:

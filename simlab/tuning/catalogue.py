@@ -8,9 +8,8 @@ from simlab.envs.assets import Assets, file_fields, read_config
 from simlab.envs.config import FIRST_REVISION
 from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
-from simlab.envs.task import Task
 from simlab.errors import BadInput, BadPack
-from simlab.registry import TASKS
+from simlab.registry import task_class
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.problem import Problem, ProblemSpec
 
@@ -32,7 +31,8 @@ def make_problem(
 
     `evaluate` runs in the held-out part of a task that has one, unless it is to run `as_configured`.
     """
-    kind, defaults = TASKS[task], part(TrainingDefaults, TASKS[task])
+    kind = task_class(task)
+    defaults = part(TrainingDefaults, kind)
     if not as_configured:
         config = {**defaults.tuning_config, **(config or {}), **defaults.held_out_config}
     source = task, *read_config(task, config or {}, assets)
@@ -42,7 +42,7 @@ def make_problem(
     training = training or _unused_seeds(0, defaults.training_seeds, set(held_out))
     if shared := sorted(set(training) & set(held_out)):
         raise BadInput(f"seeds {format_seeds(shared)} are both training and held-out seeds; the two must not overlap")
-    if not issubclass(kind, Task):
+    if issubclass(kind, Problem):
         if controller not in (None, "baseline"):
             raise BadInput(f"{task} is a search for parameters, and takes no controller; try candidates with gym.make")
         return kind.with_seeds(*source, training, held_out, threads)

@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Rows
 from simlab.controllers.controller import Controller, find_controller
+from simlab.controllers.random_actions import RANDOM
 from simlab.envs.adapter import check_action
 from simlab.envs.config import TaskConfig
+from simlab.envs.gym_task import GymTask
 from simlab.envs.parameters import Parameter, Parameters
-from simlab.envs.parts import Presentation, TrainingDefaults, part
+from simlab.envs.parts import JudgedBy, Presentation, TrainingDefaults, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.envs.task_batch import TaskBatch
 from simlab.hashing import sha256
+from simlab.tuning.batches import Batches
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNTUNED
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
@@ -25,29 +27,10 @@ from simlab.tuning.rollout import Episodes, gather, roll_out
 from simlab.tuning.stretches import StretchChecker, StretchRecorder
 from simlab.tuning.twins import NUDGE
 
-MAX_WORLDS_AT_ONCE = 8192
-
-
-class _Batches:
-    """Keeps the last two batches, and so the starts that they have already settled."""
-
-    def __init__(self, task: Task[Any], threads: int | None) -> None:
-        self._task, self._threads = task, threads
-        self._kept: list[TaskBatch] = []
-
-    def of_size(self, size: int) -> TaskBatch:
-        if not (found := next((one for one in self._kept if one.size == size), None)):
-            found = TaskBatch(self._task, size, self._threads)
-            for other in self._kept:
-                found.starts.ready.update(other.starts.ready)
-        self._kept = [found, *(one for one in self._kept if one is not found)][:2]
-        return found
-
-    def engine_name(self) -> str:
-        return (self._kept[0] if self._kept else self.of_size(1)).engine_name
-
 
 class ControlProblem(Problem[TaskConfig]):
+    """Its `task` may be a `GymTask`, which has what controllers and this class need of one."""
+
     def __init__(self, spec: ProblemSpec, task: Task[Any], threads: int | None) -> None:
         super().__init__(spec, task.config, task.assets, threads)
         self.task, self._defaults, shown = task, part(TrainingDefaults, task), part(Presentation, task)
@@ -56,21 +39,37 @@ class ControlProblem(Problem[TaskConfig]):
         self.budget, self.in_config = self._defaults.budget, list(self._defaults.tuned.layout.shapes)
         self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
         self.plots, self.labels = shown.plots, shown.labels
-        self.frames = 1 + task.horizon_steps // task.action_steps
+        self.frames = 1 + (task.max_actions if isinstance(task, GymTask) else task.horizon_steps // task.action_steps)
+        self._judged_by = self._defaults.judged_by
         self._guide: StretchRecorder | StretchChecker | None = None
-        self._batches = _Batches(task, threads)
+        self._in_training: ControlProblem | None = None
+        self.batches = Batches(task, threads)
 
     @property
-    def engine(self) -> str:
-        return self._batches.engine_name()
+    def engine(self) -> str | None:
+        return self.batches.latest().engine_name
+
+    @property
+    def judged_by(self) -> JudgedBy:
+        if self._judged_by is None:
+            worlds = cast(TaskBatch, self.batches.latest()).worlds
+            with np.errstate(all="ignore"):  # no episode may have begun
+                self._judged_by = "success" if "success" in self.task.ends(worlds) else "return"
+        return self._judged_by
+
+    def judged_by_success(self) -> Self:
+        problem = copy(self)
+        problem._judged_by = self._judged_by if isinstance(self.task, GymTask) else "success"
+        return problem
 
     def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
         hashes = []
-        for first in range(0, len(cases), MAX_WORLDS_AT_ONCE):
-            seeds = cases[first : first + MAX_WORLDS_AT_ONCE]
-            batch = self._batches.of_size(len(seeds))
+        for piece in self.batches.pieces(len(cases)):
+            seeds = cases[piece]
+            batch = self.batches.of_size(len(seeds))
             batch.reset(np.arange(len(seeds)), [EpisodeKey(seed) for seed in seeds])
-            hashes += [sha256(row.tobytes()) for row in batch.save().rows]
+            rows = batch.save().rows if isinstance(batch, TaskBatch) else batch.observation
+            hashes += [sha256(row.tobytes()) for row in rows]
         return hashes
 
     def guided(self, guide: StretchRecorder | StretchChecker) -> Self:
@@ -86,7 +85,7 @@ class ControlProblem(Problem[TaskConfig]):
         counts as solved only if it is also solved with every action `gain_margin` times as strong.
         """
         margin, cases, count = self.config.gain_margin, self.spec.training_seeds, len(candidates)
-        training = self._in_training if self._defaults.training_config else self
+        training = self.in_training
         training = training.guided(self._guide) if self._guide else training
         if margin == 1:
             return training.evaluate(candidates, cases, traced=traced)
@@ -100,6 +99,8 @@ class ControlProblem(Problem[TaskConfig]):
             time=both.time[:count],
             metrics={name: values[:count] for name, values in both.metrics.items()},
             traces=both.traces[: count * len(cases)],
+            returns=None if both.returns is None else both.returns[:count],
+            judged_by=both.judged_by,
         )
 
     def evaluate_callable(
@@ -108,15 +109,15 @@ class ControlProblem(Problem[TaskConfig]):
         """Trace a user's own policy, which takes one observation unless it is `batched`, and may have a `reset`."""
 
         def for_batch_of_one(observations: Floats) -> Floats:
-            return check_action(policy(observations[0]), (self.task.action_size,))[None]
+            action, is_gym = policy(observations[0]), isinstance(self.task, GymTask)
+            return check_action(np.ravel(action) if is_gym else action, (self.task.action_size,))[None]
 
         parts = []
         for seeds in [cases] if batched else [[seed] for seed in cases]:
             getattr(policy, "reset", lambda: None)()
-            parts.append(
-                roll_out(self._batches.of_size(len(seeds)), policy if batched else for_batch_of_one, seeds, None, True)
-            )
-        return gather(parts, cases)
+            batch, own = self.batches.of_size(len(seeds)), policy if batched else for_batch_of_one
+            parts.append(roll_out(batch, own, seeds, traced=True, judged_by=self.judged_by))
+        return gather(parts, cases, self.judged_by)
 
     def guesses(self) -> Floats:
         if not (guessed := self._defaults.guesses()):
@@ -139,11 +140,13 @@ class ControlProblem(Problem[TaskConfig]):
             UNTUNED: self.spec.controller,
             **{one: one for one in self._defaults.controls},
         }
-        if self.spec.controller == self._defaults.baseline:
+        if self.spec.controller == self._defaults.baseline or self._defaults.baseline == RANDOM:
             del names[UNTUNED]
+        if self.judged_by == "return" and self._defaults.baseline != RANDOM:
+            names[RANDOM] = RANDOM
         for name, controller in names.items():
             problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self.task, self.threads)
-            problem._batches = self._batches
+            problem.batches, problem._judged_by = self.batches, self.judged_by
             baselines[name] = Baseline(problem, problem.parameters.start)
         return baselines
 
@@ -153,22 +156,36 @@ class ControlProblem(Problem[TaskConfig]):
         return "every seed gives the same episode" if len(set(self.starts([0, 1]))) == 1 else None
 
     def limits(self) -> dict[str, Any]:
-        incidental = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", *self.in_config}
+        incidental = {
+            "success_reward",
+            "failure_penalty",
+            "gain_margin",
+            "allowed_failures",
+            "min_return",
+            *self.in_config,
+        }
         return self._defaults.limits(self.config.model_dump(mode="json", exclude=incidental))
 
-    @cached_property
-    def _in_training(self) -> "ControlProblem":
+    @property
+    def in_training(self) -> "ControlProblem":
         """The same problem, in the task as training has it."""
-        task = make_task(self.spec.task, {**self.spec.config, **self._defaults.training_config}, self.assets)
-        return ControlProblem(self.spec, task, self.threads)
+        if not self._defaults.training_config:
+            return self
+        if self._in_training is None:
+            task = make_task(self.spec.task, {**self.spec.config, **self._defaults.training_config}, self.assets)
+            self._in_training = ControlProblem(self.spec, task, self.threads)
+            self._in_training._judged_by = self._judged_by
+        return self._in_training
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
         seeds, gains = list(cases) * len(candidates), np.repeat(gains, len(cases))
         # A network's weights would fill the memory if each of many cases had its own copy.
         rows = np.broadcast_to(candidates[:, None], (len(candidates), len(cases), candidates.shape[1]))
         rows = rows.reshape(len(seeds), candidates.shape[1])
-        pieces = [slice(first, first + MAX_WORLDS_AT_ONCE) for first in range(0, len(seeds), MAX_WORLDS_AT_ONCE)]
-        return gather([self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in pieces], cases)
+        parts = [
+            self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in self.batches.pieces(len(seeds))
+        ]
+        return gather(parts, cases, self.judged_by)
 
     def _run(self, candidates: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
         def play(rows: Rows, twins: int = 0, **how: Any) -> Episodes:
@@ -179,8 +196,9 @@ class ControlProblem(Problem[TaskConfig]):
                 self.make_controller(chosen * nudges if twins else chosen),
             )
             model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
-            batch, options = self._batches.of_size(len(chosen)), {"parameters": model} if model else None
-            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, twins=twins, **how)
+            batch, options = self.batches.of_size(len(chosen)), {"parameters": model} if model else None
+            controller.seeds, how = own_seeds, how | {"twins": twins, "judged_by": self.judged_by}
+            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, **how)
 
         if self._guide is None:
             return play(slice(None), traced=traced)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats
+from simlab.envs.parts import JudgedBy
 from simlab.envs.task import Gate
 from simlab.tuning.evidence import Episode, PairedDifference, Summary, Verdict
 from simlab.tuning.intervals import mean_interval, paired_share_interval, share_interval
@@ -35,6 +36,9 @@ class Evaluation:
     """(candidates, count), where the cost is their size: what a least-squares optimiser needs."""
     same_as: Mapping[int, int] = field(default_factory=dict)
     """For each case that only repeats an earlier one, that one."""
+    returns: Floats | None = None
+    judged_by: JudgedBy = "success"
+    """Where that is the return, the cost is its negative, and `success` says only that the simulation held up."""
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -63,11 +67,12 @@ class Evaluation:
         return [
             Episode(
                 seed=seed,
-                success=bool(self.success[candidate, case]),
+                success=bool(self.success[candidate, case]) if self.judged_by == "success" else None,
                 reason=self.reason[candidate, case],
                 time=self.time[candidate, case],
                 same_as=self.same_as.get(seed),
                 metrics={name: defined(values[candidate, case]) for name, values in self.metrics.items()},
+                **{"return": None if self.returns is None else defined(self.returns[candidate, case])},
             )
             for case, seed in enumerate(self.cases)
         ]
@@ -77,55 +82,66 @@ class Evaluation:
         """(cases,): those that repeat no other."""
         return np.array([case not in self.same_as for case in self.cases])
 
-    def summary(self) -> Summary:
-        """Of the first candidate."""
-        counted = self.counted
-        success, time, cost = self.success[0, counted], self.time[0, counted], self.cost[0, counted]
-        return Summary(
-            episodes=len(success),
-            successes=int(success.sum()),
-            mean_time=round(time.mean(), 12),
-            mean_cost=cost.mean(),
-            success_interval=share_interval(int(success.sum()), len(success)),
-            time_interval=mean_interval(time),
-        )
+    def summary(self, candidate: int = 0) -> Summary:
+        rows = candidate, self.counted
+        success, time, cost = self.success[rows], self.time[rows], self.cost[rows]
+        figures: dict[str, Any] = {"successes": None}
+        if self.judged_by == "success":
+            figures = {"successes": (won := int(success.sum())), "success_interval": share_interval(won, len(success))}
+        if self.returns is not None:
+            returns = self.returns[rows]
+            figures |= {"mean_return": returns.mean(), "return_interval": mean_interval(returns)}
+        times: dict[str, Any] = {"mean_time": round(time.mean(), 12), "time_interval": mean_interval(time)}
+        return Summary(episodes=len(success), mean_cost=cost.mean(), **times, **figures)
 
     def against(self, baseline: "Evaluation") -> PairedDifference:
         """Each has one candidate, on the same cases."""
         gained = (self.success[0].astype(float) - baseline.success[0])[self.counted]
+        wins, losses = int(np.sum(gained > 0)), int(np.sum(gained < 0))
+        figures: dict[str, Any] = {
+            "only_result_succeeds": wins,
+            "only_rival_succeeds": losses,
+            "success_difference": gained.mean(),
+            "success_interval": paired_share_interval(wins, losses, len(gained)),
+        }
+        if self.judged_by == "return":
+            figures = dict.fromkeys(figures)
+        if self.returns is not None and baseline.returns is not None:
+            earned = (self.returns[0] - baseline.returns[0])[self.counted]
+            figures |= {"return_difference": earned.mean(), "return_interval": mean_interval(earned)}
         dearer = (self.cost[0] - baseline.cost[0])[self.counted]
-        return PairedDifference(
-            only_result_succeeds=int(np.sum(gained > 0)),
-            only_rival_succeeds=int(np.sum(gained < 0)),
-            success_difference=gained.mean(),
-            success_interval=paired_share_interval(int(np.sum(gained > 0)), int(np.sum(gained < 0)), len(gained)),
-            cost_difference=dearer.mean(),
-            cost_interval=mean_interval(dearer),
-        )
+        return PairedDifference(cost_difference=dearer.mean(), cost_interval=mean_interval(dearer), **figures)
 
     def verdicts(self, gates: Sequence[Gate], allowed_failures: float = 0, candidate: int = 0) -> list[Verdict]:
         """All but a share of the cases must succeed, and every case must meet every gate."""
         allowed = int(allowed_failures * np.count_nonzero(self.counted) + 1e-9)
         failures = verdict(Gate("failures", allowed), np.count_nonzero(~self.success[candidate] & self.counted))
-        return [failures, *(verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates)]
+        own = [verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates]
+        return own if self.judged_by == "return" and not failures.value else [failures, *own]
 
 
 def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:
     """The evaluation that was cut into these parts: between candidates (axis 0), or between one candidate's cases."""
     tables: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts], axis)
-        for name in ("cost", "success", "reason", "time", "residuals")
+        for name in ("cost", "success", "reason", "time", "residuals", "returns")
+        if getattr(parts[0], name) is not None
     }
     return Evaluation(
         [case for part in parts for case in part.cases] if axis else parts[0].cases,
         metrics={name: np.concatenate([part.metrics[name] for part in parts], axis) for name in parts[0].metrics},
         traces=[trace for part in parts for trace in part.traces],
+        judged_by=parts[0].judged_by,
         **tables,
     )
 
 
 def verdict(gate: Gate, value: SupportsFloat) -> Verdict:
     return Verdict(**gate._asdict(), value=defined(float(value)), passed=float(value) <= gate.limit)
+
+
+def lower_bound_verdict(metric: str, limit: float, value: float) -> Verdict:
+    return Verdict(metric=metric, unit="", limit=limit, value=defined(value), passed=value >= limit, at_least=True)
 
 
 def defined(value: float) -> float | None:

@@ -2,9 +2,10 @@
 
 from typing import Annotated, TypeAlias, TypeVar
 
-from pydantic import FailFast, Field, JsonValue
+from pydantic import ConfigDict, FailFast, Field, JsonValue
 
 from simlab.controllers.file import ControllerName
+from simlab.envs.parts import JudgedBy
 from simlab.envs.plots import Plot
 from simlab.tuning.intervals import Interval
 from simlab.tuning.seal import Seal
@@ -19,48 +20,66 @@ UNTUNED = "untuned"
 T = TypeVar("T")
 Many: TypeAlias = Annotated[list[T], FailFast()]
 """A stranger's list may be long and all wrong, and noting every fault would take gigabytes."""
+Stated: TypeAlias = Annotated[T | None, Field(exclude_if=lambda value: value is None)]
+"""A field that is left out where it has no value."""
 
 
 class Episode(StrictModel):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     seed: int
-    success: bool
+    success: bool | None
+    """None, like every figure about success, where episodes are judged by return."""
     reason: str
     time: float
+    episode_return: Stated[float] = Field(None, alias="return")
+    """The sum of its rewards, if the problem has any."""
     metrics: dict[str, float | None]
     """None where a numerical failure left a metric undefined."""
-    same_as: int | None = Field(None, exclude_if=lambda seed: seed is None)
+    same_as: Stated[int] = None
     """The seed of an earlier episode that this one repeats. Summaries count that one alone."""
+
+    @property
+    def merit(self) -> float:
+        """What it is judged by: its return, or 1 for a success and 0 for a failure."""
+        return (self.episode_return or 0.0) if self.success is None else float(self.success)
 
 
 class Summary(StrictModel):
     episodes: int
-    successes: int
+    successes: int | None
     mean_time: float
     mean_cost: float
     success_interval: Interval | None = None
     """Of the share of successes. Like every interval here, at 95% confidence."""
     time_interval: Interval | None = None
+    mean_return: Stated[float] = None
+    return_interval: Stated[Interval] = None
 
 
 class PairedDifference(StrictModel):
     """The result less a baseline, paired by seed."""
 
-    only_result_succeeds: int
-    only_rival_succeeds: int
-    success_difference: float
+    only_result_succeeds: int | None
+    only_rival_succeeds: int | None
+    success_difference: float | None
     success_interval: Interval | None
     cost_difference: float
     cost_interval: Interval | None
+    return_difference: Stated[float] = None
+    return_interval: Stated[Interval] = None
 
 
 class Verdict(StrictModel):
-    """One gate, judged on the worst case."""
+    """One gate. It is judged on the worst case, unless its metric says that it is a mean."""
 
     metric: str
     unit: str
     limit: float
     value: float | None
     passed: bool
+    at_least: Stated[bool] = None
+    """Whether the limit is the least that passes, and not the most."""
 
 
 class Evidence(StrictModel):
@@ -83,7 +102,8 @@ class Evidence(StrictModel):
     untuned: Many[Episode] = []
     """The same controller with its start parameters, where that is not the baseline."""
     comparisons: Annotated[dict[str, PairedDifference], FailFast()] = {}
-    """With the "baseline", and with "untuned"."""
+    """With the "baseline", with "untuned", and with random actions where the return is judged."""
+    judged_by: JudgedBy = "success"
 
     def runs(self) -> dict[str, list[Episode]]:
         """Everyone's episodes, by the names in the summary."""
@@ -102,6 +122,21 @@ class Round(StrictModel):
     """Of this round's candidates."""
 
 
+class CurvePoint(StrictModel):
+    """A point of a learning curve: the episodes that ended since the last, with the noise of exploration."""
+
+    steps: int
+    mean_return: float
+    success_rate: Stated[float] = None
+
+
+class TrainingRun(StrictModel):
+    """How the result of one of several search seeds did on the training cases."""
+
+    seed: int
+    summary: Summary
+
+
 class SearchHistory(StrictModel):
     """How the parameters were found."""
 
@@ -111,3 +146,11 @@ class SearchHistory(StrictModel):
     rounds: Many[Round]
     seal: Seal | None = None
     """Where a server kept the test from whoever searched."""
+    steps: Stated[int] = None
+    """How many actions a network learned from."""
+    settings: Stated[Values] = None
+    curve: Many[CurvePoint] = Field([], exclude_if=lambda items: not items)
+    runs: Many[TrainingRun] = Field([], exclude_if=lambda items: not items)
+    """Where this run was the best of several."""
+    started_from: Stated[str] = None
+    """The SHA-256 that names the pack or the controller file that the search began with."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from simlab.registry import CONTROLLERS, TASKS
+from simlab.registry import CONTROLLERS, task_class
 from simlab.tuning.problem import Problem
 
 
@@ -15,7 +15,7 @@ def controller_class(problem: Problem[Any]) -> type | None:
 
 
 def own_classes(problem: Problem[Any]) -> list[type]:
-    return [*TASKS[problem.spec.task].__mro__, *(controller_class(problem) or object).__mro__]
+    return [*task_class(problem.spec.task).__mro__, *(controller_class(problem) or object).__mro__]
 
 
 def own_modules(problem: Problem[Any]) -> dict[str, tuple[Path, Path]]:

@@ -12,6 +12,7 @@ from simlab.controllers.file import ControllerName
 from simlab.envs.assets import Assets
 from simlab.envs.config import Config
 from simlab.envs.parameters import Parameters
+from simlab.envs.parts import JudgedBy
 from simlab.envs.plots import Plot
 from simlab.envs.seeds import MAX_SEEDS
 from simlab.envs.task import Gate
@@ -103,6 +104,14 @@ class Problem(ABC, Generic[ConfigT]):
     @property
     def engine(self) -> str | None:
         return getattr(self.config, "engine", None)
+
+    @property
+    def judged_by(self) -> JudgedBy:
+        return "success"
+
+    def judged_by_success(self) -> Self:
+        """Itself, as an earlier pack's results were judged, before any could be judged by return."""
+        return self
 
     def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
         """What each case starts from. Cases with the same start and the same results count as one."""

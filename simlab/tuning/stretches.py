@@ -10,9 +10,8 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.batch import RUNNING
-from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadPack
-from simlab.tuning.rollout import Episodes
+from simlab.tuning.rollout import ControlBatch, Episodes
 from simlab.tuning.twins import (
     CHAOTIC_DRIFT,
     STRETCH_DRIFT,
@@ -88,7 +87,7 @@ class StretchChecker:
         first, stop = (np.searchsorted(self._actions[:, 0], numbers, side) for side in ("left", "right"))
         taken, most, left = 0, STEP_SHARE * self._tolerance, np.full(len(numbers), self._tolerance)
 
-        def step(batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
+        def step(batch: ControlBatch, actions: Floats) -> dict[str, Floats]:
             nonlocal taken
             running = batch.reason == RUNNING
             if len(rows := np.flatnonzero(running & (first + taken < stop))):

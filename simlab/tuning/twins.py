@@ -8,7 +8,7 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 from simlab.envs.batch import RUNNING
 from simlab.envs.task_batch import TaskBatch
-from simlab.tuning.rollout import Episodes
+from simlab.tuning.rollout import ControlBatch, Episodes
 
 NUDGE = 1e-14
 """Some tens of times a number's rounding."""
@@ -34,7 +34,7 @@ def run_with_twins(play: Play, rows: Ints, traced: bool = False) -> tuple[Episod
     """The episodes, and how far each one's twin drifted from it under a controller of its own."""
     count, drift, rng = len(rows), np.zeros(len(rows)), np.random.default_rng(0)
 
-    def step(batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
+    def step(batch: ControlBatch, actions: Floats) -> dict[str, Floats]:
         rewards = batch.step(actions)
         running = np.flatnonzero(batch.reason[:count] == RUNNING)
         own, twin = get_motion(batch, running), get_motion(batch, running + count)
@@ -56,7 +56,7 @@ def cut_into_stretches(play: Play, rows: Ints, numbers: Ints) -> tuple[Stretches
     taken: list[Floats] = []
     states: list[Floats] = []
 
-    def step(batch: TaskBatch, actions: Floats) -> dict[str, Floats]:
+    def step(batch: ControlBatch, actions: Floats) -> dict[str, Floats]:
         acting, each = batch.reason[:count] == RUNNING, actions.reshape(-1, count, actions.shape[1])
         differing = gap(each[0], each[1:]).max(axis=0) * acting
         np.maximum(dissent, differing, out=dissent)
@@ -80,14 +80,18 @@ def gap(one: Floats, other: Floats) -> Floats:
     return np.where(np.isnan(gaps), 1.0, gaps)
 
 
-def get_motion(batch: TaskBatch, rows: Ints) -> Floats:
+def get_motion(batch: ControlBatch, rows: Ints) -> Floats:
+    """Positions and velocities. A Gymnasium environment shows none, so it must repeat itself from its actions."""
+    if not isinstance(batch, TaskBatch):
+        return np.zeros((len(rows), 0))
     return batch.store.engine.get_state(rows)[:, _columns(batch)]
 
 
-def set_motion(batch: TaskBatch, rows: Ints, motion: Floats) -> None:
-    state = batch.store.engine.get_state(rows)
-    state[:, _columns(batch)] = motion
-    batch.store.engine.set_state(rows, state)
+def set_motion(batch: ControlBatch, rows: Ints, motion: Floats) -> None:
+    if isinstance(batch, TaskBatch):
+        state = batch.store.engine.get_state(rows)
+        state[:, _columns(batch)] = motion
+        batch.store.engine.set_state(rows, state)
 
 
 def _columns(batch: TaskBatch) -> slice:

@@ -8,13 +8,14 @@ from typing import get_args
 import numpy as np
 
 from simlab.arrays import Floats
+from simlab.envs.gym_task import GymTask
 from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import Gate
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
 from simlab.packs.skill import Skill
-from simlab.registry import DEFAULT_TASK, TASKS
+from simlab.registry import DEFAULT_TASK, task_class
 from simlab.tuning.evaluation import verdict
 from simlab.tuning.evidence import Verdict
 from simlab.tuning.trainer import TrainingProgress
@@ -50,6 +51,10 @@ def qualify(
     **fields: object,
 ) -> Result:
     """Train as `train` does, then check the controls and the numerics. The result's `facts` hold those checks."""
+    if task_class(task) is GymTask:
+        raise BadInput(
+            f"simlab knows neither the engine nor the time step of {task}, so it cannot qualify it; use train"
+        )
     if output is not None:
         check_writable(Path(output, name) for name in FILES)
     result = train(
@@ -62,8 +67,9 @@ def qualify(
         config={**(config or {}), **fields},
     )
     skill, evidence = result.skill, result.evidence
-    tolerance = part(TrainingDefaults, TASKS[task]).engine_tolerance
-    checks = [verdict(Gate(f"successes of {name}", 0), evidence.summary[name].successes) for name in evidence.controls]
+    tolerance = part(TrainingDefaults, task_class(task)).engine_tolerance
+    successes = {name: evidence.summary[name].successes for name in evidence.controls}
+    checks = [verdict(Gate(f"successes of {name}", 0), count) for name, count in successes.items() if count is not None]
     with result.stopwatch.timing("numerics"):
         runs = _on_each_engine(skill, threads)
         checks += _check_time_step(skill, result, threads)

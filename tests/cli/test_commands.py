@@ -40,7 +40,7 @@ def test_run_prints_what_it_writes_into_a_new_folder(call):
     assert (first["task"], first["engine"], first["passed"]) == ("CableEndReach-v0", "warp", True)
     assert first["parameters"] == {"kp": 10, "kd": 0.25, "bias": 0.1}
     assert [episode["seed"] for episode in first["episodes"]] == list(range(200, 210))
-    assert list(first["episodes"][0]) == ["seed", "success", "reason", "time", "metrics"]
+    assert list(first["episodes"][0]) == ["seed", "success", "reason", "time", "return", "metrics"]
     assert [names_in(folder) for folder in Path("runs").iterdir()] == [["replay.html", "run.json"]] * 2
     assert [json.loads(Path(run["files"]["run.json"]).read_text()) for run in (first, second)] == [first, second]
 

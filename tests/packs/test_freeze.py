@@ -43,7 +43,7 @@ def test_the_evidence_stands_beside_the_baseline_and_the_controls(honest, traine
     assert list(evidence["controls"]) == ["zero", "release"]
     for episodes in (evidence["episodes"], evidence["baseline"], *evidence["controls"].values()):
         assert [episode["seed"] for episode in episodes] == [200, 201, 202]
-        assert list(episodes[0]) == ["seed", "success", "reason", "time", "metrics"]
+        assert list(episodes[0]) == ["seed", "success", "reason", "time", "return", "metrics"]
 
 
 def test_the_traces_and_the_replay_belong_to_the_evidence(honest, trained):

@@ -34,8 +34,9 @@ function table(columns, rows) {
   return element("table", {}, element("thead", {}, head), element("tbody", {}, body));
 }
 
+/** `good` is null for what is neither good nor bad. */
 function badge(good, text) {
-  return element("span", { class: `badge ${good ? "good" : "bad"}` }, text);
+  return element("span", { class: good === null ? "badge" : `badge ${good ? "good" : "bad"}` }, text);
 }
 
 /** A bar filled to `share`, from 0 to 1. */

@@ -20,7 +20,7 @@ class EpisodeTable {
   }
 
   matching() {
-    const filters = { all: () => true, failed: (row) => !row.success, playable: (row) => this.playable.has(row.seed) };
+    const filters = { all: () => true, failed: (row) => row.success === false, playable: (row) => this.playable.has(row.seed) };
     const typed = byId("find").value.trim();
     return this.rows.filter(filters[byId("filter").value]).filter((row) => row.seed.startsWith(typed));
   }
@@ -61,10 +61,16 @@ function episodeColumns({ rows, metrics }, playable) {
     playable.has(seed) ? element("button", { "aria-label": `Play seed ${seed}` }, seed) : seed;
   const outcome = (one) =>
     one ? [badge(one.success, one.reason), element("small", {}, formatSeconds(one.time))] : "–";
+  const returnColumn = (title, whose) => {
+    const value = (row) => whose(row)?.return ?? null;
+    return rows.some((row) => value(row) !== null) ? [{ title, numeric: true, cell: (row) => formatNumber(value(row)) }] : [];
+  };
   return [
     { title: "Seed", cell: seedCell },
     { title: "Result", cell: outcome },
     ...(rows.some((row) => row.baseline) ? [{ title: "Baseline", cell: (row) => outcome(row.baseline) }] : []),
+    ...returnColumn("Return", (row) => row),
+    ...returnColumn("Baseline's", (row) => (row.success === null ? row.baseline : null)),
     ...metrics.map((title, index) => ({ title, numeric: true, cell: (row) => formatNumber(row.metrics[index]) })),
   ];
 }

@@ -10,10 +10,10 @@ function gateMargin({ value, limit, unit, passed }) {
 
 function showGates(gates) {
   for (const gate of gates) {
-    const { metric, value, limit, unit, passed } = gate;
+    const { metric, value, limit, unit, passed, at_least } = gate;
     const amount = (number) => (number === null ? "no value" : `${formatNumber(number, 4)} ${unit}`.trim());
-    const figures = element("small", {}, `${amount(value)}, limit ${amount(limit)}`);
-    const used = passed ? value / (limit || 1) : 1;
+    const figures = element("small", {}, `${amount(value)}, ${at_least ? "at least" : "limit"} ${amount(limit)}`);
+    const used = !passed ? 1 : at_least ? 1 - (value - limit) / (Math.abs(value) || 1) : value / (limit || 1);
     const parts = [element("span", {}, metric, figures), badge(passed, gateMargin(gate)), bar(used)];
     byId("gates").append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
   }

@@ -9,20 +9,21 @@ function intervalNote(interval, scale = 1, unit = "") {
   return element("span", { class: "note" }, interval ? `${ends.join(" to ")}${unit}` : "");
 }
 
+/** A column of a figure and its interval, or none if the rows do not have that figure. */
+function figureColumn(rows, title, figure, interval, scale = 1, unit = "") {
+  if (rows.some((row) => (row[figure] ?? null) === null)) return [];
+  const cell = (row) => [`${formatNumber(scale * row[figure])}${unit}`, intervalNote(row[interval], scale, unit)];
+  return [{ title, numeric: true, cell }];
+}
+
 function showComparisons(comparisons) {
   if (!comparisons.length) return;
+  const successes = figureColumn(comparisons, "Successes", "success_difference", "success_interval", 100, "%");
   const columns = [
     { title: "Result less", cell: (row) => row.name },
-    {
-      title: "Successes",
-      numeric: true,
-      cell: (row) => [`${formatNumber(100 * row.success_difference)}%`, intervalNote(row.success_interval, 100, "%")],
-    },
-    {
-      title: "Cost",
-      numeric: true,
-      cell: (row) => [formatNumber(row.cost_difference), intervalNote(row.cost_interval)],
-    },
+    ...successes,
+    ...figureColumn(comparisons, "Return", "return_difference", "return_interval"),
+    ...(successes.length ? figureColumn(comparisons, "Cost", "cost_difference", "cost_interval") : []),
   ];
   const remark = element(
     "p",
@@ -34,28 +35,28 @@ function showComparisons(comparisons) {
 
 function showSummary(summary) {
   const [result, baseline] = ["result", "baseline"].map((name) => summary.find((row) => row.name === name));
-  if (result) byId("headline").append(`${successesOf(result)} succeeded`);
-  if (baseline) byId("headline").append(` · baseline ${successesOf(baseline)}`);
+  const score = (row) => (row.successes === null ? formatNumber(row.mean_return) : successesOf(row));
+  if (result) byId("headline").append(result.successes === null ? `Mean return ${score(result)}` : `${score(result)} succeeded`);
+  if (baseline) byId("headline").append(` · baseline ${score(baseline)}`);
+  byId("summary").append(summaryTable(summary));
+}
 
-  const failures = (row) => row.failures.map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
+function summaryTable(rows) {
+  const failures = (row) => (row.failures ?? []).map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
+  const successes = (row) => [
+    successesOf(row),
+    bar(row.successes / (row.episodes || 1)),
+    intervalNote(row.success_interval, 100, "%"),
+  ];
+  const bySuccess = rows.every((row) => row.successes !== null);
   const columns = [
     { title: "Run", cell: (row) => [row.name, element("span", { class: "note" }, failures(row))] },
-    {
-      title: "Successes",
-      cell: (row) => [
-        successesOf(row),
-        bar(row.successes / (row.episodes || 1)),
-        intervalNote(row.success_interval, 100, "%"),
-      ],
-    },
-    {
-      title: "Mean time",
-      numeric: true,
-      cell: (row) => [`${formatNumber(row.mean_time)} s`, intervalNote(row.time_interval)],
-    },
-    { title: "Mean cost", numeric: true, cell: (row) => formatNumber(row.mean_cost) },
+    ...(bySuccess ? [{ title: "Successes", cell: successes }] : []),
+    ...figureColumn(rows, "Mean return", "mean_return", "return_interval"),
+    ...figureColumn(rows, "Mean time", "mean_time", "time_interval", 1, " s"),
+    ...(bySuccess ? figureColumn(rows, "Mean cost", "mean_cost") : []),
   ];
-  byId("summary").append(table(columns, summary));
+  return table(columns, rows);
 }
 
 function parameterRow({ name, shape, values }) {
@@ -75,15 +76,31 @@ function parameterRow({ name, shape, values }) {
   return element("details", { class: "parameter" }, heading, grid);
 }
 
-function showTraining({ optimiser, seed, candidates, rounds }) {
-  byId("search").textContent = `${optimiser}, seed ${seed}, ${formatCount(candidates)} candidates`;
-  if (rounds.length === 0) return;
+function showTraining({ optimiser, seed, candidates, rounds, steps, curve, runs }) {
+  const effort = steps ? `${formatCount(steps)} steps` : `${formatCount(candidates)} candidates`;
+  byId("search").textContent = `${optimiser}, seed ${seed}, ${effort}`;
+  for (const chart of curve ? learningCurves(curve) : searchCurves(rounds)) {
+    chart.mark(chart.series[0].x.at(-1));
+    byId("training").append(chart.node);
+  }
+  if (!runs) return;
+  const remark = element("p", { class: "note" }, "Each run's result on the training seeds. The best was frozen.");
+  byId("training").append(remark, element("div", { class: "scrolls" }, summaryTable(runs)));
+}
+
+function searchCurves(rounds) {
   const x = rounds.map((round) => round.candidates);
   const series = [
     { name: "best so far", x, y: rounds.map((round) => round.best_cost) },
     { name: "median of the round", x, y: rounds.map((round) => round.median_cost), colour: "var(--neutral)" },
   ];
-  const chart = new Chart({ title: "Cost by candidates tried", series, yScale: magnitudeScale });
-  chart.mark(x.at(-1));
-  byId("training").append(chart.node);
+  return rounds.length ? [new Chart({ title: "Cost by candidates tried", series, yScale: magnitudeScale })] : [];
+}
+
+function learningCurves(curve) {
+  const x = curve.map((point) => point.steps / 1e6);
+  const chart = (title, unit, y) => new Chart({ title, unit, xUnit: "M", series: [{ name: "with exploration", x, y }] });
+  const returns = chart("Mean return by steps", "", curve.map((point) => point.mean_return));
+  if (curve.some((point) => point.success_rate === undefined)) return [returns];
+  return [chart("Successes by steps", "%", curve.map((point) => 100 * point.success_rate)), returns];
 }

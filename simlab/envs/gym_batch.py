@@ -1,0 +1,104 @@
+"""Episodes of a Gymnasium environment, as a batch that can be evaluated and learned from like a task's."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.envs.batch import REASONS, RUNNING, TIMEOUT, Batch, all_cores
+from simlab.envs.gym_task import GymTask
+from simlab.envs.seeds import EpisodeKey
+from simlab.errors import BadInput
+
+TERMINATED = len(REASONS)
+LATER_SEEDS = 2**30, 2**31
+"""Where the seeds of a world's later episodes are drawn from: far from those that people type, and within 32 bits."""
+
+
+class GymBatch(Batch):
+    reasons = np.array([*REASONS, "terminated"], dtype=object)
+    engine_name: str | None = None
+
+    def __init__(self, task: GymTask, size: int) -> None:
+        super().__init__(task.name, task.config, size, task.observation, task.action_size)
+        self.task, self.control_period, self.max_actions = task, task.control_period, task.max_actions
+        self._taken, self._rewards, self._returns = np.zeros((3, size))
+        self._actions = np.zeros((size, task.action_size))
+
+    @property
+    def time(self) -> Floats:
+        return (self._taken * self.control_period).round(9)
+
+    def metrics(self, rows: Rows) -> dict[str, Floats]:
+        return {}
+
+    def plotted(self, rows: Ints) -> dict[str, Floats]:
+        return {"return": self._returns[rows, None], "reward": self._rewards[rows, None], "action": self._actions[rows]}
+
+    def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
+        self._taken[rows] = self._rewards[rows] = self._returns[rows] = self._actions[rows] = 0
+        self._reset_worlds(rows, keys)
+        self.check_observations()
+
+    def _step(self, rows: Rows, actions: Floats) -> dict[str, Floats]:
+        taken = self.task.for_env(actions)
+        rewards, terminated, truncated = self._step_worlds(rows, taken)
+        self._taken[rows] += 1
+        self.check_observations()
+        if not np.isfinite(rewards).all():
+            raise BadInput(f"{self.name} gave a reward of NaN or infinity; mend the environment")
+        self._actions[rows], self._rewards[rows] = taken.reshape(actions.shape), rewards
+        self._returns[rows] += rewards
+        self.reason[rows] = np.where(terminated, TERMINATED, np.where(truncated, TIMEOUT, RUNNING))
+        return {"reward": rewards}
+
+    def _observe(self, rows: Rows) -> None:
+        """The worlds write their observations as they reset and step."""
+
+    @abstractmethod
+    def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None: ...
+
+    @abstractmethod
+    def _step_worlds(self, rows: Rows, actions: NDArray[Any]) -> tuple[Floats, Bools, Bools]:
+        """The rewards, and which worlds are terminated and truncated."""
+
+
+class SeparateEnvs(GymBatch):
+    """Each world is an environment of its own, from `gymnasium.make`."""
+
+    def __init__(self, task: GymTask, size: int) -> None:
+        super().__init__(task, size)
+        self._envs = np.empty(size, object)
+        self._envs[:] = [task.make_env() for _ in range(size)]
+
+    def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
+        seeds = [int(key.rng().integers(*LATER_SEEDS)) if key.number else key.seed for key in keys]
+        self.observation[rows] = [env.reset(seed=seed)[0] for env, seed in zip(self._envs[rows], seeds, strict=True)]
+
+    def _step_worlds(self, rows: Rows, actions: NDArray[Any]) -> tuple[Floats, Bools, Bools]:
+        steps = [env.step(action) for env, action in zip(self._envs[rows], actions, strict=True)]
+        self.observation[rows], rewards, terminated, truncated, _ = zip(*steps, strict=True)
+        return np.array(rewards, float).reshape(-1), np.array(terminated, bool), np.array(truncated, bool)
+
+
+class NativeRunners(GymBatch):
+    """One of simlab's four benchmarks, with all worlds on one engine."""
+
+    engine_name = "warp"
+
+    def __init__(self, task: GymTask, size: int, threads: int | None) -> None:
+        from simlab.envs.runner_envs import RunnerBatch  # which loads the engine
+
+        super().__init__(task, size)
+        self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), None, task.keywords)
+        self.observation = self._runners.observation
+
+    def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
+        self._runners.reset(rows, [key.rng() for key in keys])
+
+    def _step_worlds(self, rows: Rows, actions: NDArray[Any]) -> tuple[Floats, Bools, Bools]:
+        rewards, ended, _ = self._runners.step(actions, rows)
+        return rewards, ended, np.zeros_like(ended)
