@@ -1,11 +1,13 @@
 """Names for the kinds of array that simlab passes around, and the one way to limit a vector."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[Any]
+"""Of float32, which NumPy's stubs lose track of in arithmetic."""
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
 

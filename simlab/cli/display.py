@@ -1,5 +1,6 @@
 """Tables and progress bars. Every value is shown as plain text."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -138,6 +139,9 @@ def show_files(report: dict[str, Any]) -> None:
 
 
 def show_run(report: dict[str, Any]) -> None:
+    if runs := report.get("runs"):
+        show_summaries("on the training seeds", {f"search seed {run['seed']}": run["summary"] for run in runs})
+        click.echo()
     show_evidence(report)
     show_files(report)
 
@@ -173,6 +177,11 @@ def stage_progress() -> Iterator[Callable[[str, float], None]]:
 @contextmanager
 def search_progress() -> Iterator[Callable[["TrainingProgress"], None]]:
     with stage_progress() as update:
-        yield lambda now: update(
-            f"Training: {now.tried}/{now.budget} candidates, best cost {written(now.best_cost)}", now.tried / now.budget
-        )
+        yield lambda now: update(f"Training: {_progress_text(now)}", now.tried / now.budget)
+
+
+def _progress_text(now: "TrainingProgress") -> str:
+    if now.unit == "candidates":
+        return f"{now.tried}/{now.budget} candidates, best cost {written(now.best_cost)}"
+    latest = "" if math.isnan(now.best_cost) else f", mean return {written(-now.best_cost)}"
+    return f"{now.tried:,}/{now.budget:,} {now.unit}{latest}"

@@ -32,7 +32,7 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
     def with_config(
         file: str | None, settings: Sequence[str], engine: str | None, output: str | None, xacro: bool, **rest: Any
     ) -> T:
-        given = dict(map(_read_setting, settings)) | ({"engine": engine} if engine else {})
+        given = dict(map(read_setting, settings)) | ({"engine": engine} if engine else {})
         config = (_read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}) | given
         check_folder(Path(output or RUNS))
         with allow_xacro() if xacro else nullcontext():
@@ -45,7 +45,7 @@ def task_options(work: Callable[..., T]) -> Callable[..., T]:
     """Gives `work` its `task` (None unless one is named), `config`, `controller`, `output` and `threads`."""
 
     @click.argument("task", required=False)
-    @click.option("--controller", metavar="NAME", help="One of those that `simlab list` shows.  [default: baseline]")
+    @click.option("--controller", metavar="NAME", help="One of those that `simlab list` shows.  [default: the task's]")
     @config_options
     @threads_option
     @functools.wraps(work)
@@ -71,7 +71,7 @@ def _read_config(file: str, task: Any, policy: str | None) -> dict[str, Any]:
     if not isinstance(named, str | None) or task not in (None, named):
         raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
     if policy and not named:
-        from simlab.workflows.evaluate import task_of
+        from simlab.workflows.stored_policy import task_of
 
         named = task_of(policy)
     for field, kind in file_fields(named).items() if named else ():
@@ -80,7 +80,7 @@ def _read_config(file: str, task: Any, policy: str | None) -> dict[str, Any]:
     return config
 
 
-def _read_setting(setting: str) -> tuple[str, object]:
+def read_setting(setting: str) -> tuple[str, object]:
     key, equals, value = (part.strip() for part in setting.partition("="))
     if not (key and equals):
         raise BadInput(f"--set takes KEY=VALUE, not {setting!r:.80}")

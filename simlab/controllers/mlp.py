@@ -19,10 +19,10 @@ from simlab.errors import BadInput
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
 WIDTH = "[1-9][0-9]{0,3}"
 MAX_WEIGHTS = 900_000
-LARGEST_WEIGHT, LARGEST_SCALE = 1e3, 1e12
+LARGEST_WEIGHT, LARGEST_SCALE = 1e9, 1e12
 SMALL_SIGNAL = 0.2
 """The start weights carry the baseline's law through the hidden layers at this gain, where tanh is nearly straight."""
-FIRST_SPREAD = 1e-6
+FIRST_SPREAD = 1e-12
 
 
 class Mlp(Controller):

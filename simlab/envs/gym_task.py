@@ -79,6 +79,7 @@ class GymTask:
         with self.make_env() as env:
             self._read_observations(env.observation_space)
             self._read_actions(env.action_space)
+            self.env_class = type(env.unwrapped)
             self.control_period = float(getattr(env.unwrapped, "dt", 0) or 1 / (env.metadata.get("render_fps") or 1))
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:

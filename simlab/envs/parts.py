@@ -12,6 +12,8 @@ from simlab.envs.worlds import Worlds
 from simlab.physics.scene import Scene
 
 JudgedBy: TypeAlias = Literal["success", "return"]
+UNBOUNDED = 1e7
+"""A bound on an action beyond this, such as the largest float32, stands for none."""
 
 
 class TrainingDefaults(NamedTuple):
@@ -65,7 +67,7 @@ class ActionSpace(NamedTuple):
 
     def finite_bounds(self) -> tuple[Floats, Floats]:
         """The bounds, with a span of 2 where there is none."""
-        has_low, has_high = np.isfinite(self.action_low), np.isfinite(self.action_high)
+        has_low, has_high = np.abs(self.action_low) <= UNBOUNDED, np.abs(self.action_high) <= UNBOUNDED
         low = np.where(has_low, self.action_low, np.where(has_high, np.subtract(self.action_high, 2), -1.0))
         return low, np.where(has_high, self.action_high, low + 2)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simlab.arrays import Floats, Ints, Rows
+from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.batch import (
     MAX_THREADS,
     REASONS,
@@ -68,6 +68,11 @@ class TaskBatch(RestorableBatch):
     @property
     def time(self) -> Floats:
         return self.worlds["steps"] / self._steps_per_second
+
+    @property
+    def broken(self) -> Bools:
+        """The worlds whose simulation has failed, and that have no state."""
+        return self.worlds["stop"] >= NUMERICAL_STOP
 
     def metrics(self, rows: Rows) -> dict[str, Floats]:
         with np.errstate(invalid="ignore", divide="ignore"):

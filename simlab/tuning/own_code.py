@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from simlab.envs.gym_task import GymTask
 from simlab.registry import CONTROLLERS, task_class
 from simlab.tuning.problem import Problem
 
@@ -15,7 +16,9 @@ def controller_class(problem: Problem[Any]) -> type | None:
 
 
 def own_classes(problem: Problem[Any]) -> list[type]:
-    return [*task_class(problem.spec.task).__mro__, *(controller_class(problem) or object).__mro__]
+    task = getattr(problem, "task", None)
+    kind = task.env_class if isinstance(task, GymTask) else task_class(problem.spec.task)
+    return [*kind.__mro__, *(controller_class(problem) or object).__mro__]
 
 
 def own_modules(problem: Problem[Any]) -> dict[str, tuple[Path, Path]]:

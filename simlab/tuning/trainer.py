@@ -1,9 +1,11 @@
 """What every way of finding a problem's parameters looks like from outside."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from numpy.typing import NDArray
 
 from simlab.arrays import Floats
 from simlab.tuning.evaluation import Evaluation
@@ -17,11 +19,22 @@ class TrainingProgress(NamedTuple):
     tried: int
     budget: int
     best_cost: float
+    """For steps, the negative of the latest episodes' mean return, or NaN before any has ended."""
+    unit: str = "candidates"
+    """What `tried` and `budget` count: that, "steps" or "runs"."""
 
 
 class Trained(NamedTuple):
     parameters: Floats
     history: SearchHistory
+
+
+class SavedState(NamedTuple):
+    """Where a trainer keeps what it needs to go on after an interruption."""
+
+    load: Callable[[], Mapping[str, NDArray[Any]] | None]
+    store: Callable[[Mapping[str, NDArray[Any]], Floats], None]
+    """Takes that, and the latest candidate."""
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Run a policy, whatever form it comes in."""
 
-import os
-import zipfile
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,25 +8,24 @@ from typing import Any, NamedTuple, TypeAlias, cast
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
-from simlab.controllers.file import read_controller_file
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
 from simlab.hashing import sha256
 from simlab.npz import write_npz
-from simlab.packs.manifest import PROBLEM, REPLAY, blaming, open_pack
-from simlab.packs.skill import Skill, load_skill
+from simlab.packs.manifest import REPLAY
+from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
 from simlab.replay import render_replay, replay_data
 from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showing
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
-from simlab.tuning.evidence import Values
-from simlab.tuning.problem import Baseline, Problem, ProblemSpec
+from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.traces import flatten
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
+from simlab.workflows.stored_policy import StoredPolicy
 
 Policy: TypeAlias = Callable[[Floats], ArrayLike] | Skill | PathLike
 
@@ -106,46 +103,22 @@ def evaluate(
     return result
 
 
-def task_of(policy: PathLike) -> str | None:
-    """The task that a pack or a controller file names."""
-    if not _is_pack(policy):
-        return read_controller_file(policy).task
-    with blaming(policy):
-        return open_pack(policy).read(PROBLEM, ProblemSpec).task
-
-
-def _is_pack(policy: PathLike) -> bool:
-    return Path(policy).suffix.lower() == ".zip" or Path(policy).is_dir() or zipfile.is_zipfile(policy)
-
-
 def _set_up(
     policy: Policy | None, task: str | None, controller: str | None, config: dict[str, object], threads: int | None
 ) -> Setup:
-    values: Values = {}
     assets = cast(Assets, config.pop("assets", {}))  # as in a skill's `config`
-    if not (policy is None or callable(policy)):
-        if not isinstance(policy, str | os.PathLike):
-            raise BadInput(f"a policy is a callable, a skill or a file's path, not {policy!r:.60}")
-        if _is_pack(policy):
-            policy = load_skill(policy)
-        else:
-            file = read_controller_file(policy)
-            task, controller, values = task or file.task, file.controller, file.parameters
-    elif policy is not None:
-        controller = "zero"  # which has no parameters, and stands in for the callable
+    make = partial(make_problem, threads=threads, as_configured=True)
+    if policy is None or (callable(policy) and not isinstance(policy, Skill)):
+        stand_in = controller or "baseline" if policy is None else "zero"  # which has no parameters
+        problem = make(task or DEFAULT_TASK, config, stand_in, assets=assets)
+        return Setup(problem, problem.parameters.start)
 
-    skill, training_seeds = policy if isinstance(policy, Skill) else None, None
-    if skill:
-        controller, values, assets = skill.spec.controller, skill.parameters, skill.pack.members
-        if task in (None, skill.spec.task):
-            task, config, training_seeds = skill.spec.task, {**skill.spec.config, **config}, skill.spec.training_seeds
-    make = partial(
-        make_problem, task or DEFAULT_TASK, training_seeds=training_seeds, threads=threads, as_configured=True
-    )
-    problem = make(config, controller or "baseline", assets=assets)
-    if tuned := {name: values[name] for name in problem.in_config if name in values}:  # the config decides their shape
-        problem = make(problem.spec.config | tuned, problem.spec.controller, assets=problem.assets)
-    try:
-        return Setup(problem, problem.parameters.vector(values) if values else problem.parameters.start, skill)
-    except BadInput as error:
-        raise BadInput(f"{'the skill' if skill else f'controller file {policy}'}: {error}") from None
+    stored = StoredPolicy.read(policy)
+    task = task or stored.task or DEFAULT_TASK
+    seen = stored.skill.spec.training_seeds if stored.skill and task == stored.task else None
+    config, assets = stored.config_for(task, config), stored.assets or assets
+    problem = make(task, config, stored.controller or "baseline", seen, assets=assets)
+    if tuned := {name: stored.values[name] for name in problem.in_config if name in stored.values}:
+        # The config decides their shape.
+        problem = make(task, problem.spec.config | tuned, problem.spec.controller, seen, assets=problem.assets)
+    return Setup(problem, stored.candidate_in(problem), stored.skill)

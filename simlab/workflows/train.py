@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,34 +10,45 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
-from simlab.envs.seeds import Seeds, check_seed
+from simlab.controllers.mlp import Mlp
+from simlab.envs.parts import Learning, part
+from simlab.envs.seeds import Seeds, check_seed, parse_seeds
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs.freeze import freeze
 from simlab.packs.manifest import POLICY, REPLAY
 from simlab.packs.signing import read_private_key, signed
+from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.cluster import spread
+from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import SearchHistory
+from simlab.tuning.ppo import Ppo
+from simlab.tuning.ppo_settings import PpoSettings
 from simlab.tuning.problem import Problem
-from simlab.tuning.trainer import TrainingProgress
+from simlab.tuning.trainer import Trainer, TrainingProgress
 from simlab.validation import whole_number
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
+from simlab.workflows.runs import fit_runs
+from simlab.workflows.stored_policy import StoredPolicy
 
-MAX_BUDGET = 1_000_000
+MAX_BUDGET, MAX_RUNS = 1_000_000, 1000
 FILES = (PACK_FILE, POLICY, REPLAY, RUN_FILE)
 
 
 def train(
-    task: str = DEFAULT_TASK,
+    task: str | None = None,
     *,
     seeds: Seeds | None = None,
     eval_seeds: Seeds | None = None,
     controller: str | None = None,
     budget: int | None = None,
+    steps: int | None = None,
+    ppo: Mapping[str, object] | None = None,
+    policy: Skill | PathLike | None = None,
+    runs: int = 1,
     search_seed: int = 0,
     sign: PathLike | None = None,
     output: PathLike | Callable[[], Path] | None = None,
@@ -48,32 +59,76 @@ def train(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
-    """Search on `seeds`, freeze the best parameters, and only then try them on `eval_seeds`.
+    """Train on `seeds`, freeze the best parameters, and only then try them on `eval_seeds`.
 
-    `budget` counts candidates, and `sign` is a private key's file. Config fields go in `config`, or as keywords.
-    The pack and its replay are written to `output` if that is given; otherwise call `save` on the result.
-    `output` is a folder, or a function that makes one when the first round ends. Until the files are written it
-    holds a checkpoint, from which `resume` goes on. `ray` is the HOST:PORT of a Ray cluster to search on.
+    Args:
+        task: One of simlab's, or any registered Gymnasium ID. By default the `policy`'s, or CableEndReach-v0.
+        controller: By default the `policy`'s, or the task's. An "mlp" learns with PPO, unless it is given a `budget`.
+        budget: How many candidates a search tries.
+        steps: How many actions PPO learns from.
+        ppo: Other settings of PPO, such as {"learning_rate": 3e-4}.
+        policy: A skill, a pack or a controller file to start from.
+        runs: How many search seeds to train with, from `search_seed` on. The best on the training seeds is frozen.
+        sign: A private key's file.
+        output: A folder for the pack and its replay, or a function that makes one when the first round ends.
+            Until the files are written it holds a checkpoint. With none, call `save` on the result.
+        resume: Whether to go on from the checkpoint in `output`.
+        ray: The HOST:PORT of a Ray cluster to train on.
+        config: Config fields, which may also be given as keywords.
     """
-    problem = make_problem(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads)
-    budget = problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET)
-    seed, key = check_seed(search_seed), None if sign is None else read_private_key(sign)
+    earlier = None if policy is None else StoredPolicy.read(policy)
+    problem = _set_up(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads, earlier)
+    trainer = _choose_trainer(problem, budget, {**(ppo or {}), **({} if steps is None else {"steps": steps})})
+    start = earlier.candidate_in(problem) if earlier else None
+    seed, runs = check_seed(search_seed), whole_number(runs, "runs", MAX_RUNS)
+    trainers = [replace(trainer, seed=seed + run, start=start) for run in range(runs)]
+    key = None if sign is None else read_private_key(sign)
     if resume and (output is None or callable(output)):
         raise BadInput("--resume needs --output, the folder of the training to go on with")
     checkpoint = None
     if output is not None:
         folder = output if callable(output) else Path(output)
-        checkpoint = Checkpoint(folder, FILES, Header.of(problem, budget, seed), resume)
+        checkpoint = Checkpoint(folder, FILES, Header.of(problem, trainers, earlier and earlier.digest), resume)
 
     stopwatch = Stopwatch()
     with checkpoint or nullcontext():
-        with stopwatch.timing("search"), spread(problem, ray) as worker:
-            evaluate = partial(checkpoint.round, worker.evaluate_training) if checkpoint else worker.evaluate_training
-            parameters, history = problem.trainer(budget, seed, evaluate=evaluate, progress=progress).fit(problem)
+        with stopwatch.timing("search"):
+            parameters, history = fit_runs(problem, trainers, checkpoint, ray, progress)
+        history = history.model_copy(update={"started_from": earlier and earlier.digest})
         result = build_result("train", problem, parameters, history, stopwatch, key)
         if checkpoint:
             result.finish_saving(checkpoint.output)
     return result
+
+
+def _set_up(
+    task: str | None,
+    config: Mapping[str, object],
+    controller: str | None,
+    seeds: Seeds | None,
+    eval_seeds: Seeds | None,
+    threads: int | None,
+    earlier: StoredPolicy | None,
+) -> Problem[Any]:
+    """The seeds that an earlier pack was trained on are training seeds of this one too."""
+    if earlier is None:
+        return make_problem(task or DEFAULT_TASK, config, controller, seeds, eval_seeds, threads)
+    if controller not in (None, earlier.controller, str(earlier.controller).partition(":")[0]):
+        raise BadInput(f"{earlier.what} is a {earlier.controller}, so a {controller} cannot start from it")
+    task = task or earlier.task or DEFAULT_TASK
+    if earlier.skill:
+        more = [] if seeds is None else parse_seeds(seeds, "training seeds")
+        seeds = list(dict.fromkeys([*more, *earlier.skill.spec.training_seeds]))
+    config = earlier.config_for(task, config)
+    return make_problem(task, config, earlier.controller, seeds, eval_seeds, threads, earlier.assets)
+
+
+def _choose_trainer(problem: Problem[Any], budget: int | None, ppo: Mapping[str, object]) -> Trainer:
+    if budget is None and isinstance(problem, ControlProblem) and issubclass(problem.controller, Mlp):
+        return Ppo(settings=PpoSettings.check({**part(Learning, problem.task).ppo, **ppo}, "settings of PPO"))
+    if ppo:
+        raise BadInput(f"{', '.join(ppo)}: that is for PPO, which trains --controller mlp and takes no --budget")
+    return problem.trainer(problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET))
 
 
 def build_result(
@@ -92,4 +147,5 @@ def build_result(
         policy = ControllerFile(task=evidence.task, controller=evidence.controller, parameters=evidence.parameters)
         files = {PACK_FILE: pack.zipped(), POLICY: policy.to_json(), REPLAY: pack.members[REPLAY]}
     facts = {"candidates": history.candidates, "digest": pack.digest, **problem.spec.plain()}
+    facts |= history.model_dump(mode="json", include={"steps", "curve", "runs", "started_from"})
     return Result(command, evidence, traces, files, stopwatch, facts, pack)

@@ -28,6 +28,7 @@ class CableEndReach(Task[CableConfig]):
     baseline = "pd"
     controls = ("zero", "release")
     failures = ("self_contact", "workspace")
+    ppo = {"steps": 1_000_000, "discount": 0.97, "noise": 0.1}
 
     action_size = 3
     signals = ("tip_position",)
@@ -137,6 +138,17 @@ class CableEndReach(Task[CableConfig]):
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
         force = _norm(worlds["actions"][:, -1]) * self.config.force_limit
         return {"distance": worlds["distance"][:, None], "force": force[:, None]}
+
+    def features(self, observations: Floats) -> Floats:
+        """The way to the goal, at three scales, since it must be found from afar and held to millimetres."""
+        seen = self.observation.split(observations)
+        error = seen["target"] - seen["tip_position"]
+        return np.concatenate([error, np.tanh(10 * error), np.tanh(50 * error)], axis=1)
+
+    def learning_reward(self, worlds: Worlds, rewards: dict[str, Floats]) -> Floats:
+        """Each action costs the more the farther off the tip is. A failure costs more than any way to go on."""
+        failed = (worlds["stop"] != 0) | (worlds["strayed"] > 0)
+        return -np.sqrt(worlds["distance"]) - 0.1 - 30 * failed
 
     def limits(self, fixed: dict[str, Any]) -> dict[str, Any]:
         c = self.config

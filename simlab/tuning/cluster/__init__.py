@@ -1,7 +1,7 @@
 """Spreads a problem's evaluations over a Ray cluster, which schedules the pieces and repeats any that it loses."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -11,6 +11,7 @@ from simlab.interruption import check_cancelled
 from simlab.tuning.cluster.connection import connected
 from simlab.tuning.evaluation import Evaluation, join
 from simlab.tuning.problem import Problem
+from simlab.tuning.trainer import Trained, Trainer
 
 RETRIES = 8
 POLL_SECONDS = 0.2
@@ -48,6 +49,20 @@ class OnCluster:
 
     def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
         return join(self._run([(candidates[cut], None) for cut in _cuts(len(candidates))], traced), axis=0)
+
+    def fit(self, trainers: Sequence[Trainer], waiting: Callable[[], None]) -> Iterator[Trained]:
+        """Each trainer's result, as it comes. `waiting` is called before each wait."""
+        import ray
+
+        from simlab.tuning.cluster.worker import fit
+
+        remote = ray.remote(num_cpus=1, max_retries=RETRIES)(fit)
+        left = [remote.remote([self._job], trainer) for trainer in trainers]
+        while left:
+            check_cancelled()
+            waiting()
+            ready, left = ray.wait(left, timeout=POLL_SECONDS)
+            yield from _results(ready)
 
     def _run(self, pieces: Sequence[tuple[Floats, Sequence[int] | None]], traced: bool) -> list[Evaluation]:
         return _results([self._work.remote([self._job], candidates, cases, traced) for candidates, cases in pieces])

@@ -10,7 +10,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium
 import ray
+from gymnasium.envs.registration import EnvSpec
 from ray import cloudpickle
 
 from simlab.arrays import Floats
@@ -21,6 +23,7 @@ from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.own_code import controller_class, own_modules
 from simlab.tuning.problem import Problem, ProblemSpec
+from simlab.tuning.trainer import Trained, Trainer
 
 PROBLEMS_KEPT = 4
 
@@ -41,14 +44,15 @@ class ClusterJob(NamedTuple):
     sources: dict[str, ModuleSource]
     """The user's own modules, by name."""
     classes: bytes
-    """The task's and the controller's, which can be loaded only once `sources` can be imported."""
+    """The task's (or an environment's spec) and the controller's. They load only once `sources` can be imported."""
 
     @classmethod
     def of(cls, problem: Problem[Any]) -> "ClusterJob":
         sources = {
             name: ModuleSource(*place, Path(*place).read_bytes()) for name, place in own_modules(problem).items()
         }
-        classes = cloudpickle.dumps((TASKS[problem.spec.task], controller_class(problem)))  # type: ignore[no-untyped-call]
+        task = TASKS[name] if (name := problem.spec.task) in TASKS else gymnasium.spec(name)
+        classes = cloudpickle.dumps((task, controller_class(problem)))  # type: ignore[no-untyped-call]
         return cls(fingerprint(), problem.spec, dict(problem.assets), sources, classes)
 
 
@@ -58,6 +62,10 @@ def work(job: Sequence[Any], candidates: Floats, cases: Sequence[int] | None, tr
     if cases is None:
         return problem.evaluate_training(candidates, traced=traced)
     return problem.evaluate(candidates, cases, traced=traced)
+
+
+def fit(job: Sequence[Any], trainer: Trainer) -> Trained:
+    return trainer.fit(_set_up(job[0], None))
 
 
 def check_installation(node: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
@@ -79,7 +87,9 @@ def _set_up(reference: Any, _shape: object) -> Problem[Any]:
     for name, source in job.sources.items():
         if (file := getattr(sys.modules.get(name), "__file__", None)) and Path(file).read_bytes() != source.content:
             raise BadInput(f"the Ray node at {node} has another source of {name}, in {file}; install the same there")
-    if spec.task not in TASKS:
+    if isinstance(task, EnvSpec):
+        gymnasium.registry[spec.task] = task
+    elif spec.task not in TASKS:
         register_task(spec.task, task)
     if spec.controller and controller and spec.controller not in CONTROLLERS:
         register_controller(spec.controller, controller)

@@ -1,22 +1,31 @@
-"""Keeps each round of a training on disk. Optimisers are deterministic, so to replay the rounds is to resume."""
+"""Keeps a training on disk as it goes. A search resumes by replaying its rounds, and PPO from its saved state."""
 
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from simlab.arrays import Floats
+from simlab.controllers.file import ControllerFile
 from simlab.errors import BadInput
 from simlab.files import check_writable, read_text, write_new, writing
+from simlab.npz import write_npz
+from simlab.packs.manifest import POLICY
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import SearchHistory
+from simlab.tuning.problem import Problem
+from simlab.tuning.trainer import SavedState, Trained
 from simlab.workflows.checkpoint.header import Header
-from simlab.workflows.checkpoint.rounds import read_round, write_round
+from simlab.workflows.checkpoint.rounds import read_arrays, read_round, write_round
 
-FOLDER, HEADER, LOCK = "simlab-checkpoint", "header.json", "lock"
+FOLDER, HEADER, LOCK, LEARNER = "simlab-checkpoint", "header.json", "lock", "learner.npz"
 
 
 class Checkpoint:
@@ -25,7 +34,7 @@ class Checkpoint:
     def __init__(self, output: Path | Callable[[], Path], results: Sequence[str], header: Header, resume: bool) -> None:
         """`output` is the training's folder, or makes it. `results` are the files that will be written, in order."""
         self._output, self._results, self._header, self._resume = output, results, header, resume
-        self._held, self._ours, self._rounds = ExitStack(), False, 0
+        self._held, self._ours = ExitStack(), False
 
     @property
     def output(self) -> Path:
@@ -52,19 +61,54 @@ class Checkpoint:
             elif self._ours and error is not None:
                 options = shlex.join(["--output", str(self.output), "--resume"])
                 error.add_note(f"The finished rounds are kept. To go on, repeat the command with {options}")
+                if self._path(POLICY).exists():
+                    error.add_note(f"The last good policy, which --policy can start from, is {self._path(POLICY)}")
 
-    def round(self, evaluate_training: Callable[[Floats], Evaluation], candidates: Floats) -> Evaluation:
-        """The next round: as it was recorded, or else practised and then recorded."""
-        self._rounds += 1
-        name = f"round-{self._rounds:06}.npz"
-        if self._resume and (recorded := read_round(self._path(name), candidates)):
-            return recorded
-        evaluation = evaluate_training(candidates)
+    def recording(self, evaluate: Callable[[Floats], Evaluation], seed: int) -> Callable[[Floats], Evaluation]:
+        """Like `evaluate`, for the search with this seed. A round is run and recorded, unless it was already."""
+        numbers = count(1)
+
+        def next_round(candidates: Floats) -> Evaluation:
+            name = f"round-{next(numbers):06}{f'-of-{seed}' if seed else ''}.npz"
+            if self._resume and (recorded := read_round(self._path(name), candidates)):
+                return recorded
+            self._keep(name, write_round(candidates, evaluation := evaluate(candidates)))
+            return evaluation
+
+        return next_round
+
+    def state(self, problem: Problem[Any], seed: int) -> SavedState:
+        """For a trainer that learns. Its latest policy is kept beside it, as a controller file."""
+
+        def store(arrays: Mapping[str, NDArray[Any]], candidate: Floats) -> None:
+            spec, values = problem.spec, problem.parameters.values(candidate)
+            self._keep(LEARNER, write_npz({**arrays, "seed": np.array(str(seed))}))
+            self._keep(POLICY, ControllerFile(task=spec.task, controller=spec.controller, parameters=values).to_json())
+
+        def load() -> dict[str, NDArray[Any]] | None:
+            arrays = read_arrays(self._path(LEARNER)) if self._resume else {}
+            return arrays if str(arrays.get("seed")) == str(seed) else None
+
+        return SavedState(load, store)
+
+    def finish_run(self, result: Trained) -> None:
+        arrays = {"parameters": result.parameters, "history": np.array(result.history.to_json())}
+        self._keep(f"run-{result.history.seed}.npz", write_npz(arrays))
+
+    def finished_run(self, seed: int) -> Trained | None:
+        if not (self._resume and (arrays := read_arrays(path := self._path(f"run-{seed}.npz")))):
+            return None
+        return Trained(arrays["parameters"], SearchHistory.parse(arrays["history"].item(), str(path)))
+
+    def _keep(self, name: str, content: bytes) -> None:
+        """An earlier file of that name stays whole until this one is."""
         if not self._ours:
             self._take()
-        self._path(name).unlink(missing_ok=True)  # one that could not be used
-        write_new({self._path(name): write_round(candidates, evaluation)})
-        return evaluation
+        draft = self._path(f"{name}.new")
+        draft.unlink(missing_ok=True)
+        write_new({draft: content})
+        with writing(self._path(name)):
+            draft.replace(self._path(name))
 
     def _take(self) -> None:
         """Hold the folder against other runs, until this one ends or its process dies."""

@@ -1,6 +1,7 @@
 """Which training a checkpoint belongs to."""
 
 import inspect
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal, Self
 
@@ -10,7 +11,9 @@ from simlab.envs.seeds import MAX_SEEDS, format_seeds
 from simlab.hashing import sha256
 from simlab.installation import differences, fingerprint
 from simlab.tuning.own_code import own_classes, own_modules
+from simlab.tuning.ppo import Ppo
 from simlab.tuning.problem import Problem
+from simlab.tuning.trainer import Trainer
 from simlab.validation import StrictModel
 
 
@@ -23,15 +26,18 @@ class Header(StrictModel):
     """A hash of each of the user's own modules."""
 
     @classmethod
-    def of(cls, problem: Problem[Any], budget: int, search_seed: int) -> Self:
-        spec = problem.spec
+    def of(cls, problem: Problem[Any], trainers: Sequence[Trainer], started_from: str | None) -> Self:
+        spec, first = problem.spec, trainers[0]
+        settings = first.settings.plain() if isinstance(first, Ppo) else {}
         training: dict[str, JsonValue] = {
             "task": spec.task,
             "controller": spec.controller,
             "--seeds": format_seeds(spec.training_seeds, MAX_SEEDS),
             "--eval-seeds": format_seeds(spec.held_out_seeds, MAX_SEEDS),
-            "--budget": budget,
-            "--search-seed": search_seed,
+            **({f"PPO's {name}": value for name, value in settings.items()} or {"--budget": first.budget}),
+            "--search-seed": first.seed,
+            "--runs": len(trainers),
+            "--policy": started_from,
             **{f"config field {name}": value for name, value in spec.config.items()},
             **fingerprint(),
         }
