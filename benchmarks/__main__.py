@@ -17,6 +17,7 @@ BENCHMARKS = (
     "identify",
     "mcp_server",
     "live",
+    "learning",
     "rl",
     "cluster",
     "actions",

@@ -31,6 +31,11 @@ class Controller(ABC):
         """The family's member that is named "NAME:OPTIONS"."""
         raise BadInput(f"this controller takes no options, such as {options!r:.60}")
 
+    @classmethod
+    def check_fit(cls, task: Task[Any], values: Mapping[str, object]) -> None:
+        """Raise `BadInput` if stored parameters are for another task, although they would broadcast to this one's."""
+        return
+
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
         """`values` has each parameter, with a row for each world."""
         self.task, self.values = task, values

@@ -15,6 +15,7 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.parts import ActionSpace, Learning, TrainingDefaults, part
 from simlab.envs.task import Task
 from simlab.errors import BadInput
+from simlab.validation import finite_array
 
 ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {"tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
 WIDTH = "[1-9][0-9]{0,3}"
@@ -66,6 +67,13 @@ class Mlp(Controller):
                 weights("feature_weight", np.zeros((widths[1], features)), optional=True),
             ]
         return Parameters(*own)
+
+    @classmethod
+    def check_fit(cls, task: Task[Any], values: Mapping[str, object]) -> None:
+        first, last = (finite_array(values.get(f"weight{index}", 0), "weights").shape for index in (0, len(cls.hidden)))
+        own = task.observation.size, part(ActionSpace, task).action_choices or task.action_size
+        if len(first) == len(last) == 2 and (first[1], last[0]) != own:
+            raise BadInput(f"its network has {first[1]} inputs and {last[0]} outputs, but needs {own[0]} and {own[1]}")
 
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
         super().__init__(task, values)

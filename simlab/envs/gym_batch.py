@@ -94,7 +94,7 @@ class NativeRunners(GymBatch):
 
         super().__init__(task, size)
         self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), None, task.keywords)
-        self.observation = self._runners.observation
+        self.observation, self.rules = self._runners.observation, self._runners.rules
 
     def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
         self._runners.reset(rows, [key.rng() for key in keys])

@@ -24,7 +24,7 @@ ACTIONS_WITHOUT_A_LIMIT = 10_000
 MAX_SIZE = 100_000
 RESERVED = {"id", "render_mode", "disable_env_checker", "runner"}
 LIKE_A_PATH = re.compile(r"[/\\:]|^[.~]")
-SLOW_STEPS = {"steps": 400_000, "worlds": 32, "rollout": 64, "epochs": 10, "minibatch": 256, "discount": 0.98}
+SLOW_STEPS = {"steps": 300_000, "worlds": 32, "rollout": 64, "epochs": 10, "minibatch": 256, "discount": 0.98}
 """PPO's defaults where each step costs a Python call, so that it pays to learn more from each."""
 UNREPEATABLE = "The environment does not repeat an episode from its seed, so nobody can verify these results"
 

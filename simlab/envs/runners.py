@@ -21,7 +21,7 @@ Info: TypeAlias = dict[str, Any]
 class Runner(StrictModel):
     """A runner's options and rules. Arrays have a row for each world."""
 
-    ppo: ClassVar[dict[str, object]] = {}
+    ppo: ClassVar[dict[str, object]] = {"worlds": 512, "rollout": 16, "epochs": 3}
     """How it is best learned."""
 
     xml_file: str
@@ -48,9 +48,19 @@ class Runner(StrictModel):
         """The rewards besides those for speed and effort, and which worlds end."""
         return {}, np.zeros(len(qpos), bool)
 
+    def learning_reward(self, rewards: Floats, observations: Floats) -> Floats:
+        return rewards
+
 
 class HalfCheetah(Runner):
+    ppo = Runner.ppo | {"steps": 4_500_000, "noise": 0.35, "discount": 0.98, "gae_lambda": 0.9, "learning_rate": 2e-3}
+
     xml_file: str = "half_cheetah.xml"
+
+    def learning_reward(self, rewards: Floats, observations: Floats) -> Floats:
+        """No episode ends when it lands on its back, so it is taught to stay level."""
+        pitch = observations[:, 2 - self.exclude_current_positions_from_observation]
+        return rewards - 4 * np.minimum(pitch**2, 1)
 
 
 class FallingRunner(Runner):
@@ -62,6 +72,8 @@ class FallingRunner(Runner):
 
 
 class Walker2d(FallingRunner):
+    ppo = Runner.ppo | {"steps": 10_000_000, "noise": 0.4}
+
     xml_file: str = "walker2d_v5.xml"
     frame_skip: int = Field(4, ge=1, le=MAX_STEPS_PER_ACTION)
     ctrl_cost_weight: float = 1e-3
@@ -97,6 +109,8 @@ class Hopper(Walker2d):
 
 
 class Ant(FallingRunner):
+    ppo = Runner.ppo | {"steps": 7_000_000, "noise": 0.25}
+
     xml_file: str = "ant.xml"
     ctrl_cost_weight: float = 0.5
     contact_cost_weight: float = 5e-4

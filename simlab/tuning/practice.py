@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Singles
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
+from simlab.envs.gym_batch import NativeRunners
 from simlab.envs.parts import Learning, part
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task_batch import TaskBatch
@@ -67,7 +68,9 @@ class Practice:
         self._returns += rewards
         self._ages += 1
         self._actions.append(actions)
-        if self._learning.learning_reward and isinstance(batch, TaskBatch):
+        if isinstance(batch, NativeRunners):
+            rewards = batch.rules.learning_reward(rewards, batch.observation)
+        elif isinstance(batch, TaskBatch) and self._learning.learning_reward:
             rewards = np.where(batch.broken, rewards, self._learning.learning_reward(batch.worlds, terms))
         if not np.isfinite(rewards).all():
             raise BadInput(f"{batch.name} gave a reward of NaN or infinity; mend its rewards")

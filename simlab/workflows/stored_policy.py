@@ -14,6 +14,7 @@ from simlab.files import PathLike
 from simlab.hashing import sha256
 from simlab.packs.manifest import PROBLEM, blaming, open_pack
 from simlab.packs.skill import Skill, load_skill
+from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
 from simlab.tuning.problem import Problem, ProblemSpec
 
@@ -47,6 +48,8 @@ class StoredPolicy(NamedTuple):
 
     def candidate_in(self, problem: Problem[Any]) -> Floats:
         try:
+            if isinstance(problem, ControlProblem):
+                problem.controller.check_fit(problem.task, self.values)
             return problem.parameters.vector(self.values) if self.values else problem.parameters.start
         except BadInput as error:
             raise BadInput(f"{self.what} does not fit {problem.spec.task}: {error}") from None
