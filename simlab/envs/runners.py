@@ -98,10 +98,16 @@ class Walker2d(FallingRunner):
 
 
 class Hopper(Walker2d):
+    ppo = {"steps": 6_000_000, "worlds": 128, "rollout": 64, "noise": 0.8, "discount": 0.995, "gae_lambda": 0.97}
+
     xml_file: str = "hopper.xml"
     healthy_z_range: Range = (0.7, inf)
     healthy_angle_range: Range = (-0.2, 0.2)
     healthy_state_range: Range = (-100.0, 100.0)
+
+    def learning_reward(self, rewards: Floats, observations: Floats) -> Floats:
+        """With the whole reward for staying up, it may settle for standing still."""
+        return rewards - 0.3 * self.healthy_reward
 
     def is_healthy(self, qpos: Floats, qvel: Floats) -> Bools:
         in_range = _inside(np.hstack([qpos[:, 2:], qvel]), self.healthy_state_range).all(axis=1)

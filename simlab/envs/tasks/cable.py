@@ -28,7 +28,15 @@ class CableEndReach(Task[CableConfig]):
     baseline = "pd"
     controls = ("zero", "release")
     failures = ("self_contact", "workspace")
-    ppo = {"steps": 1_000_000, "discount": 0.97, "noise": 0.1}
+    ppo = {
+        "steps": 1_000_000,
+        "rollout": 16,
+        "minibatch": 512,
+        "discount": 0.95,
+        "gae_lambda": 0.9,
+        "noise": 0.2,
+        "entropy": -0.01,
+    }
 
     action_size = 3
     signals = ("tip_position",)
@@ -148,7 +156,7 @@ class CableEndReach(Task[CableConfig]):
     def learning_reward(self, worlds: Worlds, rewards: dict[str, Floats]) -> Floats:
         """Each action costs the more the farther off the tip is. A failure costs more than any way to go on."""
         failed = (worlds["stop"] != 0) | (worlds["strayed"] > 0)
-        return -np.sqrt(worlds["distance"]) - 0.1 - 30 * failed
+        return -np.log1p(2 * worlds["distance"] / self.config.tolerance) / 4 - 30 * failed
 
     def limits(self, fixed: dict[str, Any]) -> dict[str, Any]:
         c = self.config
@@ -174,6 +182,7 @@ class CableEndReachHard(CableEndReach):
     Config = HardCableConfig
     controller = "pid"
     training_seeds, held_out_seeds, budget = 48, 100, 480
+    ppo = CableEndReach.ppo | {"steps": 3_200_000}
 
 
 def _norm(vectors: Floats) -> Floats:
