@@ -33,7 +33,8 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
         file: str | None, settings: Sequence[str], engine: str | None, output: str | None, xacro: bool, **rest: Any
     ) -> T:
         given = dict(map(read_setting, settings)) | ({"engine": engine} if engine else {})
-        config = (_read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}) | given
+        config = _read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}
+        config = _with_settings(config, given)
         check_folder(Path(output or RUNS))
         with allow_xacro() if xacro else nullcontext():
             return work(config=config, output=output, **rest)
@@ -77,6 +78,15 @@ def _read_config(file: str, task: Any, policy: str | None) -> dict[str, Any]:
     for field, kind in file_fields(named).items() if named else ():
         if kind.is_path(config.get(field)):
             config[field] = str(Path(file).parent / config[field])
+    return config
+
+
+def _with_settings(config: dict[str, Any], given: dict[str, object]) -> dict[str, Any]:
+    """`--set ranges.NAME=...` adds to the other ranges."""
+    ranges = {key.removeprefix("ranges."): value for key, value in given.items() if key.startswith("ranges.")}
+    config = config | {key: value for key, value in given.items() if not key.startswith("ranges.")}
+    if ranges and isinstance(others := config.get("ranges", {}), dict):
+        config["ranges"] = others | ranges
     return config
 
 

@@ -62,6 +62,7 @@ class BatchAdapter:
         self._make_batch, self._given = partial(make_batch, name, size, threads, assets), dict(config)
         self.batch = self._make_batch(config)
         self._chooses_engine = getattr(self.config, "engine", None) == "auto"
+        self._first_ranges = self.config.plain().get("ranges", {})
         modes = ["rgb_array"] if self.batch.scene else []
         if render_mode is not None and render_mode not in modes:
             raise unknown(f"render mode for {name}", render_mode, modes)
@@ -88,6 +89,13 @@ class BatchAdapter:
         """Named views of an observation, or of a batch of them."""
         return self.batch.observation_layout.split(observation)
 
+    def set_ranges(self, ranges: Mapping[str, object]) -> None:
+        """Give some model parameters a new [low, high], for the episodes that begin from now on, as in a curriculum.
+
+        The others keep their ranges. Raises `ValueError`, with nothing changed, unless the new ones can be simulated.
+        """
+        self.batch.set_ranges(ranges)
+
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON data from which `restore` goes on bit for bit, in any process."""
         return take_snapshot(self.batch)
@@ -106,13 +114,15 @@ class BatchAdapter:
         return render(scene, self._cameras[world])
 
     def _restore(self, data: object) -> None:
-        """The environment takes on the snapshot's revision and engine, where the caller left them open."""
+        """Takes on the snapshot's ranges, and its revision and engine where the caller left them open."""
         snapshot, batch = read_snapshot(data), self.batch
         theirs, ours = {"revision": snapshot.config["revision"]}, batch.stored_config()
         if self._chooses_engine:
             theirs["engine"] = snapshot.engine
-        if snapshot.task == batch.name and any(ours[name] != value for name, value in theirs.items()):
-            given = {name: value for name, value in self._given.items() if name != "engine" or not self._chooses_engine}
+        given = {name: value for name, value in self._given.items() if name != "engine" or not self._chooses_engine}
+        if isinstance(ranges := snapshot.config.get("ranges", {}), dict) and (ranges or "ranges" in ours):
+            theirs["ranges"] = given["ranges"] = self._first_ranges | ranges  # `set_ranges` never drops one
+        if snapshot.task == batch.name and any(ours.get(name) != value for name, value in theirs.items()):
             try:
                 batch = self._make_batch(theirs | given)
             except BadInput as error:

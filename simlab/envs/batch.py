@@ -78,6 +78,9 @@ class Batch(ABC):
         if not self.keys:
             raise ResetNeeded("call reset() or restore() first, for all worlds")
 
+    def set_ranges(self, ranges: Mapping[str, object]) -> None:
+        raise BadInput(f"{self.name} has no model parameters to draw")
+
     def check_observations(self) -> None:
         if not (finite := np.isfinite(self.observation)).all():
             world, column = np.argwhere(~finite)[0]

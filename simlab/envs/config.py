@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
+from simlab.envs.range_table import RangeTable
 from simlab.validation import StrictModel
 
 Defaults: TypeAlias = Mapping[str, object]
@@ -17,6 +18,10 @@ FIRST_REVISION = {"revision": 1}
 
 MinReturn: TypeAlias = Annotated[
     float | None, Field(exclude_if=lambda gate: gate is None, description="A gate: the least mean return that passes")
+]
+
+DeviceName: TypeAlias = Annotated[
+    Literal["cpu", "cuda"], Field(exclude_if=lambda device: device == "cpu", description="Where the warp engine runs")
 ]
 
 MAX_STEPS_PER_ACTION = 10_000
@@ -62,6 +67,11 @@ class TaskConfig(Config):
     allowed_failures: float = Field(0.0, ge=0, lt=1, description="The share of held-out episodes that may fail")
     min_return: MinReturn = None
     revision: Revision = Field(1, le=1)
+    device: DeviceName = "cpu"
+    ranges: RangeTable = Field({})
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     def steps_in(self, seconds: float) -> int:
         """The fewest physics steps that last this long."""

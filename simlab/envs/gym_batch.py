@@ -1,7 +1,7 @@
 """Episodes of a Gymnasium environment, as a batch that can be evaluated and learned from like a task's."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,10 @@ class NativeRunners(GymBatch):
         super().__init__(task, size)
         self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), None, task.keywords)
         self.observation, self.rules = self._runners.observation, self._runners.rules
+        self.ranges = self._runners.ranges
+
+    def set_ranges(self, ranges: Mapping[str, object]) -> None:
+        self.ranges = self._runners.ranges = self.ranges.changed(ranges)
 
     def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
         self._runners.reset(rows, [key.rng() for key in keys])

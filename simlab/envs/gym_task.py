@@ -16,6 +16,7 @@ from simlab.envs.assets import Assets
 from simlab.envs.config import MAX_STEPS_PER_EPISODE, Config, MinReturn, Revision
 from simlab.envs.layout import Layout
 from simlab.envs.plots import Plot
+from simlab.envs.range_table import read_ranges
 from simlab.envs.runners import RUNNERS
 from simlab.errors import BadInput
 
@@ -75,6 +76,7 @@ class GymTask:
         is_ours = spec.entry_point == "simlab.envs.runner_envs:RunnerEnv" and not spec.additional_wrappers
         self.runner: str | None = self.keywords.pop("runner") if is_ours else None
         """Which of simlab's own benchmarks it is, if any. Those run as one native batch."""
+        self.ranges = read_ranges(self.keywords.get("ranges", {})) if self.runner else {}
         self.ppo = RUNNERS[self.runner].ppo if self.runner else SLOW_STEPS
         with self.make_env() as env:
             self._read_observations(env.observation_space)

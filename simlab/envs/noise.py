@@ -1,4 +1,4 @@
-"""Gaussian noise that is a function of an episode and its clock, so that it needs no state and no loop over worlds."""
+"""Random numbers that are a function of an episode and a counter, so they need no state and no loop over worlds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,10 +13,16 @@ NOISE_STREAM = 1
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-def noise_keys(episodes: Sequence[EpisodeKey]) -> Floats:
+def noise_keys(episodes: Sequence[EpisodeKey], stream: int = NOISE_STREAM) -> Floats:
     """A key for each episode, from a stream apart from its other draws. 53 bits, so that a float holds it exactly."""
-    sequences = (np.random.SeedSequence(list(key), spawn_key=[NOISE_STREAM]) for key in episodes)
+    sequences = (np.random.SeedSequence(list(key), spawn_key=[stream]) for key in episodes)
     return np.array([sequence.generate_state(1, np.uint64)[0] >> 11 for sequence in sequences], float)
+
+
+def uniform(keys: Floats, label: int, size: int) -> Floats:
+    """(worlds, size) numbers from 0 to 1, and others for each `label`: SplitMix64 at a counter."""
+    starts = _mixed(_mixed(keys.astype(np.uint64)) ^ np.uint64(label))
+    return (_mixed(starts[:, None] + np.arange(1, size + 1, dtype=np.uint64) * GOLDEN) >> 11) / 2**53
 
 
 def gaussian(keys: Floats, steps: Ints, size: int) -> Floats:

@@ -18,11 +18,13 @@ from numpy.typing import ArrayLike, NDArray
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import MAX_WORLDS, all_cores
+from simlab.envs.ranges import Ranges
 from simlab.envs.runners import RUNNERS, Info, Runner
 from simlab.envs.seeds import check_seed
 from simlab.envs.vector import MODES
 from simlab.errors import BadInput, unknown
 from simlab.physics.choice import make_engine
+from simlab.physics.model_fields import with_fields
 from simlab.physics.mujoco_engine import MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
 from simlab.physics.tree.engine import TreeEngine
@@ -51,10 +53,11 @@ class RunnerBatch:
         if render_mode is not None:
             raise BadInput(f"simlab/{runner}-v5 draws nothing; show a policy in Gymnasium's own {runner}-v5")
         self.rules = rules = RUNNERS[runner].check(options, "options")
-        description = _describe(rules)
+        description = with_fields(_describe(rules), rules.ranges)
         self.model = description.model
         self._signals = [name for name in ("place", "forces") if name in description.signals]
-        self.engine = cast(TreeEngine, make_engine(description, size, "warp", threads))
+        self.engine = cast(TreeEngine, make_engine(description, size, "warp", threads, device=rules.device))
+        self.ranges = Ranges(rules.ranges, self.engine.get_model(slice(1)))
         self.dt = self.model.opt.timestep * rules.frame_skip
         self._rest, self._place = self.engine.get_state(slice(1)), self.engine.read(ALL, "place")
         self._no_forces = np.zeros((size, 6 * self.model.nbody))
@@ -67,6 +70,8 @@ class RunnerBatch:
         qpos, qvel = states[:, 1 : 1 + m.nq], states[:, 1 + m.nq : 1 + m.nq + m.nv]
         qpos += [rng.uniform(-rules.reset_noise_scale, rules.reset_noise_scale, m.nq) for rng in rngs]
         qvel += [rules.start_velocity(rng, m.nv) for rng in rngs]
+        if self.ranges.table:  # from child streams, which leave Gymnasium's own draws as they are
+            self.engine.set_model(worlds, self.ranges.draw(np.array([rng.spawn(1)[0].integers(2**53) for rng in rngs])))
         self.engine.set_state(worlds, states)
         self._place[worlds] = self.engine.read(worlds, "place")
         self.observation[worlds] = np.hstack(rules.observe(qpos, qvel, self._no_forces[: len(worlds)]))
@@ -98,7 +103,15 @@ class RunnerBatch:
         return self.engine.read(worlds, "qpos"), self.engine.read(worlds, "qvel")
 
 
-class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle):
+class _Curriculum:
+    batch: RunnerBatch
+
+    def set_ranges(self, ranges: object) -> None:
+        """Give some of the model's fields a new [low, high], for the episodes that begin from now on."""
+        self.batch.ranges = self.batch.ranges.changed(ranges)
+
+
+class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle, _Curriculum):
     def __init__(self, runner: str, render_mode: str | None = None, **options: object) -> None:
         EzPickle.__init__(self, runner, render_mode, **options)
         self.batch = batch = RunnerBatch(runner, 1, 1, render_mode, options)
@@ -116,7 +129,7 @@ class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle):
         return self.batch.observation[0].copy(), rewards[0], bool(ended[0]), False, own
 
 
-class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]]):
+class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum):
     def __init__(
         self,
         runner: str,

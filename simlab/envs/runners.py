@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from simlab.arrays import Bools, Floats
-from simlab.envs.config import MAX_STEPS_PER_ACTION
+from simlab.envs.config import MAX_STEPS_PER_ACTION, DeviceName
+from simlab.envs.range_table import RangeTable
 from simlab.errors import BadInput
 from simlab.physics.mujoco_engine import Signal
 from simlab.validation import StrictModel
@@ -30,6 +31,8 @@ class Runner(StrictModel):
     ctrl_cost_weight: float = 0.1
     reset_noise_scale: float = Field(0.1, ge=0)
     exclude_current_positions_from_observation: bool = True
+    device: DeviceName = "cpu"
+    ranges: RangeTable = Field({})
 
     def signals(self, model: mujoco.MjModel) -> dict[str, Signal]:
         """`place` is where the runner is on the ground, and `forces` are those of its contacts."""

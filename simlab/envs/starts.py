@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from simlab.arrays import Floats, Ints
+from simlab.envs.noise import noise_keys
+from simlab.envs.ranges import RANGE_STREAM, Ranges
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.store import Store
 from simlab.envs.task import Start, Task
@@ -22,6 +24,12 @@ class Starts:
         self._spare = np.arange(size, len(store.memory["steps"]))
         self._blank = store.dump(slice(1))
         self.ready: OrderedDict[EpisodeKey, Floats] = OrderedDict()  # the least recently used first
+        self.ranges = Ranges(task.config.ranges, store.engine.get_model(slice(1)), task)
+
+    def set_ranges(self, ranges: object) -> None:
+        if (changed := self.ranges.changed(ranges)).table != self.ranges.table:
+            self.ranges = changed
+            self.ready.clear()
 
     def begin(self, rows: Ints, keys: Sequence[EpisodeKey], upcoming: Iterable[EpisodeKey]) -> None:
         """Begin these episodes. `upcoming` says which are likely to be asked for later."""
@@ -66,10 +74,22 @@ class Starts:
     ) -> None:
         engine = self._store.engine
         self._store.load(rows, np.broadcast_to(self._blank, (len(rows), self._blank.size)))
-        self._task.begin(self._store.worlds(rows), Start(keys, [key.rng() for key in keys], parameters, options))
+        drawn = self.ranges.draw(noise_keys(keys, RANGE_STREAM)) if self.ranges.table else {}
+        drawn = {name: values for name, values in drawn.items() if name not in parameters}
+        declared = {name: values for name, values in drawn.items() if name in self._task.model_parameters.layout.shapes}
+        self._impose(rows, drawn)  # before, for a task that settles or reads its model
+        start = Start(keys, [key.rng() for key in keys], declared | parameters, options)
+        self._task.begin(self._store.worlds(rows), start)
+        self._impose(rows, drawn)  # and after, for one that has drawn its own
         state = engine.get_state(rows)
         state[:, 0] *= 0  # the clock starts now; a world that has already failed stays NaN
         engine.set_state(rows, state)
+
+    def _impose(self, rows: Ints, drawn: dict[str, Floats]) -> None:
+        present = self._store.engine.get_model(rows) if drawn else {}
+        names = [name for name in present if name in drawn and not np.array_equal(drawn[name], present[name])]
+        if names:
+            self._store.engine.set_model(rows, {name: drawn[name] for name in names})
 
 
 def _for_each_world(value: object, size: int, shape: tuple[int, ...], name: str) -> Floats:

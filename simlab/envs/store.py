@@ -9,13 +9,15 @@ from simlab.arrays import Floats, Rows
 from simlab.envs.layout import Layout
 from simlab.envs.task import Task
 from simlab.envs.worlds import Worlds
+from simlab.errors import BadInput
+from simlab.physics.engine import Engine, EngineRequest, engine_request
 
 COUNTERS = ("steps", "dwell", "stop")
 
 
 class Store:
     def __init__(self, task: Task[Any], size: int, threads: int) -> None:
-        self.engine, self._threads = task.make_engine(size, threads), threads
+        self.engine, self._threads = _make_engine(task, size, threads), threads
         self.memory: dict[str, NDArray[Any]] = {name: np.zeros(size, np.int64) for name in COUNTERS}
         self.memory |= {name: np.zeros((size, *shape)) for name, shape in task.memory.shapes.items()}
         self.layout = Layout(**{name: part.shape[1:] for name, part in self._parts(slice(1)).items()})
@@ -41,3 +43,15 @@ class Store:
             **{f"model.{name}": values for name, values in self.engine.get_model(rows).items()},
             "state": self.engine.get_state(rows),
         }
+
+
+def _make_engine(task: Task[Any], size: int, threads: int) -> Engine:
+    config = task.config
+    token = engine_request.set(EngineRequest(config.device, tuple(config.ranges)))
+    try:
+        engine = task.make_engine(size, threads)
+    finally:
+        engine_request.reset(token)
+    if config.device == "cuda" and getattr(engine, "device", "cpu") != "cuda":
+        raise BadInput(f'only the warp engine runs on a GPU, and {task.name} is on another; use device="cpu"')
+    return engine

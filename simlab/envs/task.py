@@ -25,7 +25,7 @@ class Start(NamedTuple):
     keys: Sequence[EpisodeKey]
     rngs: list[np.random.Generator]
     parameters: dict[str, Floats]
-    """Model parameters that the caller gave, to be used as they are."""
+    """Model parameters that the caller gave, or that were drawn from the config's ranges, to be used as they are."""
     options: dict[str, Floats]
 
 

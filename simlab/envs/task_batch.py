@@ -1,7 +1,7 @@
 """A task's episodes, on its engine."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from simlab.envs.batch import (
     all_cores,
     require,
 )
-from simlab.envs.config import with_engine
+from simlab.envs.config import TaskConfig, with_engine
 from simlab.envs.parts import Presentation, part
+from simlab.envs.ranges import Ranges
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.starts import Starts
 from simlab.envs.store import Store
@@ -39,6 +40,9 @@ _inherited: list[Store] = []
 
 
 class TaskBatch(RestorableBatch):
+    config: TaskConfig
+    """The task's, with the ranges that `set_ranges` has given since."""
+
     def __init__(self, task: Task[Any], size: int = 1, threads: int | None = None) -> None:
         super().__init__(task.name, task.config, size, task.observation, task.action_size)
         self.task, self._threads, self.control_period = task, threads, task.clock.control_period
@@ -59,11 +63,20 @@ class TaskBatch(RestorableBatch):
             store = self.store
             self.scene = lambda rows: draw(store.worlds(rows))
 
+    @property
+    def ranges(self) -> Ranges:
+        return self.starts.ranges
+
+    def set_ranges(self, ranges: Mapping[str, object]) -> None:
+        """Give some model parameters other ranges, for the episodes that begin from now on. The rest keep theirs."""
+        self.starts.set_ranges(ranges)
+        self.config = self.config.model_copy(update={"ranges": self.ranges.table})
+
     def stored_config(self) -> dict[str, Any]:
         return with_engine(self.config.plain(), self.engine_name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TaskBatch, (self.task, self.size, self._threads), self.__getstate__()
+        return _rebuilt, (self.task, self.size, self._threads, self.config.ranges), self.__getstate__()
 
     @property
     def time(self) -> Floats:
@@ -82,7 +95,10 @@ class TaskBatch(RestorableBatch):
         self._own_engine()
         task, worlds, engine = self.task, self.worlds, self.store.engine
         parts = self.row_layout.split(saved.rows)
-        task.check_model({name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")})
+        model = {name.removeprefix("model."): parts[name] for name in parts if name.startswith("model.")}
+        for name in self.config.ranges.keys() - task.model_parameters.layout.shapes:
+            self.ranges.known[name].check(model.pop(name), (self.size,))
+        task.check_model(model)
         norms = np.linalg.norm(parts["state"][:, engine.quaternions], axis=2)
         require(np.all(np.abs(norms - 1) < 1e-6, axis=1), "a joint's quaternion is not of unit length")
         self.load(saved)
@@ -170,8 +186,9 @@ class TaskBatch(RestorableBatch):
         """An engine's threads do not survive a fork, so the new process goes on with an engine of its own."""
         if self._process != os.getpid():
             _inherited.append(self.store)
-            state = self.__getstate__()
+            state, ranges = self.__getstate__(), self.config.ranges
             TaskBatch.__init__(self, self.task, self.size, self._threads)
+            self.set_ranges(ranges)
             self.__setstate__(state)
 
     def _upcoming(self, beginning: Sequence[EpisodeKey]) -> Iterator[EpisodeKey]:
@@ -182,6 +199,12 @@ class TaskBatch(RestorableBatch):
                 if (later := key.later(ahead)) not in seen:
                     seen.add(later)
                     yield later
+
+
+def _rebuilt(task: Task[Any], size: int, threads: int | None, ranges: Mapping[str, object]) -> TaskBatch:
+    batch = TaskBatch(task, size, threads)
+    batch.set_ranges(ranges)
+    return batch
 
 
 def _engine_name(task: Task[Any], engine: Engine) -> str:

@@ -1,8 +1,8 @@
 """A pack's frozen parameters, ready to drive an environment."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike
 from simlab.arrays import Floats
 from simlab.envs.config import with_engine
 from simlab.envs.gym_task import GymTask
+from simlab.envs.range_table import is_range
+from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs import manifest
 from simlab.packs.claim import read_claim
 from simlab.packs.manifest import Pack, open_pack
 from simlab.tuning.catalogue import make_problem, stored_problem
+from simlab.tuning.control import ControlProblem
 from simlab.tuning.problem import Problem
 from simlab.validation import finite_array
 
@@ -29,7 +32,7 @@ class Skill:
         self.problem = stored_problem(claim.spec, pack.members)
         self.spec, self.evidence, self.parameters = self.problem.spec, claim.evidence, claim.evidence.parameters
         self._candidate = self.problem.parameters.vector(self.parameters)
-        self.limits = self.problem.limits()
+        self.limits, self._tested = self.problem.limits(), self.problem
         self._controller: Callable[[Floats], Floats] | None = None
         self._worlds = 0
 
@@ -82,12 +85,18 @@ class Skill:
             return [f"Outside the pack's tested limits: it was tested on {self.spec.task}"]
         limits = problem.limits()
         limits = with_engine(limits, problem.engine) if limits.get("engine") == "auto" else limits
+        if isinstance(tested := self._tested, ControlProblem) and (undrawn := tested.ranges.keys() - limits.keys()):
+            drawn = cast(TaskBatch, tested.batches.latest()).ranges.known
+            limits |= {name: np.array(drawn[name].start).tolist() for name in sorted(undrawn)}  # the model's own
         beyond = [
-            f"{name} is {_written(used)}, but was tested at {_written(self.limits.get(name))}"
+            f"{name} is {_written(used)}, but was tested at {self._tested_at(name)}"
             for name, used in limits.items()
             if not _within(used, self.limits.get(name))
         ]
         return [f"Outside the pack's tested limits: {'; '.join(beyond)}"] if beyond else []
+
+    def _tested_at(self, name: str) -> str:
+        return _written(self.limits[name]) if name in self.limits else "its default"
 
 
 def load_skill(path: PathLike) -> Skill:
@@ -96,15 +105,17 @@ def load_skill(path: PathLike) -> Skill:
         return Skill(open_pack(path))
 
 
-def _is_range(limit: object) -> bool:
-    return isinstance(limit, Mapping) and limit.keys() == {"low", "high"}
-
-
 def _within(used: Any, tested: Any) -> bool:
-    if _is_range(used) and _is_range(tested):
-        return bool(tested["low"] <= used["low"] and used["high"] <= tested["high"])
-    return bool(used == tested)
+    if not is_range(tested):
+        return bool(used == tested)
+    low, high = (used["low"], used["high"]) if is_range(used) else (used, used)
+    try:
+        return bool(np.all(np.less_equal(tested["low"], low)) and np.all(np.less_equal(high, tested["high"])))
+    except (TypeError, ValueError):  # no numbers, or those of another model
+        return False
 
 
 def _written(limit: Any) -> str:
-    return f"{limit['low']:g} to {limit['high']:g}" if _is_range(limit) else f"{limit!r:.80}"
+    if is_range(limit):
+        return " to ".join(f"{end!r:.80}" if np.ndim(end) else f"{end:g}" for end in (limit["low"], limit["high"]))
+    return f"{limit!r:.80}"

@@ -7,11 +7,11 @@ from operator import attrgetter
 
 import mujoco
 import numpy as np
-from mujoco.batch import MODEL_FIELDS, Batch
+from mujoco.batch import MODEL_FIELDS
 
-from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput, unknown
-from simlab.physics.engine import Engine
+from simlab.physics.engine import Engine, engine_request
+from simlab.physics.model_fields import with_fields, write_fields
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
 from simlab.physics.threads import MAX_THREADS
@@ -30,7 +30,7 @@ def make_engine(
     engine: str = "auto",
     threads: int = 1,
     parameters: Sequence[str] = (),
-    device: str = "cpu",
+    device: str | None = None,
 ) -> Engine:
     """A batch of worlds of a model, each at rest in its initial pose.
 
@@ -43,11 +43,14 @@ def make_engine(
         parameters: The fields that `set_model` may give each world its own values of: those of `MjModel`, such as
             "body_mass", and "mocap_pos", "mocap_quat", "qfrc_applied", "xfrc_applied" and "eq_active".
         device: "cpu", or "cuda" for the `warp` engine on an NVIDIA GPU, where `threads` has no effect.
+            By default, the CPU; in a task's `make_engine`, its config's `device`.
 
     Raises:
         BadInput: If "warp" or "cuda" is asked for, and the model has a feature that `warp` does not support.
             If "cuda" is asked for, and there is no GPU.
     """
+    request = engine_request.get()
+    device = request.device if device is None else device
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
     if device not in DEVICES:
@@ -57,7 +60,7 @@ def make_engine(
     num_worlds = whole_number(num_worlds, "num_worlds", MAX_WORLDS)
     threads = whole_number(threads, "threads", MAX_THREADS)
     silence_mujoco()
-    description = _describe(mj_model, parameters)
+    description = with_fields(_describe(mj_model, parameters), request.fields)
     if engine != "mujoco":
         models = WorldModels(description, num_worlds)
         feature = unsupported_feature(description, models)
@@ -91,11 +94,4 @@ def _describe(given: mujoco.MjModel | MujocoModel, fields: Sequence[str]) -> Muj
             raise unknown("parameter", field, PER_WORLD)
     data = mujoco.MjData(model) if fields else None
     values = {field: np.copy(attrgetter(field)(data if field in INPUTS else model)) for field in fields}
-    return MujocoModel(model, signals, values, _write_fields)
-
-
-def _write_fields(batch: Batch, ids: Ints, fields: dict[str, Floats]) -> None:
-    for field, values in fields.items():
-        (batch.bind if field in INPUTS else batch.expand)(field)[ids] = values
-    if fields.keys() & mujoco.MjModel._setconst_inputs:
-        batch.set_const(ids)
+    return MujocoModel(model, signals, values, write_fields)

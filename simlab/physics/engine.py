@@ -15,6 +15,27 @@ MAX_STEP_MOTION = 1.0
 lagging_forces = ContextVar("lagging_forces", default=False)
 """Whether new engines read forces as the last step left them, which is how packs of format 1 were made."""
 
+LARGEST_FIELD = 1e12
+MODEL_FIELDS = {
+    **dict.fromkeys(("body_mass", "body_inertia"), 1e-12),
+    **dict.fromkeys(("jnt_stiffness", "dof_armature", "dof_damping", "dof_frictionloss"), 0.0),
+    **dict.fromkeys(("geom_size", "geom_friction"), 0.0),
+    **dict.fromkeys(("body_pos", "body_ipos", "body_gravcomp", "geom_pos", "site_pos"), -LARGEST_FIELD),
+    **dict.fromkeys(("actuator_gear", "actuator_gainprm", "actuator_biasprm"), -LARGEST_FIELD),
+}
+"""The fields of a MuJoCo model that any task's config may give a range, each with its least value."""
+
+
+class EngineRequest(NamedTuple):
+    """What a task's config asks of its engine. `make_engine` reads it, so that the task needs no code for it."""
+
+    device: str = "cpu"
+    fields: tuple[str, ...] = ()
+    """Further parameters, as `simlab.physics.model_fields` names them."""
+
+
+engine_request = ContextVar("engine_request", default=EngineRequest())  # noqa: B039
+
 
 class Motion(NamedTuple):
     """What `advance` did. The next call may reuse these arrays."""

@@ -46,7 +46,7 @@ def freeze_policy(
     if not isinstance(native.batch, TaskBatch):
         raise BadInput(f"{native.batch.name} is a search for parameters, and takes no controller")
     network, scaling, task = read_network(model.policy), read_scaling(env), native.task
-    config, forced = task.config.plain(), part(TrainingDefaults, task).training_config
+    config, forced = native.batch.config.plain(), part(TrainingDefaults, task).training_config
     if any(config[field] != value for field, value in forced.items()):
         raise BadInput(f"the model may have seen the held-out part of {task.name}; train with {forced}")
     training_seeds = _training_seeds(model, native, seeds)

@@ -15,9 +15,11 @@ from simlab.envs.config import TaskConfig
 from simlab.envs.gym_task import GymTask
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.parts import JudgedBy, Presentation, TrainingDefaults, part
+from simlab.envs.range_table import as_limits
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.envs.task_batch import TaskBatch
+from simlab.errors import BadInput
 from simlab.hashing import sha256
 from simlab.tuning.batches import Batches
 from simlab.tuning.evaluation import Evaluation
@@ -37,6 +39,9 @@ class ControlProblem(Problem[TaskConfig]):
         self.controller = find_controller(str(spec.controller), task)
         self.parameters = Parameters(*self.controller.parameters(task), *self._defaults.tuned)
         self.budget, self.in_config = self._defaults.budget, list(self._defaults.tuned.layout.shapes)
+        self.ranges = task.ranges if isinstance(task, GymTask) else task.config.ranges
+        for name in self.ranges.keys() & self.in_config:
+            raise BadInput(f"ranges: {name} is tuned and frozen with the controller, so it cannot also be drawn")
         self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
         self.plots, self.labels = shown.plots, shown.labels
         self.frames = 1 + (task.max_actions if isinstance(task, GymTask) else task.horizon_steps // task.action_steps)
@@ -164,7 +169,9 @@ class ControlProblem(Problem[TaskConfig]):
             "min_return",
             *self.in_config,
         }
-        return self._defaults.limits(self.config.model_dump(mode="json", exclude=incidental))
+        ranges = as_limits(self.ranges)
+        fixed = self.config.model_dump(mode="json", exclude=incidental | ({"ranges"} if ranges else set()))
+        return self._defaults.limits(fixed) | ranges
 
     @property
     def in_training(self) -> "ControlProblem":

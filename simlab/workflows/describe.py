@@ -26,9 +26,10 @@ def describe_task(name: str) -> dict[str, Any]:
         batch, baseline, own, controllers = make_batch(name, 1, 1, None, {}), None, problem.parameters, {}
         observation, action_size = batch.observation_layout, batch.action_size
     config = problem.config
+    values = {name: getattr(config, name) for name in type(config).model_fields} | config.plain()  # some are not stored
     return {
         "summary": TASKS.summary(name),
-        "config": {field: _describe_field(type(config), field, value) for field, value in config.plain().items()},
+        "config": {field: _describe_field(type(config), field, value) for field, value in values.items()},
         "observation": observation.shapes,
         "action_size": action_size,
         "baseline": baseline,

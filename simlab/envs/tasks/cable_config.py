@@ -21,7 +21,7 @@ class CableConfig(TaskConfig):
     defaults: ClassVar[Defaults] = {"timestep": 0.001, "horizon": 6.0, "gain_margin": 1.3}
 
     engine: Literal["warp", "mujoco"] = Field("warp", description="Our kernel, or the reference")
-    device: Literal["cpu", "cuda"] = Field("cpu", description="Where our kernel runs")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="Where our kernel runs")  # always stored
     length: float = Field(0.5, ge=0.01, le=100, description="m")
     radius: float = Field(0.004, ge=1e-4, le=1, description="m")
     points: int = Field(21, ge=5, le=65, description="Along the centre line: one more than the capsules")

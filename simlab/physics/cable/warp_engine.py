@@ -27,6 +27,7 @@ class WarpCable:
     def __init__(self, material: Material, points: int, timestep: float, size: int, threads: int, device: str) -> None:
         processor = open_device(device, advance, "the cable kernel", size, threads)
         self._points, self._all, self.width, joints = points, np.arange(size), processor.width, points - 2
+        self.device = device
         self.quaternions = 1 + np.arange(4 * joints).reshape(joints, 4)
         straight = np.zeros((size, 1 + 7 * joints))
         straight[:, self.quaternions[:, 0]] = 1

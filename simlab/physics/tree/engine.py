@@ -30,7 +30,7 @@ class TreeEngine:
         self._device = open_device(device, advance, "the warp engine", models.size, threads)
         m = models.model
         self._models, self._all = models, np.arange(models.size)
-        self.width = self._device.width
+        self.width, self.device = self._device.width, device
         self._blueprint = Blueprint(description, models, self._device.place)
         self._memory = Memory(self._device, self._blueprint, models)
         self._recorders: dict[tuple[str, tuple[str, ...]], SignalRecorder] = {}
