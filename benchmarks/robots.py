@@ -76,7 +76,7 @@ def bare_work(name: str, worlds: int) -> tuple[mujoco.MjModel, Floats, Floats]:
     envs.reset(seed=0)
     start, targets = batch.worlds.read("position"), []
     for actions in small_actions(*envs.action_space.shape):
-        targets.append(task.act(batch.worlds, actions)[:, -1])
+        targets.append(task.act(batch.worlds, actions)[:, -1].copy())
         envs.step(actions)
     return model, start, np.array(targets)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simlab.arrays import Floats, Rows
 from simlab.envs.layout import Layout
 from simlab.envs.task import Task
-from simlab.envs.worlds import Worlds
+from simlab.envs.worlds import Jobs, Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import Engine, EngineRequest, engine_request
 
@@ -18,12 +18,13 @@ COUNTERS = ("steps", "dwell", "stop")
 class Store:
     def __init__(self, task: Task[Any], size: int, threads: int) -> None:
         self.engine, self._threads = _make_engine(task, size, threads), threads
+        self._jobs: Jobs = {}
         self.memory: dict[str, NDArray[Any]] = {name: np.zeros(size, np.int64) for name in COUNTERS}
         self.memory |= {name: np.zeros((size, *shape)) for name, shape in task.memory.shapes.items()}
         self.layout = Layout(**{name: part.shape[1:] for name, part in self._parts(slice(1)).items()})
 
     def worlds(self, rows: Rows) -> Worlds:
-        return Worlds(self.engine, self.memory, rows, self._threads)
+        return Worlds(self.engine, self.memory, rows, self._threads, self._jobs)
 
     def dump(self, rows: Rows) -> Floats:
         parts = self._parts(rows)

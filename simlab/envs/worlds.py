@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.interruption import check_cancelled
 from simlab.physics.engine import Engine, place
-from simlab.physics.world_kernel import WorldKernel, threads_for
+from simlab.physics.world_kernel import WorldJob, WorldKernel
 
 STEPS_BETWEEN_CHECKS = 10_000_000
+Jobs: TypeAlias = dict[WorldKernel, tuple[WorldJob, Mapping[str, Any]]]
+"""A batch's job for each kernel, and the fixed fields that it was given."""
 
 
 class Worlds:
@@ -22,8 +24,9 @@ class Worlds:
     many of the latest met the success condition; and `stop`, the engine's reason to stop in the last action.
     """
 
-    def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows, threads: int = 1) -> None:
-        self._engine, self._memory, self.rows, self.threads = engine, memory, rows, threads
+    def __init__(self, engine: Engine, memory: dict[str, NDArray[Any]], rows: Rows, threads: int, jobs: Jobs) -> None:
+        self._engine, self._memory, self.rows, self.threads, self._jobs = engine, memory, rows, threads, jobs
+        self._scratch: dict[tuple[str, tuple[int, ...]], NDArray[Any]] = {}
         self._views = {name: array[rows] for name, array in memory.items()} if isinstance(rows, slice) else {}
 
     def __len__(self) -> int:
@@ -40,12 +43,27 @@ class Worlds:
         """An entry for the whole batch, and these worlds' rows in it: for one too large to copy at each action."""
         return self._memory[name], self._indices
 
-    def run(self, kernel: WorldKernel, numbers: int, fields: Mapping[str, Any]) -> None:
-        """Run a kernel that goes through so many numbers. Its job also gets the whole batch's memory, and `rows`."""
-        kernel(len(self), threads_for(numbers, self.threads), {**self._memory, "rows": self._indices, **fields})
+    def scratch(self, name: str, shape: tuple[int, ...], kind: type = float) -> NDArray[Any]:
+        """An array with a row of this shape for each world, for a kernel's results. The next action may reuse it."""
+        if (found := self._scratch.get((name, shape))) is None:
+            found = self._scratch[name, shape] = np.empty((len(self), *shape), kind)
+        return found
+
+    def run(self, kernel: WorldKernel, numbers: int, fixed: Mapping[str, Any], **fields: Any) -> None:
+        """Run a kernel that goes through so many numbers. Its job also gets the whole batch's memory, and `rows`.
+
+        `fixed` is read again only when it is another mapping than last time.
+        """
+        job, given = self._jobs.get(kernel) or (WorldJob(kernel), None)
+        if given is not fixed:
+            job.give({**self._memory, **fixed})
+            self._jobs[kernel] = job, fixed
+        fields["rows"] = rows = self._indices
+        job.give(fields)
+        job.run(len(rows), numbers, self.threads)
 
     def only(self, mask: Bools) -> "Worlds":
-        return Worlds(self._engine, self._memory, self._indices[mask], self.threads)
+        return Worlds(self._engine, self._memory, self._indices[mask], self.threads, self._jobs)
 
     def read(self, signal: str) -> Floats:
         return self._engine.read(self.rows, signal)

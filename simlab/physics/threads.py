@@ -2,10 +2,21 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
 MAX_THREADS = 1024
+WORK_WORTH_A_THREAD = 30_000
+"""About 40 µs. The unit of work is a number that a simple loop goes through."""
+
+
+def threads_for(work: int, most: int) -> int:
+    """How many threads it pays to share this much work among."""
+    return 1 if most == 1 else min(most, 1 + work // WORK_WORTH_A_THREAD)
+
+
+def start_in_background(call: Callable[[], object]) -> Future[object]:
+    return _pool(os.getpid()).submit(call)
 
 
 def run_together(calls: Sequence[Callable[[], object]]) -> None:
@@ -13,7 +24,7 @@ def run_together(calls: Sequence[Callable[[], object]]) -> None:
     if len(calls) == 1:
         calls[0]()
         return
-    others = [_pool(os.getpid()).submit(call) for call in calls[1:]]
+    others = list(map(start_in_background, calls[1:]))
     try:
         calls[0]()
     finally:

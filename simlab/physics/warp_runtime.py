@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import warp as wp
 
@@ -35,22 +35,40 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
         kernel.module.load("cpu", block_dim=1)
 
 
-class CpuLaunch:
-    """A loaded kernel with its arguments. Calling it runs the compiled code.
+class Call(NamedTuple):
+    """The addresses of a compiled kernel and of its two arguments."""
+
+    function: int
+    bounds: int
+    arguments: int
+
+
+class CompiledKernel:
+    """A kernel that is loaded on the CPU, with its arguments. Calling it runs the compiled code on this thread.
 
     Warp's own launch would be recorded, and not run, while any thread captures a graph.
     """
 
-    def __init__(self, kernel: wp.Kernel, threads: int, arguments: Sequence[Any]) -> None:
-        self._launch = wp.launch(kernel, 1, arguments, device="cpu", record_cmd=True)
-        self._launch.set_dim(threads)  # which may be zero
-        bounds, *values = self._launch.params
+    def __init__(self, kernel: wp.Kernel, arguments: Sequence[Any]) -> None:
+        self._source = kernel, arguments
+        launch = wp.launch(kernel, 1, arguments, device="cpu", record_cmd=True)
+        self._bounds, *values = launch.params
         fields = [(argument.label, type(value)) for argument, value in zip(kernel.adj.args, values, strict=True)]
         self.arguments = type("Arguments", (ctypes.Structure,), {"_fields_": fields})(*values)
-        self._compiled, self._addresses = self._launch.hooks.forward, tuple(map(ctypes.byref, (bounds, self.arguments)))
+        self._code, self._function = launch, launch.hooks.forward  # the launch keeps its module loaded
+        self._pointers = ctypes.byref(self._bounds), ctypes.byref(self.arguments)
+        function = ctypes.cast(self._function, ctypes.c_void_p).value or 0
+        self.call = Call(function, ctypes.addressof(self._bounds), ctypes.addressof(self.arguments))
+
+    def another(self) -> "CompiledKernel":
+        return CompiledKernel(*self._source)
+
+    def resize(self, size: int) -> None:
+        """Set how far `wp.tid()` counts."""
+        self._bounds.shape[0] = self._bounds.size = size
 
     def __call__(self) -> None:
-        self._compiled(*self._addresses)
+        self._function(*self._pointers)
 
 
 @contextmanager

@@ -1,80 +1,62 @@
-"""Runs a small Warp kernel in the memory of NumPy arrays, at a cost of a few microseconds for each call."""
+"""Runs a small Warp kernel in the memory of NumPy arrays, at a cost of about a microsecond for each call."""
 
-import ctypes
 import pkgutil
-import threading
 import weakref
-from collections.abc import Callable, Mapping
-from functools import partial
-from itertools import pairwise
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from simlab.physics.threads import run_together
+from simlab.arrays import address_of
+from simlab.physics.threads import threads_for
 
 OPTIONS = {"enable_backward": False, "max_unroll": 8, "fuse_fp": False}
 """For such a kernel's module. With no fused operations, every processor rounds alike."""
-NUMBERS_WORTH_A_THREAD = 64_000
-"""About 0.1 ms of work. Waking a thread costs about half as much."""
 
 
-class WorldKernel(threading.local):
-    """A kernel `(first: int, job: SomeStruct)` that does the work of world `first + wp.tid()`.
+class WorldKernel(NamedTuple):
+    """A kernel `(first: int, job: SomeStruct)` that does the work of world `first + wp.tid()`."""
 
-    It is named as "module:kernel", so that Warp starts only at the first call. Each calling thread has its own job.
+    name: str
+    """As "module:kernel", so that Warp starts only when it is needed."""
+    what: str
+    """Names it while it compiles."""
+
+
+class WorldJob:
+    """A kernel with its job, for one calling thread at a time.
+
+    The caller answers for the arrays' lengths, which the kernel does not check, and keeps the arrays alive.
     """
 
-    def __init__(self, name: str, what: str) -> None:
-        self._name, self._what = name, what
-        self._job: Any = None
-        self._split = (0, 0)  # the worlds and the threads that the shares are made for
-
-    def __call__(self, count: int, threads: int, fields: Mapping[str, Any]) -> None:
-        """Do the work of `count` worlds. The caller answers for the arrays' lengths, which the kernel does not check.
-
-        Each field of the job is the entry of `fields` with its name. Other entries are ignored.
-        """
-        if self._job is None:
-            self._load()
-        for name in self._numbers:
-            setattr(self._job, name, fields[name])
-        for name, array in self._arrays:
-            if array.source() is not fields[name]:
-                array.point_at(fields[name])
-        if self._split != (count, threads):
-            ends = pairwise(count * thread // threads for thread in range(threads + 1))
-            self._split, self._shares = (count, threads), [self._share(first, stop) for first, stop in ends]
-        run_together(self._shares)
-
-    def _load(self) -> None:
+    def __init__(self, kernel: WorldKernel) -> None:
         import warp as wp
 
-        from simlab.physics.warp_runtime import CpuLaunch, load_kernel, warp_lock
+        from simlab.physics.cpu_launcher import CpuLauncher
+        from simlab.physics.warp_runtime import load_kernel, warp_lock
 
-        kernel = pkgutil.resolve_name(self._name)
-        load_kernel(kernel, self._what)
-        struct = kernel.func.__annotations__["job"]
-        job, kinds = struct.ctype(), {name: field.type for name, field in struct.vars.items()}
-        self._numbers = [name for name, kind in kinds.items() if not wp.types.is_array(kind)]
-        arrays = [name for name in kinds if name not in self._numbers]
+        compiled = pkgutil.resolve_name(kernel.name)
+        load_kernel(compiled, kernel.what)
+        struct = compiled.func.__annotations__["job"]
+        self._launch = CpuLauncher(compiled, [struct()])
+        self._job, kinds = self._launch.arguments.job, {name: field.type for name, field in struct.vars.items()}
+        self._numbers = {name for name, kind in kinds.items() if not wp.types.is_array(kind)}
         with warp_lock:
-            self._arrays = [(name, _ArrayField(name, getattr(job, name), kinds[name])) for name in arrays]
-        self._launch, self._blank, self._job = partial(CpuLaunch, kernel), struct(), job
+            arrays = kinds.keys() - self._numbers
+            self._arrays = {name: _ArrayField(name, getattr(self._job, name), kinds[name]) for name in arrays}
 
-    def _share(self, first: int, stop: int) -> Callable[[], None]:
-        launch, job = self._launch(stop - first, [first, self._blank]), self._job
+    def give(self, fields: Mapping[str, Any]) -> None:
+        """Set the job's fields of these names, until they are given again. Other entries are ignored."""
+        for name, value in fields.items():
+            if array := self._arrays.get(name):
+                if array.source() is not value:
+                    array.point_at(value)
+            elif name in self._numbers:
+                setattr(self._job, name, value)
 
-        def run() -> None:
-            launch.arguments.job = job
-            launch()
-
-        return run
-
-
-def threads_for(numbers: int, most: int) -> int:
-    """How many threads it pays to wake, for a kernel that goes through this many numbers."""
-    return min(most, 1 + numbers // NUMBERS_WORTH_A_THREAD)
+    def run(self, worlds: int, numbers: int, threads: int) -> None:
+        """Do the work of so many worlds, which goes through so many numbers, on at most so many threads."""
+        self._launch(worlds, threads_for(numbers, threads))
 
 
 class _ArrayField:
@@ -97,8 +79,4 @@ class _ArrayField:
                 raise TypeError(f"{self._name} must be laid out like {like!r}, and not like {layout}")
             self._field.shape[:axes], self._field.strides[:axes] = array.shape[:axes], array.strides[:axes]
             self._layout = layout
-        if array.flags.carray and array.size:  # the quick way to the same address
-            self._field.data = ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
-        else:
-            self._field.data = array.ctypes.data
-        self.source = weakref.ref(array)
+        self._field.data, self.source = address_of(array), weakref.ref(array)

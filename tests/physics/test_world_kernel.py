@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from simlab.physics.hand.ik import fit_hand
 from simlab.physics.hand.motion import PLAY, POSE, VELOCITY, quaternions
+from simlab.physics.world_kernel import WorldJob
 from simlab.recordings.hand.synthetic import reach_and_grasp
 
 
@@ -60,4 +61,4 @@ def test_a_kernel_runs_while_a_graph_is_captured_as_one_is_for_a_new_newton_engi
 @pytest.mark.parametrize("wrists", [np.zeros((9, 3), np.float32), np.zeros((9, 2)), np.zeros(9), np.zeros((3, 9)).T])
 def test_an_array_that_the_kernel_would_misread_is_refused(motion, wrists):
     with pytest.raises(TypeError, match="frame_wrists"):
-        PLAY(0, 1, motion.frames | {"frame_wrists": wrists})
+        WorldJob(PLAY).give({"frame_wrists": wrists})

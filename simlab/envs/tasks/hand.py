@@ -86,6 +86,7 @@ class HugTracking(Tracking[HandConfig]):
         self.memory = Layout(start=(), squares=4, speeds=len(self._speeds), final_error=(), **self._wrist.memory)
         self._reach = np.repeat([c.max_shift, c.max_offset], [3, VELOCITY - 3])
         self._rules = motion.frames | {
+            **self._wrist.rules,
             "timestep": c.timestep,
             "wrist_p95": c.wrist_p95,
             "before_dwell": self.horizon_steps - self.dwell_steps,
@@ -141,17 +142,18 @@ class HugTracking(Tracking[HandConfig]):
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
         times = self._times(worlds, np.arange(1, self.action_steps + 1))
-        return self.motion.displaced(times, np.clip(actions, -1, 1) * self._reach, worlds.threads)
+        targets = worlds.scratch("targets", (self.action_steps, POSE))
+        return self.motion.displaced(times, np.clip(actions, -1, 1) * self._reach, worlds.threads, targets)
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         c, position, velocity = self.config, signals["position"], signals["velocity"]
         times = self._times(worlds, np.arange(1 - position.shape[1], 1))
-        slots = self._wrist.slots(worlds, position.shape[:2])
+        self._wrist.check(worlds, position.shape)
         (wrist, fingers), holding = np.empty((2, len(worlds))), np.empty(times.shape, bool)
         seen = {"wrists": position[..., :3], "turns": quaternions(position), "rates": triples(velocity)}
         results = {"wrist_rmse": wrist, "finger_rmse": fingers, "holding": holding}
-        worlds.run(SCORE, position.size + velocity.size, dict(self._rules, times=times, slots=slots, **seen, **results))
-        self._wrist.make_room(worlds, slots)
+        worlds.run(SCORE, position.size + velocity.size, self._rules, times=times, **seen, **results)
+        self._wrist.make_room(worlds)
         return Score({"wrist": -wrist, "fingers": -fingers * (c.wrist_rmse / c.finger_rmse)}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:

@@ -4,7 +4,7 @@ from math import comb
 
 import warp as wp
 
-from simlab.envs.tasks.robot_kernels import larger
+from simlab.envs.tasks.robot_kernels import larger, slot_start
 from simlab.physics.hand.motion import JOINTS
 from simlab.physics.hand.playback import between, frame_before, share_after
 from simlab.physics.world_kernel import OPTIONS
@@ -49,12 +49,13 @@ class HandScoring:
     timestep: F
     wrist_p95: F
     before_dwell: wp.int64  # the last step that `final_error` leaves out
+    action_steps: int
+    slots: int
 
     times: wp.array2d[F]  # (worlds, steps)
     wrists: wp.array2d[wp.vec3d]
     turns: wp.array3d[wp.vec4d]  # (worlds, steps, joints)
     rates: wp.array3d[wp.vec3d]  # the wrist's velocity, each joint's, and the ball's
-    slots: wp.array[wp.int64]  # where each world's errors go in `wrist_largest`
     wrist_rmse: wp.array[F]  # the results, over these steps
     finger_rmse: wp.array[F]
     holding: wp.array2d[wp.bool]
@@ -64,6 +65,7 @@ class HandScoring:
 def score(first: int, job: HandScoring) -> None:
     world = first + wp.tid()
     row, steps, fingers = int(job.rows[world]), job.times.shape[1], F(JOINTS - 1)
+    slot = slot_start(job.steps[row], job.action_steps, job.slots)
     wrist_squares, wrist_angles, finger_angles, wrist_slips, finger_slips = F(0.0), F(0.0), F(0.0), F(0.0), F(0.0)
     wrist_speed, joint_speed, ball_speed = F(0.0), F(0.0), F(0.0)  # all squared
     for step in range(steps):
@@ -87,7 +89,7 @@ def score(first: int, job: HandScoring) -> None:
         if job.speeds.shape[1] > 2:
             ball_speed = larger(ball_speed, wp.length_sq(rates[1 + JOINTS]))
 
-        job.wrist_largest[row, int(job.slots[world]) + step] = error
+        job.wrist_largest[row, slot + step] = error
         job.holding[world, step] = error <= job.wrist_p95
         if int(job.steps[row]) - steps + 1 + step > int(job.before_dwell) or wp.isnan(error):
             job.final_error[row] = larger(job.final_error[row], error)

@@ -23,6 +23,12 @@ def _quick_max(a: F, b: F) -> F:
     return wp.where(b > a, b, a)
 
 
+@wp.func
+def slot_start(steps: wp.int64, action_steps: int, slots: int) -> int:
+    """For a `PooledError`: how many steps' errors lie before those of the action that ended at `steps`."""
+    return (int(steps) // action_steps - 1 + slots) % slots * action_steps
+
+
 @wp.struct
 class Aim:
     rows: wp.array[wp.int64]
@@ -69,10 +75,11 @@ class JointScoring:
     joint_p95: wp.array[F]  # empty if joints are not judged one by one
     p95: F
     before_dwell: wp.int64  # the last step that `final_error` leaves out
+    action_steps: int
+    slots: int
 
     position: wp.array3d[F]  # (worlds, steps, columns)
     velocity: wp.array3d[F]
-    slots: wp.array[wp.int64]  # where each world's errors go in `error_largest`
     reward: wp.array[F]  # the results
     holding: wp.array2d[wp.bool]
 
@@ -80,7 +87,8 @@ class JointScoring:
 @wp.kernel
 def score(first: int, job: JointScoring) -> None:
     world = first + wp.tid()
-    row, slot = int(job.rows[world]), int(job.slots[world])
+    row = int(job.rows[world])
+    slot = slot_start(job.steps[row], job.action_steps, job.slots) * job.home.shape[0]
     steps, joints, last = job.position.shape[1], job.home.shape[0], job.offsets.shape[0] - 1
     start, offsets, velocities = int(job.steps[row]) - steps + 1, job.offsets, job.velocities
     positions, speeds, errors = job.position[world], job.velocity[world], job.error_largest[row]

@@ -87,6 +87,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         errors = self._error.memory | (self._each.memory if self._each else {})
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **errors)
         self._rules = self.reference._asdict() | {
+            **self._error.rules,
             "driven": self._driven,
             "max_offset": config.max_offset,
             "p95": config.p95,
@@ -141,19 +142,20 @@ class JointTracking(Tracking[JointTrackingConfig]):
         worlds.place(self._start)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
-        targets = np.empty((len(worlds), self.action_steps, self.action_size))
+        targets = worlds.scratch("targets", (self.action_steps, self.action_size))
         actions = np.asarray(actions, np.float64).reshape(len(targets), self.action_size)
-        worlds.run(AIM, targets.size, dict(self._rules, actions=actions, targets=targets))
+        worlds.run(AIM, targets.size, self._rules, actions=actions, targets=targets)
         return targets
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         position, velocity = np.asarray(signals["position"], np.float64), np.asarray(signals["velocity"], np.float64)
-        reward, holding = np.empty(len(position)), np.empty(position.shape[:2], bool)
-        slots = self._error.slots(worlds, holding.shape)
-        job = dict(self._rules, position=position, velocity=velocity, slots=slots, reward=reward, holding=holding)
-        worlds.run(SCORE, position.size + velocity.size, job)
-        self._error.make_room(worlds, slots)
-        return Score({"tracking": reward}, holding)
+        reward, holding = worlds.scratch("reward", ()), worlds.scratch("holding", position.shape[1:2], bool)
+        self._error.check(worlds, position.shape)
+        worlds.run(
+            SCORE, 2 * position.size, self._rules, position=position, velocity=velocity, reward=reward, holding=holding
+        )
+        self._error.make_room(worlds)
+        return Score({"tracking": reward.copy()}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
         wanted, wanted_velocity = self._wanted(worlds), self.reference.velocity(worlds["steps"], worlds["scale"])

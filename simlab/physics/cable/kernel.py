@@ -7,7 +7,19 @@ from simlab.physics.cable.contact import search
 from simlab.physics.cable.dynamics import accelerate, articulate, find_signals, place_links
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL
 from simlab.physics.simd.algebra import Vec
-from simlab.physics.simd.job import NAN, Job, clear_state, load_controls, load_states, rows_of, workspace_offset
+from simlab.physics.simd.job import (
+    NAN,
+    NOWHERE,
+    Group,
+    Job,
+    clear_states,
+    first_turn,
+    group_at,
+    load_controls,
+    load_states,
+    next_turn,
+    workspace_offset,
+)
 from simlab.physics.simd.lanes import (
     F,
     Lane,
@@ -17,12 +29,13 @@ from simlab.physics.simd.lanes import (
     element,
     inline,
     less,
-    load_row,
+    load_rows,
+    pick,
     plus,
-    set_element,
-    store_row,
+    store_rows,
     width,
 )
+from simlab.physics.simd.rotations import vec_at
 
 wp.set_module_options(build_options())
 
@@ -37,58 +50,48 @@ class Cables:
 
 
 @inline
-def _load(cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], first: int, count: int) -> None:
-    load_states(job, d.everything, first, count)
-    for lane in range(count):
-        load_row(cables.mechanics, int(job.worlds[first + lane]), d.everything, job.states.shape[1], lane)
-
-
-@inline
-def _store_row(table: wp.array2d[F], world: int, lanes: wp.array[Lane], lane: int, stop: int) -> None:
-    if stop == NUMERICAL:
-        for n in range(table.shape[1]):
-            table[world, n] = NAN
-    else:
-        store_row(table, world, lanes, 0, lane)
+def _record(job: wp.ref[Job], rows: Lane, record: int, tip: Vec) -> None:
+    for lane in range(width()):
+        row = int(element(rows, lane)) * job.order[0].recorded + record
+        if row >= 0:
+            job.signals[row, 0] = element(tip.x, lane)
+            job.signals[row, 1] = element(tip.y, lane)
+            job.signals[row, 2] = element(tip.z, lane)
 
 
 @inline
 def _store(
-    cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], row: int, lane: int, step: int, stop: int
+    cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], group: Group, step: int, stop: Lane, tip: Vec
 ) -> None:
-    world, taken = int(job.worlds[row]), wp.where(stop == NUMERICAL, 0, step)
-    time = plus(d.time[0], each(F(step)), cables.timestep)
-    set_element(d.time[0], lane, element(time, lane))
-    _store_row(job.states, world, d.everything, lane, stop)
-    _store_row(cables.tip_velocity, world, d.tip_velocity, lane, stop)
-    _store_row(cables.points, world, d.points, lane, stop)
-    for later in range(taken, job.order[0].recorded):
-        for axis in range(3):
-            job.signals[row, later, axis] = cables.points[world, cables.points.shape[1] - 3 + axis]
-    job.steps[row] = wp.int64(taken)
-    job.stop[row] = wp.int64(stop)
+    """The worlds of a group that have come to this step, and no further. One that has failed is all NaN."""
+    failed = less(float(CONTACT), stop) & ~less(group.rows, 0.0)
+    find_signals(d, tip)
+    d.time[0] = pick(less(group.rows, 0.0), d.time[0], plus(d.time[0], each(F(step)), cables.timestep))
+    if anywhere(failed):
+        clear_states(job, d.everything, failed)
+        for n in range(d.points.shape[0]):
+            d.points[n] = pick(failed, NAN, d.points[n])
+            d.tip_velocity[n % 3] = pick(failed, NAN, d.tip_velocity[n % 3])
+    store_rows(job.states, group.worlds, d.everything, 0)
+    store_rows(cables.tip_velocity, group.worlds, d.tip_velocity, 0)
+    store_rows(cables.points, group.worlds, d.points, 0)
+    last = vec_at(d.points, d.points.shape[0] - 3)
+    for record in range(wp.where(anywhere(failed), 0, step), job.order[0].recorded):
+        _record(job, pick(failed | less(each(F(step)), F(record + 1)), group.rows, NOWHERE), record, last)
+    for lane in range(width()):
+        row = int(element(group.rows, lane))
+        if row >= 0:
+            job.steps[row] = wp.int64(element(pick(failed, 0.0, F(step)), lane))
+            job.stop[row] = wp.int64(element(stop, lane))
 
 
 @inline
-def _record(job: wp.ref[Job], row: int, lane: int, record: int, tip: Vec) -> None:
-    job.signals[row, record, 0] = element(tip.x, lane)
-    job.signals[row, record, 1] = element(tip.y, lane)
-    job.signals[row, record, 2] = element(tip.z, lane)
-
-
-@inline
-def _reason_to_stop(motion: F, overlapping: F) -> int:
-    if not motion < F(MAX_STEP_MOTION * MAX_STEP_MOTION):
-        return NUMERICAL
-    return wp.where(overlapping > F(0.0), CONTACT, NO_STOP)
-
-
-@inline
-def _advance_group(cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], first: int, count: int) -> None:
+def _advance_group(cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], group: Group) -> None:
     """It records the tips after every step or none."""
     order = job.order[0]
-    _load(cables, job, d, first, count)
-    running = (1 << count) - 1  # a bit for each lane
+    load_states(job, d.everything, group)
+    load_rows(cables.mechanics, group.worlds, d.everything, job.states.shape[1])
+    running = ~less(group.rows, 0.0)
     motion = d.time[0] * 0.0  # NaN for a cable that has failed before
     overlapping = Lane()
     safe_drift = Lane()
@@ -96,34 +99,31 @@ def _advance_group(cables: wp.ref[Cables], job: wp.ref[Job], d: wp.ref[Chain], f
         tip, drift = place_links(d)
         if step == 0 or anywhere(less(safe_drift, drift)):
             overlapping, safe_drift = search(d)
+        if step > 0 and step <= order.recorded:
+            _record(job, pick(running, group.rows, NOWHERE), step - 1, tip)
 
-        was_running = int(running)
-        for lane in range(count):
-            if running & (1 << lane) != 0:
-                if step > 0 and step <= order.recorded:
-                    _record(job, first + lane, lane, step - 1, tip)
-                stop = _reason_to_stop(element(motion, lane), element(overlapping, lane))
-                if stop != NO_STOP or step == order.steps:
-                    if running == was_running:  # once, for all that stop at this step
-                        find_signals(d, tip)
-                    _store(cables, job, d, first + lane, lane, step, stop)
-                    running -= 1 << lane
-                    if step < order.steps:
-                        clear_state(job, d.everything, lane)
-        if running == 0:
-            return
-        load_controls(job, d.force, first, count, step)
+        stop = pick(less(0.0, overlapping), float(CONTACT), float(NO_STOP))
+        stop = pick(less(motion, F(MAX_STEP_MOTION * MAX_STEP_MOTION)), stop, float(NUMERICAL))
+        ending = running & less(wp.where(step < order.steps, 0.0, -1.0), stop)
+        if anywhere(ending):
+            ended = Group(pick(ending, group.rows, NOWHERE), pick(ending, group.worlds, NOWHERE))
+            _store(cables, job, d, ended, step, stop, tip)
+            running = running & ~ending
+            if not anywhere(running):
+                return
+            clear_states(job, d.everything, ending)
+        load_controls(job, d.force, group, step)
         articulate(d, cables.timestep)
         motion = accelerate(d, cables.timestep)
 
 
 @wp.kernel
-def advance(batch: Cables, workspace: Chain, arguments: Job, first_thread: int) -> None:
+def advance(first: int, batch: Cables, workspace: Chain, arguments: Job) -> None:
     cables = batch
     d = workspace
     job = arguments
-    thread = first_thread + wp.tid()
-    move_to(d, workspace_offset(job, thread))
-    start, end = rows_of(job, thread)
-    for first in range(start, end, width()):
-        _advance_group(cables, job, d, first, wp.min(width(), end - first))
+    move_to(d, workspace_offset(job, first + wp.tid()))
+    turn = first_turn(first + wp.tid())
+    while turn < job.order[0].worlds:
+        _advance_group(cables, job, d, group_at(job, turn))
+        turn = next_turn(job)

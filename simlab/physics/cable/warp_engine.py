@@ -15,6 +15,9 @@ from simlab.physics.simd.devices import open_device
 from simlab.physics.simd.launcher import Launcher
 from simlab.physics.simd.workspaces import Workspaces
 
+POINT_COST = 8
+"""Of a step, in the units of `threads_for`."""
+
 
 class WarpCable:
     """An `Engine`. Controls are the force on the tip, in newtons and world axes. It stops at self-contact.
@@ -45,7 +48,7 @@ class WarpCable:
         cables.timestep, cables.mechanics = timestep, self._mechanics.array
         cables.tip_velocity, cables.points = velocity.array, positions.array
         workspaces = Workspaces(processor, Chain, chain_lengths(points))
-        self._launcher = Launcher(processor, workspaces, self._states, controls=3, columns=3, cost=points)
+        self._launcher = Launcher(processor, workspaces, self._states, columns=3, cost=POINT_COST * points)
         self._launcher.bind(cables)
         self.set_model(slice(None), material._asdict())
 
@@ -74,7 +77,10 @@ class WarpCable:
                 raise unknown("signal to record", signal, ["tip_position"])
         if (rows := controls.shape[1]) not in (1, steps):
             raise BadInput(f"controls for {steps} steps need 1 or {steps} rows for each world, not {rows}")
-        tips, taken, stop = self._launcher.run(self._all[worlds], controls, steps, steps if signals else 0)
+        chosen = self._all[worlds]
+        if controls.shape != (shape := (len(chosen), rows, 3)):
+            controls = np.broadcast_to(controls, shape)
+        tips, taken, stop = self._launcher.run(chosen, controls, steps, steps if signals else 0)
         return Motion({"tip_position": tips} if signals else {}, taken, stop)
 
     def read(self, worlds: Rows, signal: str) -> Floats:

@@ -4,6 +4,7 @@ A pose is the wrist's position, then 16 quaternions (w, x, y, z): the wrist's, a
 outward. A velocity is the wrist's, then each of those joints' angular velocity in its own axes.
 """
 
+import threading
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.spatial.transform import Rotation
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.npz import read_npz, write_npz
-from simlab.physics.world_kernel import WorldKernel, threads_for
+from simlab.physics.world_kernel import WorldJob, WorldKernel
 from simlab.recordings.hand.anatomy import Skeleton
 from simlab.recordings.hand.landmarks import BALL_MASSES, MAX_DISTANCE, MAX_FRAMES, Ball, HandRepairs
 from simlab.validation import finite_array
@@ -23,6 +24,7 @@ POSE, VELOCITY = 3 + 4 * JOINTS, 3 + 3 * JOINTS
 BONE_LENGTHS = (0.001, 0.2)
 """m"""
 PLAY = WorldKernel("simlab.physics.hand.playback:play", "the hand's playback")
+_own = threading.local()
 
 
 class HandMotion:
@@ -49,9 +51,10 @@ class HandMotion:
         """(..., POSE), between the frames on either side of each time."""
         return self._play(np.reshape(times, (-1, 1)), np.zeros((0, VELOCITY)), 1).reshape(*np.shape(times), POSE)
 
-    def displaced(self, times: Floats, offsets: Floats, threads: int = 1) -> Floats:
+    def displaced(self, times: Floats, offsets: Floats, threads: int = 1, out: Floats | None = None) -> Floats:
         """The poses at times (worlds, steps), moved by offsets (worlds, VELOCITY) that are laid out as a velocity."""
-        return self._play(times, np.ascontiguousarray(offsets, np.float64).reshape(len(times), VELOCITY), threads)
+        offsets = np.ascontiguousarray(offsets, np.float64).reshape(len(times), VELOCITY)
+        return self._play(times, offsets, threads, out)
 
     def velocity(self, times: Floats) -> Floats:
         return self._velocities[np.searchsorted(self.time[1:-1], times)]
@@ -92,11 +95,14 @@ class HandMotion:
         counts = checked("repairs", (len(HandRepairs._fields),), 0, 1e9) if "repairs" in arrays else ()
         return cls(time, poses, skeleton, ball, checked("miss", (2,), 0, 1e9), HandRepairs(*map(int, counts)))
 
-    def _play(self, times: Floats, offsets: Floats, threads: int) -> Floats:
-        poses = np.empty((*times.shape, POSE))
+    def _play(self, times: Floats, offsets: Floats, threads: int, out: Floats | None = None) -> Floats:
+        poses = np.empty((*times.shape, POSE)) if out is None else out.reshape(*times.shape, POSE)
         job = {"times": np.asarray(times, np.float64), "offsets": triples(offsets)}
         results = {"wrists": poses[..., :3], "turns": quaternions(poses)}
-        PLAY(len(times), threads_for(poses.size, threads), self.frames | job | results)
+        if not hasattr(_own, "player"):
+            _own.player = WorldJob(PLAY)
+        _own.player.give(self.frames | job | results)
+        _own.player.run(len(times), poses.size, threads)
         return poses
 
 

@@ -7,22 +7,20 @@ import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
-from simlab.arrays import Rows
+from simlab.arrays import Floats, Rows, address_of
 from simlab.errors import BadInput
+from simlab.physics.cpu_launcher import CpuLauncher
 from simlab.physics.simd.lanes import LANES, F
-from simlab.physics.threads import run_together
-from simlab.physics.warp_runtime import CpuLaunch, load_kernel, loading_kernels, start_warp
-
-WORK_WORTH_A_THREAD = 10_000
-"""In steps of one dof of the general kernel. Waking a CPU thread costs about half as much."""
+from simlab.physics.threads import threads_for
+from simlab.physics.warp_runtime import load_kernel, loading_kernels, start_warp
 
 MAX_GPU_THREADS = 65_536
 MAX_GPU_WORKSPACE_BYTES = 2**31
 """Of all an engine's workspaces. Past either limit, each thread takes several worlds in turn."""
 GPU_BLOCK = 32
 
-Launch: TypeAlias = Callable[[int], None]
-"""Runs a kernel on so many threads."""
+Launch: TypeAlias = Callable[[int, Sequence["Buffer"], Sequence[tuple["Buffer", int]]], None]
+"""Runs a kernel on so many threads. It reads the first buffers, and writes so many rows of each of the others."""
 
 
 class Buffer:
@@ -36,6 +34,11 @@ class Buffer:
         """Call it after writing these rows of `host`."""
         if self._copied and len(values := self.host[rows]):
             wp.copy(self._rows(rows), wp.array(values, dtype=self.array.dtype, device=self.array.device))
+
+    def write(self, values: NDArray[Any]) -> None:
+        """Set the first rows."""
+        self.host[: len(values)] = values
+        self.send(slice(len(values)))
 
     def fetch(self, rows: Rows) -> None:
         """Call it before reading rows of `host` that a kernel may have written."""
@@ -67,12 +70,19 @@ class Cpu:
         start = -memory.ctypes.data % 64 // 8
         return self.buffer(memory[start : start - LANES].reshape(self._threads, -1)).array
 
-    def threads_for(self, worlds: int, work: int, workspaces: int) -> int:
-        return min(workspaces, 1 + work // WORK_WORTH_A_THREAD, -(-worlds // LANES))
+    def team_for(self, worlds: int, work: int, workspaces: int) -> tuple[int, int]:
+        """How many threads to use, and how many worlds they take at first."""
+        threads = 1 if worlds <= LANES else threads_for(work, min(workspaces, -(-worlds // LANES)))
+        return threads, threads * LANES
+
+    def lend(self, values: Floats) -> int:
+        """An address at which a kernel finds these numbers, until the next call."""
+        self._lent = np.ascontiguousarray(values, np.float64)
+        return address_of(self._lent)
 
     def prepare(self, arguments: Sequence[Any]) -> Launch:
-        launches = [CpuLaunch(self._kernel, 1, [*arguments, thread]) for thread in range(self._threads)]
-        return lambda threads: run_together(launches[:threads])
+        launch = CpuLauncher(self._kernel, arguments)
+        return lambda threads, read, written: launch(threads, threads)
 
 
 class Gpu:
@@ -93,11 +103,23 @@ class Gpu:
         wanted, room = -(-min(self._worlds, MAX_GPU_THREADS) // LANES), MAX_GPU_WORKSPACE_BYTES // (8 * LANES * lanes)
         return wp.zeros((max(min(wanted, room), 1), lanes * LANES), F, self.place)
 
-    def threads_for(self, worlds: int, work: int, workspaces: int) -> int:
-        return min(workspaces * LANES, worlds)
+    def team_for(self, worlds: int, work: int, workspaces: int) -> tuple[int, int]:
+        threads = min(workspaces * LANES, worlds)
+        return threads, threads
+
+    def lend(self, values: Floats) -> int:
+        self._lent = self.buffer(np.ascontiguousarray(values, np.float64))
+        return self._lent.array.ptr or 0
 
     def prepare(self, arguments: Sequence[Any]) -> Launch:
-        return lambda threads: wp.launch(self._kernel, threads, [*arguments, 0], device=self.place, block_dim=GPU_BLOCK)
+        def launch(threads: int, read: Sequence[Buffer], written: Sequence[tuple[Buffer, int]]) -> None:
+            for buffer in read:
+                buffer.send(slice(None))
+            wp.launch(self._kernel, threads, [0, *arguments], device=self.place, block_dim=GPU_BLOCK)
+            for buffer, rows in written:
+                buffer.fetch(slice(rows))
+
+        return launch
 
 
 Device: TypeAlias = Cpu | Gpu

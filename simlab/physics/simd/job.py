@@ -4,20 +4,39 @@ from math import nan
 
 import warp as wp
 
-from simlab.physics.simd.lanes import LANES, F, Lane, each, inline, load_row, set_element, width
+from simlab.physics.simd.lanes import (
+    LANES,
+    F,
+    Lane,
+    Mask,
+    anywhere,
+    claim,
+    each,
+    inline,
+    less,
+    load_rows,
+    pick,
+    plus,
+    set_element,
+    width,
+)
 
 NAN = F(nan)
+NOWHERE = -1.0
+"""The row of a lane that holds no world."""
 
 
 @wp.struct
 class Order:
     """What changes from one launch to the next."""
 
+    claimed: int  # how many of the worlds have been given to a thread; it comes first, for `claim`
     worlds: int
     steps: int
-    control_rows: int  # 1 to hold the controls
     recorded: int  # how many of the last steps have their signals recorded
-    threads: int
+    control_rows: int  # 1 to hold the controls
+    _unused: int
+    controls: wp.uint64  # the address of (worlds · control_rows, controls) numbers
 
 
 @wp.struct
@@ -25,12 +44,20 @@ class Job:
     order: wp.array[Order]
     group_bytes: wp.int64  # the size of one workspace
     states: wp.array2d[F]  # a row for each world of the batch, which fills the first lanes of a workspace
+    queue: wp.array[wp.int64]  # the rows below, in the order in which they are taken
     # With a row for each world of this job.
     worlds: wp.array[wp.int64]
-    controls: wp.array3d[F]
-    signals: wp.array3d[F]
     steps: wp.array[wp.int64]
     stop: wp.array[wp.int64]
+    signals: wp.array2d[F]  # with `recorded` rows for each
+
+
+@wp.struct
+class Group:
+    """Which worlds a thread's lanes hold."""
+
+    rows: Lane  # of the job
+    worlds: Lane  # of the batch
 
 
 @inline
@@ -41,33 +68,44 @@ def workspace_offset(job: wp.ref[Job], thread: int) -> wp.int64:
 
 
 @inline
-def rows_of(job: wp.ref[Job], thread: int) -> tuple[int, int]:
-    """Where a thread's run of the job's worlds starts and ends. It starts with a whole group."""
-    order = job.order[0]
-    groups = (order.worlds + width() - 1) // width()
-    share = (groups + order.threads - 1) // order.threads * width()
-    return thread * share, wp.min((thread + 1) * share, order.worlds)
+def first_turn(thread: int) -> int:
+    """Where in the queue a thread's first group starts."""
+    return thread * width()
 
 
 @inline
-def load_states(job: wp.ref[Job], lanes: wp.array[Lane], first: int, count: int) -> None:
+def next_turn(job: wp.ref[Job]) -> int:
+    """Likewise for each later one. A thread that has had light work takes more."""
+    return claim(job.order.ptr, width())
+
+
+@inline
+def group_at(job: wp.ref[Job], turn: int) -> Group:
+    rows = each(NOWHERE)
+    worlds = each(NOWHERE)
+    for lane in range(wp.min(width(), job.order[0].worlds - turn)):
+        set_element(rows, lane, F(job.queue[turn + lane]))
+        set_element(worlds, lane, F(job.worlds[int(job.queue[turn + lane])]))
+    return Group(rows, worlds)
+
+
+@inline
+def clear_states(job: wp.ref[Job], lanes: wp.array[Lane], gone: Mask) -> None:
     """A lane that holds no world holds NaN. That fails every comparison, so it asks for no work."""
-    if count < width():
+    if anywhere(gone):
         for n in range(job.states.shape[1]):
-            lanes[n] = each(NAN)
-    for lane in range(count):
-        load_row(job.states, int(job.worlds[first + lane]), lanes, 0, lane)
+            lanes[n] = pick(gone, NAN, lanes[n])
 
 
 @inline
-def clear_state(job: wp.ref[Job], lanes: wp.array[Lane], lane: int) -> None:
-    for n in range(job.states.shape[1]):
-        set_element(lanes[n], lane, NAN)
+def load_states(job: wp.ref[Job], lanes: wp.array[Lane], group: Group) -> None:
+    load_rows(job.states, group.worlds, lanes, 0)
+    clear_states(job, lanes, less(group.rows, 0.0))
 
 
 @inline
-def load_controls(job: wp.ref[Job], controls: wp.array[Lane], first: int, count: int, step: int) -> None:
-    if step < wp.min(job.order[0].steps, job.order[0].control_rows):
-        for lane in range(count):
-            for u in range(controls.shape[0]):
-                set_element(controls[u], lane, job.controls[first + lane, step, u])
+def load_controls(job: wp.ref[Job], controls: wp.array[Lane], group: Group, step: int) -> None:
+    order = job.order[0]
+    if step < wp.min(order.steps, order.control_rows):
+        table = wp.array(ptr=order.controls, shape=(order.worlds * order.control_rows, controls.shape[0]), dtype=F)
+        load_rows(table, plus(F(step), group.rows, F(order.control_rows)), controls, 0)

@@ -1,4 +1,4 @@
-"""Launches a kernel on a device, with a share of the worlds on each thread."""
+"""Gives a physics kernel its job, on any device."""
 
 from typing import Any
 
@@ -12,56 +12,62 @@ from simlab.physics.simd.workspaces import Workspaces
 
 
 class Launcher:
-    """For a kernel whose arguments are its own, then a workspace, a `Job` and the number of its first thread.
+    """For a kernel whose arguments are the number of its first thread, its own, a workspace and a `Job`.
 
     It keeps its buffers, and its launches ready to replay.
 
     Args:
         states: A row for each world of the batch.
-        controls: How many a world has.
         columns: How many numbers the kernel records for a step.
-        cost: Of one world's step, in the units of `WORK_WORTH_A_THREAD`.
+        cost: Of one world's step, in the units of `threads_for`.
     """
 
-    def __init__(
-        self, device: Device, workspaces: Workspaces, states: Buffer, controls: int, columns: int, cost: int
-    ) -> None:
+    def __init__(self, device: Device, workspaces: Workspaces, states: Buffer, columns: int, cost: int) -> None:
         self._device, self._workspaces, self._cost, size = device, workspaces, cost, len(states.host)
         self._order = device.buffer(np.zeros(1, Order.numpy_dtype()), Order)  # type: ignore[attr-defined]
-        self._worlds, self._steps, self._stop = (device.buffer(np.zeros(size, np.int64), wp.int64) for _ in range(3))
-        self._controls, self._signals = (device.buffer(np.zeros((size, 1, width))) for width in (controls, columns))
+        self._queue, self._worlds, self._steps, self._stop = (
+            device.buffer(np.arange(size, dtype=np.int64), wp.int64) for _ in range(4)
+        )
+        self._signals = device.buffer(np.zeros((size, columns)))
+        self._shape, self._listed = (-1, -1), np.zeros(0, np.int64)  # as they were in the last run
         job = self._job = Job()
         job.order, job.group_bytes, job.states = self._order.array, workspaces.group_bytes, states.array
-        job.worlds, job.steps, job.stop = self._worlds.array, self._steps.array, self._stop.array
+        job.queue, job.worlds = self._queue.array, self._worlds.array
+        job.steps, job.stop = self._steps.array, self._stop.array
 
     def bind(self, *arguments: Any) -> None:
         """Give the kernel its own arguments: before the first run, and again whenever one changes."""
-        self._arguments = arguments
-        self._job.controls, self._job.signals = self._controls.array, self._signals.array
+        self._arguments, self._job.signals = arguments, self._signals.array
         self._launch = self._device.prepare([*arguments, self._workspaces.first, self._job])
 
-    def run(self, worlds: Ints, controls: Floats | None, steps: int, recorded: int) -> tuple[Floats, Ints, Ints]:
+    def run(
+        self, worlds: Ints, controls: Floats | None, steps: int, recorded: int, queue: Ints | None = None
+    ) -> tuple[Floats, Ints, Ints]:
         """Returns the signals as (worlds, recorded, columns), and each world's steps and reason to stop.
 
-        The next run reuses these arrays.
+        The next run reuses these arrays. `controls` are (worlds, steps or 1, all controls). `queue` is the order in
+        which to take the worlds; give it in every run or in none.
         """
-        count, rows = len(worlds), 0 if controls is None else controls.shape[1]
-        if rows > self._controls.host.shape[1] or recorded > self._signals.host.shape[1]:
-            self._controls, self._signals = self._grown(self._controls, rows), self._grown(self._signals, recorded)
-            self.bind(*self._arguments)
-        used = slice(count)
-        if threads := self._device.threads_for(count, count * steps * self._cost, self._workspaces.count):
-            self._order.host[0] = count, steps, rows, recorded, threads
-            self._worlds.host[used] = worlds
-            if controls is not None:
-                self._controls.host[used, :rows] = controls
-            for given in self._order, self._worlds, self._controls:
-                given.send(used)
-            self._launch(threads)
-            for result in self._signals, self._steps, self._stop:
-                result.fetch(used)
-        return self._signals.host[used, :recorded], self._steps.host[used], self._stop.host[used]
+        count, device = len(worlds), self._device
+        if (count, recorded) != self._shape:
+            self._reshape(count, recorded)
+        if worlds is not self._listed:
+            self._worlds.write(worlds)
+            self._listed = worlds
+        if queue is not None:
+            self._queue.write(queue)
+        if count:
+            threads, claimed = device.team_for(count, count * steps * self._cost, self._workspaces.count)
+            rows, address = (0, 0) if controls is None else (controls.shape[1], device.lend(controls))
+            self._order.host[0] = claimed, count, steps, recorded, rows, 0, address
+            self._launch(threads, [self._order], self._written)
+        return self._results
 
-    def _grown(self, buffer: Buffer, steps: int) -> Buffer:
-        size, room, width = buffer.host.shape
-        return buffer if steps <= room else self._device.buffer(np.zeros((size, steps, width)))
+    def _reshape(self, count: int, recorded: int) -> None:
+        room, columns = self._signals.host.shape
+        if count * recorded > room:
+            self._signals = self._device.buffer(np.zeros((len(self._stop.host) * recorded, columns)))
+            self.bind(*self._arguments)
+        signals = self._signals.host[: count * recorded].reshape(count, recorded, columns)
+        self._shape, self._results = (count, recorded), (signals, self._steps.host[:count], self._stop.host[:count])
+        self._written = [(self._signals, count * recorded), (self._steps, count), (self._stop, count)]

@@ -30,6 +30,7 @@ class TreeEngine:
         self._device = open_device(device, advance, "the warp engine", models.size, threads)
         m = models.model
         self._models, self._all = models, np.arange(models.size)
+        self._span, self._spanned, self._controls = slice(None), self._all, m.nu
         self.width, self.device = self._device.width, device
         self._blueprint = Blueprint(description, models, self._device.place)
         self._memory = Memory(self._device, self._blueprint, models)
@@ -88,19 +89,25 @@ class TreeEngine:
         return self._recorder(purpose, tuple(signals)).run(chosen, self._padded(controls, len(chosen), steps), steps)
 
     def _distinct(self, worlds: Rows) -> Ints:
+        if isinstance(worlds, slice):
+            if worlds != self._span:  # Given the same array again, a launch need not copy it.
+                self._span, self._spanned = worlds, self._all[worlds]
+            return self._spanned
         chosen = self._all[worlds]
-        if not isinstance(worlds, slice) and np.bincount(chosen).max(initial=0) > 1:
+        if np.bincount(chosen).max(initial=0) > 1:
             raise BadInput("a world can be advanced only once in a call, but one is listed twice")
         return chosen
 
     def _padded(self, controls: Floats, count: int, steps: int) -> Floats:
         """The model's further actuators are springs, which take no control."""
-        shape, width = np.shape(controls), self._models.model.nu
+        shape, width = np.shape(controls), self._controls
         if len(shape) != 3 or shape[0] not in (1, count) or shape[1] not in (1, steps) or shape[2] > width:
             raise BadInput(f"controls must have the shape ({count}, {steps} or 1, {width}), not {shape}")
-        if shape[2] == width:
+        if shape[0] == count and shape[2] == width:
             return np.asarray(controls)
-        return np.concatenate([controls, np.zeros((*shape[:2], width - shape[2]))], axis=2)
+        padded = np.zeros((count, shape[1], width))
+        padded[..., : shape[2]] = controls
+        return padded
 
     def _recorder(self, purpose: str, signals: tuple[str, ...]) -> SignalRecorder:
         """Each purpose has its own, so that `read` does not overwrite what `advance` has returned."""

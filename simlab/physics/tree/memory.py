@@ -20,6 +20,8 @@ class Memory:
         self._device, self._blueprint, self._models = device, blueprint, models
         self.workspaces = Workspaces(device, Workspace, blueprint.lengths)
         self.states = device.buffer(np.zeros((models.size, blueprint.starts["link_parameters"])))
+        self.crowding = device.buffer(np.zeros(models.size))
+        """Of each world, in its last advance."""
 
         self.parameter_lanes: Ints = np.zeros(0, np.int64)
         self.parameters = device.buffer(np.zeros((models.size, 0)))

@@ -10,6 +10,7 @@ import warp as wp
 from simlab.arrays import Floats, Ints
 from simlab.physics.engine import Motion
 from simlab.physics.simd.devices import Device
+from simlab.physics.simd.lanes import LANES
 from simlab.physics.simd.launcher import Launcher
 from simlab.physics.tree.kernel.advance import ACCELERATIONS, FORCES, MOTION, STATE, Wiring
 from simlab.physics.tree.kernel.model import ACCELERATION, EFFORT, SUPPORT
@@ -17,6 +18,9 @@ from simlab.physics.tree.memory import Memory
 from simlab.physics.tree.tables.blueprint import Blueprint
 from simlab.physics.tree.tables.packing import shared_array
 from simlab.physics.tree.tables.signals import NO_SENSOR, READINGS
+
+DOF_COST = 10
+"""Of a step, in the units of `threads_for`."""
 
 
 class SignalRecorder:
@@ -38,18 +42,34 @@ class SignalRecorder:
         self._wiring.needs = max([FORCES if blueprint.model.stops_at_contact else STATE, *needs])
         self._wiring.sensors = shared_array(wp.int32, sensors, self._place)
         self._wiring.signal_lanes = shared_array(wp.int32, lanes, self._place)
-        controls, dofs = blueprint.lengths["controls"], blueprint.lengths["dofs"]
-        self._launcher = Launcher(device, memory.workspaces, memory.states, controls, len(lanes), cost=dofs)
+        self._wiring.crowding = memory.crowding.array
+        cost = DOF_COST * blueprint.lengths["dofs"]
+        self._launcher = Launcher(device, memory.workspaces, memory.states, len(lanes), cost)
+        self._has_contact = len(blueprint.model.pairs) > 0 and len(memory.crowding.host) > LANES
+        self._parameters: object = None
+        self._results: object = None
 
     def run(self, worlds: Ints, controls: Floats | None, steps: int) -> Motion:
         """With no steps, each signal has one row, of the present state."""
-        if self._wiring.parameters is not self._memory.parameters.array:
-            self._wiring.parameters = self._memory.parameters.array
+        if self._parameters is not self._memory.parameters:
+            self._parameters, self._wiring.parameters = self._memory.parameters, self._memory.parameters.array
             self._wiring.parameter_lanes = shared_array(wp.int32, self._memory.parameter_lanes, self._place)
             self._launcher.bind(self._tables, self._wiring)
-        recorded = max(steps, 1) if self._columns and not self._lagging else 1
-        signals, taken, stop = self._launcher.run(worlds, controls, steps, recorded)
-        return Motion({name: signals[:, :, columns] for name, columns in self._columns.items()}, taken, stop)
+        recorded = steps if steps and self._columns and not self._lagging else 1
+        results = self._launcher.run(
+            worlds, controls, steps, recorded, self._queue(worlds) if self._has_contact else None
+        )
+        if results is not self._results:
+            signals, taken, stop = self._results = results
+            self._motion = Motion(
+                {name: signals[:, :, columns] for name, columns in self._columns.items()}, taken, stop
+            )
+        return self._motion
+
+    def _queue(self, worlds: Ints) -> Ints:
+        """A group pays for all the contacts that any of its worlds has, so like goes with like, the most work first."""
+        self._memory.crowding.fetch(slice(None))
+        return np.argsort(-self._memory.crowding.host[worlds])
 
 
 def _needs(sensor_kind: int) -> int:

@@ -3,20 +3,35 @@
 import warp as wp
 
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL
-from simlab.physics.simd.job import NAN, Job, clear_state, load_controls, load_states, rows_of, workspace_offset
+from simlab.physics.simd.job import (
+    NAN,
+    NOWHERE,
+    Group,
+    Job,
+    clear_states,
+    first_turn,
+    group_at,
+    load_controls,
+    load_states,
+    next_turn,
+    workspace_offset,
+)
 from simlab.physics.simd.lanes import (
     F,
     Lane,
+    Mask,
     anywhere,
+    between,
     build_options,
-    each,
     element,
     inline,
     less,
+    load_rows,
     magnitude,
     outline,
+    pick,
     plus,
-    set_element,
+    store_rows,
     width,
 )
 from simlab.physics.tree.kernel.data import Data, Workspace, move_to, stop_where
@@ -46,18 +61,16 @@ class Wiring:
     signal_lanes: wp.array[int]
     sensors: wp.array[int]  # those that the signals need
     needs: int
+    crowding: wp.array[F]  # a result, for each world of the batch: `Tally.crowding`
 
 
 @inline
-def _load(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int) -> None:
-    d.tally[0].stop = each(GONE)
+def _load(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, group: Group) -> None:
+    d.tally[0].stop = pick(less(group.rows, 0.0), GONE, float(NO_STOP))
     d.tally[0].near_pairs = -1
-    load_states(job, d.everything, first, count)
-    for lane in range(count):
-        world = int(job.worlds[first + lane])
-        set_element(d.tally[0].stop, lane, F(NO_STOP))
-        for n in range(wiring.parameter_lanes.shape[0]):
-            set_element(d.everything[wiring.parameter_lanes[n]], lane, wiring.parameters[world, n])
+    d.tally[0].crowding = Lane()
+    load_states(job, d.everything, group)
+    load_rows(wiring.parameters, group.worlds, d.everything, wiring.parameter_lanes)
 
 
 @inline
@@ -79,48 +92,45 @@ def _check_speeds(m: Model, d: Data) -> None:
 
 
 @inline
-def _record(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, row: int, lane: int, record: int) -> None:
-    for n in range(job.signals.shape[2]):  # Adding zero drops a zero's sign, which may depend on the other lanes.
-        job.signals[row, record, n] = element(d.everything[wiring.signal_lanes[n]], lane) + F(0.0)
+def _stopped_by(d: Data, reason: int) -> Mask:
+    return between(d.tally[0].stop, float(reason) - 0.5, float(reason) + 0.5)
 
 
 @inline
-def _store(job: wp.ref[Job], d: Data, row: int, lane: int, steps: int, reason: int) -> None:
-    job.steps[row] = wp.int64(steps)
-    job.stop[row] = wp.int64(reason)
-    if job.order[0].steps > 0:
-        world = int(job.worlds[row])
-        for n in range(job.states.shape[1]):
-            job.states[world, n] = element(d.everything[n], lane) + F(0.0)
-
-
-@inline
-def _empty(job: wp.ref[Job], d: Data, lane: int) -> None:
-    set_element(d.tally[0].stop, lane, F(GONE))
-    clear_state(job, d.everything, lane)
+def _record(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, rows: Lane, record: int) -> None:
+    """A negative row stays negative."""
+    store_rows(job.signals, plus(F(record), rows, F(job.order[0].recorded)), d.everything, wiring.signal_lanes)
 
 
 @outline
-def _retire(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int, step: int, record: int) -> None:
+def _store(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, group: Group, which: Mask, steps: int) -> None:
+    rows, worlds = pick(which, group.rows, NOWHERE), pick(which, group.worlds, NOWHERE)
+    for lane in range(width()):
+        row = int(element(rows, lane))
+        if row >= 0:
+            job.steps[row] = wp.int64(steps)
+            job.stop[row] = wp.int64(element(d.tally[0].stop, lane))
+            if steps > 0:
+                wiring.crowding[int(element(worlds, lane))] = element(d.tally[0].crowding, lane)
+    if job.order[0].steps > 0:
+        store_rows(job.states, worlds, d.everything, 0)
+    d.tally[0].stop = pick(which, GONE, d.tally[0].stop)
+
+
+@outline
+def _retire(wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, group: Group, step: int, record: int) -> None:
     """Store the worlds that must stop, and take them out of their lanes."""
-    for lane in range(count):
-        row, reason = first + lane, int(element(d.tally[0].stop, lane))
-        if reason == CONTACT:
-            for later in range(wp.max(record, 0), job.order[0].recorded):
-                _record(wiring, job, d, row, lane, later)
-            _store(job, d, row, lane, step, reason)
-            _empty(job, d, lane)
-        elif reason > NO_STOP:
-            for any_record in range(job.order[0].recorded):
-                for n in range(job.signals.shape[2]):
-                    job.signals[row, any_record, n] = NAN
-            _empty(job, d, lane)
-            _store(job, d, row, lane, 0, reason)
-
-
-@inline
-def _is_running(d: Data, lane: int) -> bool:
-    return element(d.tally[0].stop, lane) == F(NO_STOP)
+    touched, failed, recorded = _stopped_by(d, CONTACT), less(float(CONTACT), d.tally[0].stop), job.order[0].recorded
+    for later in range(wp.max(record, 0), recorded):
+        _record(wiring, job, d, pick(touched, group.rows, NOWHERE), later)
+    _store(wiring, job, d, group, touched, step)
+    clear_states(job, d.everything, touched | failed)
+    for lane in range(width()):
+        row = int(element(pick(failed, group.rows, NOWHERE), lane))
+        for any_record in range(wp.where(row < 0, 0, recorded)):
+            for n in range(job.signals.shape[1]):
+                job.signals[row * recorded + any_record, n] = NAN
+    _store(wiring, job, d, group, failed, 0)
 
 
 @inline
@@ -142,38 +152,34 @@ def _look(m: Model, wiring: wp.ref[Wiring], d: Data, stepping: bool, recording: 
 
 
 @inline
-def _advance_group(m: Model, wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, first: int, count: int) -> None:
+def _advance_group(m: Model, wiring: wp.ref[Wiring], job: wp.ref[Job], d: Data, group: Group) -> None:
     """With no steps to take, it records the present signals, and changes nothing."""
     order = job.order[0]
-    _load(wiring, job, d, first, count)
+    _load(wiring, job, d, group)
     _check_state(d)
     for step in range(order.steps + 1):
         record = step - 1 - (order.steps - order.recorded)
-        load_controls(job, d.controls, first, count, step)
+        load_controls(job, d.controls, group, step)
         _look(m, wiring, d, step < order.steps, record >= 0)
         if anywhere(less(0.0, d.tally[0].stop)):
-            _retire(wiring, job, d, first, count, step, record)
+            _retire(wiring, job, d, group, step, record)
         if record >= 0:
-            for lane in range(count):
-                if _is_running(d, lane):
-                    _record(wiring, job, d, first + lane, lane, record)
+            _record(wiring, job, d, pick(_stopped_by(d, NO_STOP), group.rows, NOWHERE), record)
         if step < order.steps:
             integrate(m, d)
             _check_speeds(m, d)
-    for lane in range(count):
-        if _is_running(d, lane):
-            _store(job, d, first + lane, lane, order.steps, NO_STOP)
+    _store(wiring, job, d, group, _stopped_by(d, NO_STOP), order.steps)
 
 
 @wp.kernel
-def advance(tables: SharedTables, lanes: Wiring, workspace: Workspace, arguments: Job, first_thread: int) -> None:
+def advance(first: int, tables: SharedTables, lanes: Wiring, workspace: Workspace, arguments: Job) -> None:
     m = tables
     wiring = lanes
     d = workspace
     job = arguments
-    thread = first_thread + wp.tid()
-    move_to(d, workspace_offset(job, thread))
+    move_to(d, workspace_offset(job, first + wp.tid()))
     place_world(d)
-    start, end = rows_of(job, thread)
-    for first in range(start, end, width()):
-        _advance_group(m, wiring, job, d, first, wp.min(width(), end - first))
+    turn = first_turn(first + wp.tid())
+    while turn < job.order[0].worlds:
+        _advance_group(m, wiring, job, d, group_at(job, turn))
+        turn = next_turn(job)

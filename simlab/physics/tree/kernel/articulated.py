@@ -17,15 +17,16 @@ from simlab.physics.tree.kernel.spatial import (
 
 
 @inline
-def begin_solve(m: Model, d: Data, implicit_time: F) -> None:
-    """Set up the bare tree. Damping that is taken `implicit_time` later acts as armature."""
+def begin_solve(m: Model, d: Data, start: int, end: int, implicit_time: F) -> None:
+    """Set up the bare trees that these links make up. Damping that is taken `implicit_time` later acts as armature."""
     d.tally[0].bridges = 0
-    for i in range(m.links.shape[0]):
+    for i in range(start, end):
+        link = m.links[i]
         d.links[i].burdened = 0
         d.links[i].first_bridge = -1
-    for k in range(d.dofs.shape[0]):
-        d.dofs[k].diagonal = plus(d.dof_parameters[k].armature, d.dofs[k].damping, implicit_time)
-        d.dofs[k].drive = d.dofs[k].torque
+        for k in range(link.dof, link.dof + link.dofs):
+            d.dofs[k].diagonal = plus(d.dof_parameters[k].armature, d.dofs[k].damping, implicit_time)
+            d.dofs[k].drive = d.dofs[k].torque
 
 
 @inline
@@ -43,10 +44,10 @@ def _plus_own_inertia(total: Inertia, d: Data, i: int) -> Inertia:
 
 
 @inline
-def _articulate(m: Model, d: Data) -> None:
+def _articulate(m: Model, d: Data, start: int, end: int) -> None:
     """Inward: each dof passes on the inertia and force that it does not give way to."""
     inertia, force = Inertia(), Spatial()
-    for i in range(m.links.shape[0] - 1, 0, -1):
+    for i in range(end - 1, start - 1, -1):
         link = m.links[i]
         force += d.links[i].force
         if link.heavy != 0:
@@ -84,10 +85,10 @@ def _pull_on(d: Data, i: int, n: int) -> Lane:
 
 
 @outline
-def solve(m: Model, d: Data) -> None:
-    """Find the acceleration of every dof and link."""
-    _articulate(m, d)
-    for i in range(1, m.links.shape[0]):
+def solve(m: Model, d: Data, start: int, end: int) -> None:
+    """Find the accelerations of these links, which make up whole trees, and of their dofs."""
+    _articulate(m, d, start, end)
+    for i in range(start, end):
         link = m.links[i]
         motion = d.links[link.parent].acceleration
         for k in range(link.dof, link.dof + link.dofs):
@@ -101,9 +102,9 @@ def solve(m: Model, d: Data) -> None:
 
 
 @inline
-def take_guess(m: Model, d: Data) -> None:
+def take_guess(m: Model, d: Data, end: int) -> None:
     """Take the guessed accelerations as if a solve had found them."""
-    for i in range(1, m.links.shape[0]):
+    for i in range(1, end):
         link = m.links[i]
         motion = d.links[link.parent].acceleration
         for k in range(link.dof, link.dof + link.dofs):

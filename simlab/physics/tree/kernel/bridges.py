@@ -5,8 +5,8 @@ accelerations, which is a bridge. When the solve eliminates a link, each of its 
 meets its other end or the world. That is a sparse Cholesky factorisation, so it is exact.
 """
 
-from simlab.physics.simd.algebra import Vec
-from simlab.physics.simd.lanes import inline, outline, plus
+from simlab.physics.simd.algebra import Vec, plus_outer
+from simlab.physics.simd.lanes import anywhere, inline, less, outline, plus
 from simlab.physics.tree.kernel.data import Data
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.spatial import (
@@ -21,6 +21,7 @@ from simlab.physics.tree.kernel.spatial import (
     plus_square,
     shifted,
     shifted_block,
+    trace_of,
 )
 
 PULLS = 6
@@ -60,7 +61,7 @@ def _find_bridge(d: Data, link: int, other: int) -> int:
     return new
 
 
-@outline
+@inline
 def add_bridge(d: Data, link: int, other: int, block: Block) -> None:
     """Between any two links. `block` gives the force on `other` for the acceleration of `link`."""
     if link == 0 or other == 0:
@@ -83,6 +84,28 @@ def add_reaction(d: Data, link: int, other: int, lever: Vec, inertia: Inertia, f
     add_bridge(d, link, other, -across)
 
 
+@inline
+def _tie_ends(m: Model, d: Data, i: int, b: int, earlier: int) -> None:
+    """Join the other ends of two of a link's bridges, a half of the block at a time so that it fits in registers."""
+    link, new = m.links[i], _find_bridge(d, d.bridges[b].other, d.bridges[earlier].other)
+    first = d.bridges[new].block.rotational
+    second = d.bridges[new].block.torque_from_linear
+    for n in range(link.dofs):
+        torque = d.pulls[PULLS * earlier + n].angular * -d.dofs[link.dof + n].compliance
+        first = plus_outer(first, torque, d.pulls[PULLS * b + n].angular)
+        second = plus_outer(second, torque, d.pulls[PULLS * b + n].linear)
+    d.bridges[new].block.rotational = first
+    d.bridges[new].block.torque_from_linear = second
+    first = d.bridges[new].block.force_from_angular
+    second = d.bridges[new].block.translational
+    for n in range(link.dofs):
+        force = d.pulls[PULLS * earlier + n].linear * -d.dofs[link.dof + n].compliance
+        first = plus_outer(first, force, d.pulls[PULLS * b + n].angular)
+        second = plus_outer(second, force, d.pulls[PULLS * b + n].linear)
+    d.bridges[new].block.force_from_angular = first
+    d.bridges[new].block.translational = second
+
+
 @outline
 def pass_on_bridges(m: Model, d: Data, i: int) -> None:
     """Finish the elimination of a link, whose dofs have their couplings."""
@@ -98,15 +121,13 @@ def pass_on_bridges(m: Model, d: Data, i: int) -> None:
             block = plus_dyad(block, -pull, d.dofs[k].coupling)
             inertia = plus_square(inertia, pull, -d.dofs[k].compliance)
             force = plus(force, pull, -d.dofs[k].free)
+        d.bridges[b].size = trace_of(inertia)
         add_burden(d, other, inertia, force)
         add_bridge(d, link.parent, other, block)
 
         earlier = d.links[i].first_bridge
         while earlier != b:  # Two links that were both tied to this one are now tied to each other.
-            block = Block()
-            for n in range(link.dofs):
-                pull = d.pulls[PULLS * earlier + n] * -d.dofs[link.dof + n].compliance
-                block = plus_dyad(block, pull, d.pulls[PULLS * b + n])
-            add_bridge(d, other, d.bridges[earlier].other, block)
+            if anywhere(less(d.bridges[earlier].size, 0.0) & less(d.bridges[b].size, 0.0)):
+                _tie_ends(m, d, i, b, earlier)
             earlier = d.bridges[earlier].next
         b = d.bridges[b].next

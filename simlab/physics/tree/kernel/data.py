@@ -19,9 +19,11 @@ class Tally:
     bridges: int
     _second_gap: Gap
     near_pairs: int  # -1 until they have been sought
-    _unused: int
+    solved: int  # the links before this one have their accelerations
     _third_gap: Gap
     contacts: Lane  # how many each world has
+    crowding: Lane  # alike in worlds that have had like contacts in this launch
+    reach: Lane  # where the last tree that has rows ends, in links
     stop: Lane  # why each world must stop
 
 
@@ -70,6 +72,7 @@ class Bridge:
     other: int
     next: int
     _gap: Gap
+    size: Lane  # once its link is eliminated: negative in the worlds that have it, and zero in the others
     block: Block  # the force on the other link, for this one's acceleration
 
 

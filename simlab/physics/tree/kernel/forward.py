@@ -1,6 +1,6 @@
 """From a state to its forces, as in `mj_forward`."""
 
-from simlab.physics.simd.lanes import F, Lane, outline
+from simlab.physics.simd.lanes import F, Lane, outline, plus
 from simlab.physics.tree.kernel.articulated import begin_solve, solve
 from simlab.physics.tree.kernel.collision import add_contacts
 from simlab.physics.tree.kernel.data import Data
@@ -14,7 +14,7 @@ from simlab.physics.tree.kernel.newton import settle
 
 @outline
 def forward(m: Model, d: Data) -> None:
-    """The accelerations are found only if there are rows, since the implicit integrators have no other use for them."""
+    """Accelerations are found only as far as there are rows, as the implicit integrators have no other use for them."""
     place_links(m, d)
     move_links(m, d)
     find_forces(m, d)
@@ -30,13 +30,18 @@ def forward(m: Model, d: Data) -> None:
     add_ball_limits(m, d)
     if m.pairs.shape[0] > 0:
         add_contacts(m, d)
+        d.tally[0].crowding = plus(d.tally[0].contacts, d.tally[0].crowding, 0.75)
+    d.tally[0].solved = 1
+    d.tally[0].reach = Lane()
     if d.tally[0].rows > 0:
         settle(m, d)
 
 
 @outline
 def accelerate(m: Model, d: Data) -> None:
-    """Find the accelerations, if `forward` has not."""
-    if d.tally[0].rows == 0:
-        begin_solve(m, d, F(0.0))
-        solve(m, d)
+    """Find the accelerations that `forward` has not."""
+    start = d.tally[0].solved
+    if start < m.links.shape[0]:
+        begin_solve(m, d, start, m.links.shape[0], F(0.0))
+        solve(m, d, start, m.links.shape[0])
+        d.tally[0].solved = m.links.shape[0]

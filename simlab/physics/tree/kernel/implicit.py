@@ -1,7 +1,7 @@
 """The accelerations with damping taken at the end of the step, as `Euler` and `implicitfast` have it."""
 
 from simlab.physics.simd.algebra import Mat, Vec, basis, crossed, full, plus_crossed, solved, times
-from simlab.physics.simd.lanes import Lane, Mask, inline, less, outline, pick, plus
+from simlab.physics.simd.lanes import Mask, inline, less, outline, pick, plus
 from simlab.physics.tree.kernel.actuators import base_of
 from simlab.physics.tree.kernel.articulated import begin_solve, solve
 from simlab.physics.tree.kernel.bridges import add_burden, add_reaction
@@ -47,10 +47,17 @@ def _correct_lone_body(m: Model, d: Data, i: int) -> None:
 
 
 @inline
-def _add_damper(m: Model, d: Data, a: int, constrained: Mask) -> None:
+def _is_solved(d: Data, link: int) -> Mask:
+    """The worlds whose own rows have had this link's accelerations found."""
+    return less(float(link), d.tally[0].reach)
+
+
+@inline
+def _add_damper(m: Model, d: Data, a: int) -> None:
     link, base, direction = m.actuators[a].link, base_of(m, a), d.actuators[a].direction
     weight = d.actuators[a].damping * m.timestep
-    drag = pick(constrained, -weight * power(direction, d.links[link].acceleration - d.links[base].acceleration), 0.0)
+    relative = d.links[link].acceleration - d.links[base].acceleration
+    drag = pick(_is_solved(d, link), -weight * power(direction, relative), 0.0)
     inertia = plus_square(Inertia(), direction, weight)
     add_burden(d, link, inertia, direction * drag)
     add_reaction(d, link, base, Vec(), inertia, direction * drag)
@@ -58,26 +65,23 @@ def _add_damper(m: Model, d: Data, a: int, constrained: Mask) -> None:
 
 @inline
 def accelerate_implicitly(m: Model, d: Data) -> None:
-    """A world with rows has its accelerations without this damping already, so it solves only for the difference.
+    """A tree that has its accelerations without this damping already solves only for the difference.
 
-    That keeps out the rounding in stiff rows' forces. A world with no rows solves for the whole.
+    That keeps out the rounding in stiff rows' forces. The other trees solve for the whole.
     """
-    weights, has_rows = Lane(), d.tally[0].rows > 0
-    for n in range(d.tally[0].rows):
-        weights += d.rows[n].weight
-    constrained = less(0.0, weights)
-    begin_solve(m, d, m.timestep)
-    if has_rows:
-        for i in range(1, m.links.shape[0]):
-            d.links[i].force = pick(constrained, Spatial(), d.links[i].force)
-        for k in range(d.dofs.shape[0]):
+    begin_solve(m, d, 1, m.links.shape[0], m.timestep)
+    for i in range(1, d.tally[0].solved):
+        solved = _is_solved(d, i)
+        d.links[i].force = pick(solved, Spatial(), d.links[i].force)
+        for k in range(m.links[i].dof, m.links[i].dof + m.links[i].dofs):
             d.guess[k] = d.dofs[k].acceleration
-            d.dofs[k].drive = pick(constrained, d.dofs[k].damping * d.guess[k] * -m.timestep, d.dofs[k].drive)
+            d.dofs[k].drive = pick(solved, d.dofs[k].damping * d.guess[k] * -m.timestep, d.dofs[k].drive)
     for n in range(m.dampers.shape[0]):
-        _add_damper(m, d, m.dampers[n], constrained)
-    solve(m, d)
+        _add_damper(m, d, m.dampers[n])
+    solve(m, d, 1, m.links.shape[0])
     for k in range(d.dofs.shape[0]):
-        d.guess[k] = pick(constrained, d.guess[k], d.dofs[k].acceleration)
-        d.dofs[k].acceleration += pick(constrained, d.guess[k], 0.0)
+        solved = _is_solved(d, m.dof_links[k])
+        d.guess[k] = pick(solved, d.guess[k], d.dofs[k].acceleration)
+        d.dofs[k].acceleration += pick(solved, d.guess[k], 0.0)
     for n in range(m.lone_bodies.shape[0]):
         _correct_lone_body(m, d, m.lone_bodies[n])

@@ -37,6 +37,7 @@ class Link:
     kind: int
     parent: int
     centre: int  # the link whose origin is the point of this tree
+    tree_end: int  # the link after the last of this tree
     position: int  # where it starts in qpos
     dof: int
     dofs: int

@@ -54,6 +54,18 @@ def _piece(row: wp.ref[Row], residual: Lane) -> tuple[Lane, Lane]:
 
 
 @inline
+def _most_residual(d: Data, b: int) -> Lane:
+    """Past it, a bundle's rows let go. Either all can pull, or none can."""
+    return -d.rows[d.bundles[b].start].least
+
+
+@inline
+def _weight_in_bundle(row: wp.ref[Row], residual: Lane, most: Lane) -> Lane:
+    """As `_piece` gives it, with less to read. Such a row holds nothing."""
+    return pick(less(residual, most), row.weight, 0.0)
+
+
+@inline
 def _dual(m: Model, d: Data, link: int) -> Spatial:
     """The force whose power on a link's motion, relative to its parent, is the rate of its hinge or slide."""
     axis = d.dofs[m.links[link].dof].axis
@@ -87,13 +99,19 @@ def _burden_tree(m: Model, d: Data) -> None:
             _tie_joints(m, d, m.dof_links[k], m.dof_links[other], weight * share)
     for b in range(d.tally[0].bundles):
         inertia, force = Inertia(), Spatial()
+        most = _most_residual(d, b)
         for n in range(d.bundles[b].start, d.bundles[b].end):
-            weight, held = _piece(d.rows[n], d.rows[n].start_residual)
+            weight = _weight_in_bundle(d.rows[n], d.rows[n].start_residual, most)
             inertia = plus_square(inertia, d.rows[n].direction, weight)
             force = plus(force, d.rows[n].direction, weight * d.rows[n].target)
         add_burden(d, d.bundles[b].link, inertia, force)
         if d.bundles[b].other != 0:
             add_reaction(d, d.bundles[b].link, d.bundles[b].other, d.bundles[b].lever, inertia, force)
+
+
+@inline
+def _excess(row: wp.ref[Row], error: Lane) -> Lane:
+    return plus(magnitude(error), -row.weight, plus(TOLERANCE, magnitude(row.target), TOLERANCE))
 
 
 @inline
@@ -106,8 +124,16 @@ def _note(row: wp.ref[Row], residual: Lane, guessed: bool) -> Lane:
     force = plus(held, -weight, residual)
     row.residual = residual
     row.force = force
-    error = force - clamped(-row.weight * residual, row.least, row.most)
-    return plus(magnitude(error), -row.weight, plus(TOLERANCE, magnitude(row.target), TOLERANCE))
+    return _excess(row, force - clamped(-row.weight * residual, row.least, row.most))
+
+
+@inline
+def _note_in_bundle(row: wp.ref[Row], residual: Lane, most: Lane) -> Lane:
+    """As `_note` does."""
+    force = -_weight_in_bundle(row, row.start_residual, most) * residual
+    row.residual = residual
+    row.force = force
+    return _excess(row, force + _weight_in_bundle(row, residual, most) * residual)
 
 
 @inline
@@ -123,9 +149,13 @@ def _measure_rows(d: Data, guessed: bool) -> Mask:
         motion = d.links[d.bundles[b].link].acceleration
         if d.bundles[b].other != 0:
             motion -= motion_at(d.links[d.bundles[b].other].acceleration, d.bundles[b].lever)
+        most = _most_residual(d, b)
         for n in range(d.bundles[b].start, d.bundles[b].end):
             residual = plus_power(-d.rows[n].target, d.rows[n].direction, motion)
-            worst = at_least(worst, _note(d.rows[n], residual, guessed))
+            if guessed:
+                d.rows[n].start_residual = residual
+            else:
+                worst = at_least(worst, _note_in_bundle(d.rows[n], residual, most))
     return less(0.0, worst)
 
 
@@ -164,15 +194,41 @@ def _shorten_step(d: Data, unsettled: Mask) -> None:
         d.rows[n].force = plus(d.rows[n].force, d.rows[n].start_force - d.rows[n].force, 1.0 - share)
 
 
+@inline
+def _find_reach(m: Model, d: Data) -> int:
+    """Note each world's `reach`. Returns that of the group."""
+    reach = Lane()
+    end = int(1)
+    for n in range(d.tally[0].joint_rows):
+        other = wp.where(d.rows[n].other_dof < 0, d.rows[n].dof, d.rows[n].other_dof)
+        own = m.links[wp.max(m.dof_links[d.rows[n].dof], m.dof_links[other])].tree_end
+        reach = at_least(reach, pick(less(0.0, d.rows[n].weight), float(own), 0.0))
+        end = wp.max(end, own)
+    for b in range(d.tally[0].bundles):
+        own = m.links[wp.max(d.bundles[b].link, d.bundles[b].other)].tree_end
+        weights = Lane()
+        for n in range(d.bundles[b].start, d.bundles[b].end):
+            weights += d.rows[n].weight
+        reach = at_least(reach, pick(less(0.0, weights), float(own), 0.0))
+        end = wp.max(end, own)
+    d.tally[0].reach = reach
+    return end
+
+
 @outline
 def settle(m: Model, d: Data) -> None:
-    """Leaves each row's force, and the accelerations. A world that has settled takes the same step again."""
-    take_guess(m, d)
+    """Leaves each row's force, and the accelerations up to the last tree that has rows.
+
+    A world that has settled takes the same step again.
+    """
+    end = _find_reach(m, d)
+    d.tally[0].solved = end
+    take_guess(m, d, end)
     unsettled = _measure_rows(d, True)
     for solves in range(1, MAX_SOLVES + 1):
-        begin_solve(m, d, F(0.0))
+        begin_solve(m, d, 1, end, F(0.0))
         _burden_tree(m, d)
-        solve(m, d)
+        solve(m, d, 1, end)
         unsettled = _measure_rows(d, False)
         if not anywhere(unsettled):
             return

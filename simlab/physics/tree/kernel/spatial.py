@@ -14,7 +14,6 @@ from simlab.physics.simd.algebra import (
     plus_inner,
     plus_moments,
     plus_outer,
-    plus_times,
     symmetric,
     times,
     transposed,
@@ -88,6 +87,12 @@ def inertia_of(b: Block) -> Inertia:
 
 
 @inline
+def trace_of(i: Inertia) -> Lane:
+    both = i.rotational.diagonal + i.translational.diagonal
+    return both.x + both.y + both.z
+
+
+@inline
 def flipped(b: Block) -> Block:
     """The transpose."""
     return Block(
@@ -100,9 +105,10 @@ def flipped(b: Block) -> Block:
 
 @inline
 def force_from(b: Block, motion: Spatial) -> Spatial:
+    """In two halves, which need not wait for each other."""
     return Spatial(
-        plus_times(times(b.rotational, motion.angular), b.torque_from_linear, motion.linear),
-        plus_times(times(b.force_from_angular, motion.angular), b.translational, motion.linear),
+        times(b.rotational, motion.angular) + times(b.torque_from_linear, motion.linear),
+        times(b.force_from_angular, motion.angular) + times(b.translational, motion.linear),
     )
 
 

@@ -57,6 +57,7 @@ def link_tables(forest: Forest) -> Tables:
         "kind": kind,
         "parent": np.append(forest.dof_link, 0)[m.dof_parentid[m.jnt_dofadr[joints]]],
         "centre": np.array([centre[one] for one in tree]),
+        "tree_end": np.array([links[tree == one][-1] + 1 for one in tree]),
         "position": m.jnt_qposadr[joints],
         "dof": m.jnt_dofadr[joints],
         "dofs": np.select([kind == FREE, kind == BALL], [6, 3], 1),
