@@ -10,6 +10,9 @@ NETWORK_EVENTS = frozenset(
 )
 FREE_LOOPBACK_PORTS = (("127.0.0.1", 0), ("::1", 0))
 
+_offline = threading.Event()
+is_offline = _offline.is_set
+
 
 def go_offline() -> None:
     """For the rest of the process, Python code in any thread fails if it connects, sends or looks up a name.
@@ -32,3 +35,4 @@ def go_offline() -> None:
             raise PermissionError(f"--offline forbids the network, but something called {event}")
 
     sys.addaudithook(refuse)
+    _offline.set()

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.batch import REASONS, RUNNING, TIMEOUT, Batch, all_cores
+from simlab.envs.env_groups import make_groups
 from simlab.envs.gym_task import GymTask
 from simlab.envs.seeds import EpisodeKey
 from simlab.errors import BadInput
@@ -67,21 +68,31 @@ class GymBatch(Batch):
 
 
 class SeparateEnvs(GymBatch):
-    """Each world is an environment of its own, from `gymnasium.make`."""
+    """Each world is an environment of its own, from `gymnasium.make`. They are dealt out evenly among `processes`."""
 
-    def __init__(self, task: GymTask, size: int) -> None:
+    def __init__(self, task: GymTask, size: int, processes: int = 1) -> None:
         super().__init__(task, size)
-        self._envs = np.empty(size, object)
-        self._envs[:] = [task.make_env() for _ in range(size)]
+        self._groups = make_groups(task.make_env, np.bincount(np.arange(size) % processes).tolist())
 
     def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
-        seeds = [int(key.rng().integers(*LATER_SEEDS)) if key.number else key.seed for key in keys]
-        self.observation[rows] = [env.reset(seed=seed)[0] for env, seed in zip(self._envs[rows], seeds, strict=True)]
+        seeds = [key.rng().integers(*LATER_SEEDS) if key.number else key.seed for key in keys]
+        self._call("reset", rows, np.array(seeds, object))
 
     def _step_worlds(self, rows: Rows, actions: NDArray[Any]) -> tuple[Floats, Bools, Bools]:
-        steps = [env.step(action) for env, action in zip(self._envs[rows], actions, strict=True)]
-        self.observation[rows], rewards, terminated, truncated, _ = zip(*steps, strict=True)
-        return np.array(rewards, float).reshape(-1), np.array(terminated, bool), np.array(truncated, bool)
+        rewards, terminated, truncated = self._call("step", np.arange(self.size)[rows], actions)
+        return rewards, terminated > 0, truncated > 0
+
+    def _call(self, method: str, rows: Ints, arguments: NDArray[Any]) -> Floats:
+        """Writes the observations, and returns what else a step gives: (3, worlds)."""
+        places, numbers = np.divmod(rows, len(self._groups))
+        shares = [(group, own) for number, group in enumerate(self._groups) if (own := numbers == number).any()]
+        for group, own in shares:
+            group.send(method, places[own], arguments[own])
+        results = np.zeros((3, len(rows)))
+        for group, own in shares:
+            self.observation[rows[own]], *others = group.receive()
+            results[: len(others), own] = np.reshape(others, (len(others), own.sum()))
+        return results
 
 
 class NativeRunners(GymBatch):

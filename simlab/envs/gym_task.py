@@ -1,9 +1,10 @@
 """Any registered Gymnasium environment, described in the terms in which controllers and problems know a task."""
 
 import re
+import time
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium
 import numpy as np
@@ -55,6 +56,13 @@ class GymConfig(Config):
         return self
 
 
+class Trial(NamedTuple):
+    """What a first step from the same seed, taken twice, shows of an environment."""
+
+    repeats: bool
+    step_seconds: float
+
+
 class GymTask:
     """A Gymnasium environment with flat observations, and continuous or discrete actions. It is judged by return."""
 
@@ -71,6 +79,7 @@ class GymTask:
 
     def __init__(self, name: str, config: GymConfig, assets: Assets) -> None:
         self.name, self.config, self.assets, spec = name, config, assets, gymnasium.spec(name)
+        self._spec = spec
         self.max_actions = config.max_episode_steps or spec.max_episode_steps or ACTIONS_WITHOUT_A_LIMIT
         self.keywords = {**spec.kwargs, **(config.model_extra or {})}
         is_ours = spec.entry_point == "simlab.envs.runner_envs:RunnerEnv" and not spec.additional_wrappers
@@ -87,7 +96,7 @@ class GymTask:
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         keywords = {**(self.config.model_extra or {}), **({"render_mode": render_mode} if render_mode else {})}
         try:
-            return gymnasium.make(self.name, self.max_actions, disable_env_checker=True, **keywords)
+            return gymnasium.make(self._spec, self.max_actions, disable_env_checker=True, **keywords)
         except Exception as error:  # an environment may refuse its arguments with any error
             raise BadInput(f"Gymnasium cannot make {self.name}: {error!s:.400}") from None
 
@@ -98,13 +107,17 @@ class GymTask:
 
     @cached_property
     def labels(self) -> list[str]:
-        if self.runner:
-            return []
-        seen, action = [], self.for_env(np.zeros((1, self.action_size)))[0]
+        return [] if self.runner or self.trial.repeats else [UNREPEATABLE]
+
+    @cached_property
+    def trial(self) -> Trial:
+        seen, seconds, action = [], [], self.for_env(np.zeros((1, self.action_size)))[0]
         with self.make_env() as env:
             for _ in range(2):
-                seen.append([np.array(env.reset(seed=0)[0]), np.array(env.step(action)[0])])
-        return [] if np.array_equal(seen[0], seen[1], equal_nan=True) else [UNREPEATABLE]
+                first, began = np.array(env.reset(seed=0)[0]), time.perf_counter()
+                seen.append([first, np.array(env.step(action)[0])])
+                seconds.append(time.perf_counter() - began)
+        return Trial(np.array_equal(seen[0], seen[1], equal_nan=True), min(seconds))
 
     def _read_observations(self, space: gymnasium.Space[Any]) -> None:
         if not isinstance(space, Box) or len(space.shape) != 1 or not 0 < space.shape[0] <= MAX_SIZE:

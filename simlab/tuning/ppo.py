@@ -97,7 +97,7 @@ class Learner:
         self.round, self.rounds = 0, max(math.ceil(settings.steps / self.samples), 2)
         rng = np.random.default_rng([seed, 0])
         self.practice, self.policy = (
-            Practice(problem, settings.worlds, seed),
+            Practice(problem, settings, seed),
             StochasticPolicy(problem, settings.noise, rng),
         )
         self.critic = Network([len(self.policy.scaling.mean), *CRITIC_WIDTHS, 1], "tanh", rng)

@@ -1,5 +1,6 @@
 """What can be chosen about a training with PPO."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -8,6 +9,7 @@ from simlab.validation import StrictModel
 
 MAX_STEPS = 10**11
 MAX_SAMPLES = 2**22
+FEWEST_ROUNDS = 128
 
 
 class PpoSettings(StrictModel):
@@ -22,6 +24,16 @@ class PpoSettings(StrictModel):
     clip: float = Field(0.2, gt=0, le=10, description="How far an update may change an action's probability")
     noise: float = Field(0.6, ge=1e-4, le=10, description="The first σ of exploration; an action's range is 2")
     entropy: float = Field(0.0, ge=-1, le=1, description="The weight of a bonus for exploring")
+
+    @classmethod
+    def chosen(cls, defaults: Mapping[str, object], given: Mapping[str, object]) -> Self:
+        """From a task's defaults and a user's settings. A short training gets smaller batches, and so more updates."""
+        settings = cls.check({**defaults, **given}, "settings of PPO")
+        worlds, minibatch = settings.worlds, settings.minibatch
+        while settings.steps < FEWEST_ROUNDS * worlds * settings.rollout and worlds >= 32 and minibatch >= 128:
+            worlds, minibatch = worlds // 2, minibatch // 2
+        is_free = not given.keys() & {"worlds", "rollout", "minibatch"}
+        return settings.model_copy(update={"worlds": worlds, "minibatch": minibatch}) if is_free else settings
 
     @field_validator("steps", mode="before")
     @classmethod

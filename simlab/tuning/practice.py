@@ -15,6 +15,7 @@ from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadInput
 from simlab.tuning.control import ControlProblem
+from simlab.tuning.ppo_settings import PpoSettings
 
 EPISODES_OF_A_WORLD = 2**40
 
@@ -34,9 +35,9 @@ class Practice:
     Each world's first episode is cut short, so that the worlds are spread over all phases of an episode.
     """
 
-    def __init__(self, problem: ControlProblem, size: int, seed: int) -> None:
-        problem = problem.in_training
-        self.batch, self._learning = problem.batches.new(size), part(Learning, problem.task)
+    def __init__(self, problem: ControlProblem, settings: PpoSettings, seed: int) -> None:
+        problem, size = problem.in_training, settings.worlds
+        self.batch, self._learning = problem.batches.new(size, settings.steps), part(Learning, problem.task)
         seeds = problem.spec.training_seeds
         self._first_keys = [
             EpisodeKey(seeds[world % len(seeds)], (seed * size + world + 1) * EPISODES_OF_A_WORLD)

@@ -125,7 +125,7 @@ def _set_up(
 
 def _choose_trainer(problem: Problem[Any], budget: int | None, ppo: Mapping[str, object]) -> Trainer:
     if budget is None and isinstance(problem, ControlProblem) and issubclass(problem.controller, Mlp):
-        return Ppo(settings=PpoSettings.check({**part(Learning, problem.task).ppo, **ppo}, "settings of PPO"))
+        return Ppo(settings=PpoSettings.chosen(part(Learning, problem.task).ppo, ppo))
     if ppo:
         raise BadInput(f"{', '.join(ppo)}: that is for PPO, which trains --controller mlp and takes no --budget")
     return problem.trainer(problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET))

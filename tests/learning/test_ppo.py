@@ -197,3 +197,38 @@ def test_the_command_shows_the_spread_of_its_runs_and_loads_no_torch(cli):
     done = cli("train", "CartPole-v1", "--steps", "8e3", "--runs", "2", "--eval-seeds", "200-204")
     assert all(text in done.stdout for text in ("search seed 1", "mean return", "Open "))
     assert "steps" in done.stderr and "successes" not in done.stdout
+
+
+SLOW = """
+import os, time
+import gymnasium
+from gymnasium.envs.classic_control import CartPoleEnv
+
+class Slow(CartPoleEnv):
+    steps = 0
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps <= 2:
+            time.sleep(0.01)
+            print(os.getpid(), file=open("processes", "a"), flush=True)
+            print("Chatter")
+        if self.steps > 20 and os.path.exists("fail") and os.getpid() != int(open("processes").readline()):
+            raise RuntimeError("the pole fell off")
+        return super().step(action)
+
+gymnasium.register("Slow-v0", Slow, max_episode_steps=60)
+"""
+
+
+def test_a_slow_environment_learns_in_several_processes_with_the_same_result(cli):
+    Path("slow.py").write_text(SLOW)
+    training = ["train", "Slow-v0", "--import", "slow", "--steps", 6000, "--ppo", "worlds=5"]
+    digests = []
+    for threads in (1, 2):
+        digests.append(cli(*training, "--threads", threads, "--json")["digest"])
+        assert len(set(Path("processes").read_text().split())) == threads
+        Path("processes").unlink()
+    assert digests[0] == digests[1]
+    Path("fail").touch()
+    assert "RuntimeError: the pole fell off" in cli(*training, "--threads", 2, status=2).stderr

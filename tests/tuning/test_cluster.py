@@ -57,17 +57,20 @@ simlab.register_controller("doomed", Doomed)
 ARM = """<mujoco><worldbody><body><joint name="hinge" axis="0 1 0"/><geom size="0.02" fromto="0 0 0 0.2 0 0"
 type="capsule"/></body></worldbody><actuator><motor joint="hinge" ctrlrange="-20 20"/></actuator></mujoco>"""
 SCRIPT = f"""
-import ray, simlab
+import gymnasium, ray, simlab
 from simlab.envs.tasks.cable import CableEndReach
 
 class InScript(CableEndReach):
     gates = ()
 
 simlab.register_task("InScript-v0", InScript)
+gymnasium.register("Short-v0", "gymnasium.envs.classic_control:CartPoleEnv", max_episode_steps=20)
 ray.init("{ADDRESS}")
 
 for task, options in [
     ("InScript-v0", dict(budget=5, horizon=0.2)),
+    ("InScript-v0", dict(budget=5, horizon=0.2, runs=2)),
+    ("Short-v0", dict(steps=4000, runs=3)),
     ("PandaCalibration-v0", dict(horizon=0.5)),
     ("JointTracking-v0", dict(budget=5, model="arm.xml", reference="reference.npz")),
 ]:
@@ -135,7 +138,7 @@ def test_a_script_spreads_any_problem_over_its_own_connection(cluster, tmp_path)
     np.savez("reference.npz", times=times, positions=0.1 * np.sin(times)[:, None], joint_names=["hinge"])
     Path("script.py").write_text(SCRIPT)
     done = cluster.python("script.py", folder=tmp_path)
-    assert done.stdout.count("True True") == 3, done.stdout + done.stderr
+    assert done.stdout.count("True True") == 5, done.stdout + done.stderr
 
 
 def test_a_node_with_another_simlab_is_named(command, installed):

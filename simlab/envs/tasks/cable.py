@@ -29,7 +29,7 @@ class CableEndReach(Task[CableConfig]):
     controls = ("zero", "release")
     failures = ("self_contact", "workspace")
     ppo = {
-        "steps": 1_000_000,
+        "steps": 600_000,
         "rollout": 16,
         "minibatch": 512,
         "discount": 0.95,
@@ -182,7 +182,7 @@ class CableEndReachHard(CableEndReach):
     Config = HardCableConfig
     controller = "pid"
     training_seeds, held_out_seeds, budget = 48, 100, 480
-    ppo = CableEndReach.ppo | {"steps": 3_200_000}
+    ppo = CableEndReach.ppo | {"steps": 3_000_000}
 
 
 def _norm(vectors: Floats) -> Floats:
