@@ -4,6 +4,7 @@ Each pack is then tried on seeds that nothing was chosen on, in Gymnasium's own 
 All of it takes about half an hour. To run some of it: `python -m benchmarks.learning Hopper peer`.
 """
 
+import json
 import sys
 import tempfile
 import time
@@ -22,7 +23,7 @@ from simlab.tuning.evidence import Summary
 SEARCH_SEEDS = 0, 1, 2
 UNSEEN = 10_000
 """The first of the seeds that the packs are tried on."""
-RACE_RETURN, RACE_STEPS, RACE_EPISODES = 3000, 400_000, 5
+RACE, RACE_RETURN, RACE_STEPS, RACE_EPISODES = "simlab/HalfCheetah-v5", 3000, 120_000, 5
 PEER_STEPS_BETWEEN_TESTS, PEER_MOST_STEPS = 10_240, 1_000_000
 
 
@@ -43,10 +44,20 @@ RETURNS = (
 CABLE = "CableEndReachHard-v0"
 
 
-def train(task: str, seed: int, *options: object) -> tuple[float, Skill]:
+class Training(NamedTuple):
+    seconds: float
+    """Of the whole command."""
+    learning_seconds: float
+    """From making the environments to choosing the policy."""
+    skill: Skill
+
+
+def train(task: str, seed: int, *options: object) -> Training:
     with tempfile.TemporaryDirectory() as folder:
         command = "train", task, "--controller", "mlp", "--search-seed", seed, "--output", folder, *options
-        return seconds(lambda: python("-m", "simlab", *command)), simlab.load_skill(Path(folder, "skill-pack.zip"))
+        whole = seconds(lambda: python("-m", "simlab", *command))
+        learning = json.loads(Path(folder, "run.json").read_text())["seconds"]["search"]
+        return Training(whole, learning, simlab.load_skill(Path(folder, "skill-pack.zip")))
 
 
 def unseen(skill: Skill, episodes: int) -> Summary:
@@ -58,22 +69,22 @@ def listed(values: Sequence[float], style: str) -> str:
     return ", ".join(format(value, style) for value in values)
 
 
-def by_return(target: Target) -> Row:
-    times, skills = zip(*(train(target.task, seed) for seed in SEARCH_SEEDS), strict=True)
+def by_return(target: Target) -> Iterator[Row]:
+    times, _, skills = zip(*(train(target.task, seed) for seed in SEARCH_SEEDS), strict=True)
     returns = [unseen(skill, target.episodes).mean_return for skill in skills]
     measured = f"returns of {listed(returns, ',.0f')}, in {listed(times, '.0f')} s"
     met = min(returns) >= target.least_return and max(times) <= target.seconds
-    return Row(target.task, measured, f"{target.least_return:,} in {target.seconds} s", met)
+    yield Row(target.task, measured, f"{target.least_return:,} in {target.seconds} s", met)
 
 
-def by_success() -> Row:
-    times, skills = zip(*(train(CABLE, seed) for seed in SEARCH_SEEDS), strict=True)
+def by_success() -> Iterator[Row]:
+    times, _, skills = zip(*(train(CABLE, seed) for seed in SEARCH_SEEDS), strict=True)
     summaries = [unseen(skill, 1000) for skill in skills]
     solved, lasting = [one.successes / 10 for one in summaries], [one.mean_time for one in summaries]
     measured = (
         f"{listed(solved, '.1f')} of 100, each in {listed(lasting, '.2f')} s; trained in {listed(times, '.0f')} s"
     )
-    return Row(
+    yield Row(
         CABLE, measured, "98, each in 0.75 s; 60 s", min(solved) >= 98 and max(lasting) <= 0.75 and max(times) <= 60
     )
 
@@ -104,20 +115,21 @@ def peers_seconds(seed: int) -> tuple[float, int]:
     return spent, model.num_timesteps
 
 
-def against_peer() -> Row:
-    """Ours is the whole command, pack included, with the slowest of three seeds. Each must reach the return."""
-    runs = [train("simlab/HalfCheetah-v5", seed, "--steps", RACE_STEPS) for seed in SEARCH_SEEDS]
-    returns, (peer, steps) = [unseen(skill, RACE_EPISODES).mean_return for _, skill in runs], peers_seconds(0)
-    work = f"HalfCheetah to {RACE_RETURN:,} ({listed(returns, ',.0f')}), against Stable-Baselines3's {steps:,} steps"
-    row = ratio(work, max(took for took, _ in runs), peer, 50, "s")
-    return row._replace(met=row.met and min(returns) >= RACE_RETURN)
+def against_peer() -> Iterator[Row]:
+    """Ours is the slowest of three seeds, each of which must reach the return."""
+    wholes, learnings, skills = zip(*(train(RACE, seed, "--steps", RACE_STEPS) for seed in SEARCH_SEEDS), strict=True)
+    returns, (peer, steps) = [unseen(skill, RACE_EPISODES).mean_return for skill in skills], peers_seconds(0)
+    work = f"Learning to {RACE_RETURN:,} ({listed(returns, ',.0f')}), against Stable-Baselines3's {steps:,} steps"
+    row = ratio(work, max(learnings), peer, 50, "s")
+    yield row._replace(met=row.met and min(returns) >= RACE_RETURN)
+    yield ratio("Our whole command, against the peer's learning alone", max(wholes), peer, unit="s")
 
 
 def run(names: Sequence[str] = ("",)) -> Iterator[Row]:
     rows = {target.task: lambda target=target: by_return(target) for target in RETURNS}
     for name, measure in (rows | {CABLE: by_success, "peer": against_peer}).items():
         if any(wanted in name for wanted in names):
-            yield measure()
+            yield from measure()
 
 
 if __name__ == "__main__":

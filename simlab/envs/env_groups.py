@@ -8,7 +8,6 @@ import pickle
 import signal
 import subprocess
 import sys
-import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -98,8 +97,8 @@ def serve() -> None:
                 _write(reply, replies)
                 group.send(*pickle.load(requests))
                 reply = group.receive()
-        except Exception:
-            _write(traceback.format_exc(limit=-1), replies)
+        except Exception as error:
+            _write(f"{type(error).__name__}: {error}", replies)
 
 
 def _write(message: object, pipe: IO[bytes]) -> None:

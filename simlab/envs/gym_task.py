@@ -20,6 +20,7 @@ from simlab.envs.plots import Plot
 from simlab.envs.range_table import read_ranges
 from simlab.envs.runners import RUNNERS
 from simlab.errors import BadInput
+from simlab.physics.mujoco_log import silence_mujoco
 
 ACTIONS_WITHOUT_A_LIMIT = 10_000
 """An episode of an environment that has no time limit is cut off after so many."""
@@ -95,6 +96,8 @@ class GymTask:
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
         keywords = {**(self.config.model_extra or {}), **({"render_mode": render_mode} if render_mode else {})}
+        if "mujoco" in str(self._spec.entry_point):
+            silence_mujoco()
         try:
             return gymnasium.make(self._spec, self.max_actions, disable_env_checker=True, **keywords)
         except Exception as error:  # an environment may refuse its arguments with any error

@@ -28,7 +28,7 @@ def describe_task(name: str) -> dict[str, Any]:
     config = problem.config
     values = {name: getattr(config, name) for name in type(config).model_fields} | config.plain()  # some are not stored
     return {
-        "summary": TASKS.summary(name),
+        "summary": TASKS.summary(name) if name in TASKS else "A Gymnasium environment, judged by return.",
         "config": {field: _describe_field(type(config), field, value) for field, value in values.items()},
         "observation": observation.shapes,
         "action_size": action_size,
