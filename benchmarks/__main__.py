@@ -9,6 +9,7 @@ from simlab.packs.provenance import installed_versions
 
 BENCHMARKS = (
     "cable",
+    "cable_sizes",
     "engine",
     "commands",
     "robots",

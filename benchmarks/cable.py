@@ -11,11 +11,10 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmarks.measure import Row, batch_megabytes, in_turns, ratio, seconds, under
+from benchmarks.builds import built_for_avx2
+from benchmarks.measure import Row, in_turns, ratio, seconds, with_avx2
 from simlab.envs.tasks.cable_config import CableConfig
 from simlab.physics.cable.mujoco_model import cable_model
-from simlab.tuning.catalogue import make_problem
-from simlab.tuning.cem import CrossEntropy
 
 TASK = "CableEndReach-v0"
 ACTION_STEPS = 20
@@ -49,6 +48,8 @@ def our_batch(size: int, strength: float = 0, threads: int = 1, **config: object
     """Each measurement goes on from the last, for a whole number of the longest episodes."""
     envs, rng = gym.make_vec(TASK, size, threads=threads, **config), np.random.default_rng(0)
     envs.reset(seed=0)
+    envs.step(np.zeros((size, 3)))
+    envs.reset(seed=0)
 
     def measure() -> float:
         actions = strength * rng.uniform(-1, 1, (EPISODE * max(1, 64 // size), size, 3))
@@ -76,28 +77,13 @@ def our_single() -> Measure:
     return lambda: seconds(episodes) / (20 * (EPISODE - 1) * ACTION_STEPS) * 1e6
 
 
-def search(engine: str) -> float:
-    problem = make_problem(TASK, {"engine": engine}, threads=1)
-    return seconds(lambda: CrossEntropy(budget=64).fit(problem))
-
-
 def run() -> Iterator[Row]:
-    peer, zero, random, two = in_turns(
-        bare_batch(1024), our_batch(1024), our_batch(1024, 1), our_batch(1024, threads=2)
-    )
-    yield ratio("1,024 environments, zero actions", zero, peer, 60)
-    yield ratio("1,024 environments, uniform random actions", random, peer, 30)
-    yield ratio("1,024 environments, two threads against one", two, zero, 1.7)
-    yield ratio(
-        "One environment through `gym.make`, against an `mj_step` loop", *in_turns(our_single(), bare_loop()), 4
-    )
-    yield ratio("7 environments", *in_turns(our_batch(7), bare_batch(7)))
-    yield ratio("16,384 environments", *in_turns(our_batch(16_384), bare_batch(16_384), repeats=1))
-    for name, config in {"5 points": {"points": 5}, "65 points, 1.5 m": {"points": 65, "length": 1.5}}.items():
-        yield ratio(f"256 environments of {name}", *in_turns(our_batch(256, **config), bare_batch(256, **config)))
-    reference = in_turns(our_batch(16, engine="mujoco"), bare_batch(16), repeats=1)
-    yield ratio("16 environments on our `mujoco` engine, with resets", *reference, 0.7)
-    yield ratio(
-        "Two rounds of the training search, against our `mujoco` engine", search("warp"), search("mujoco"), 15, "s"
-    )
-    yield under("Memory for 4,096 environments", batch_megabytes(TASK, 4096), 500, "MB")
+    for name, (strength, target) in {"zero actions": (0, 60), "uniform random actions": (1, 30)}.items():
+        with built_for_avx2():
+            older = our_batch(1024, strength)
+        measures = our_batch(1024, strength), older, our_batch(1024, strength, threads=2), bare_batch(1024)
+        one, avx2, two, peer = in_turns(*measures, repeats=3)
+        yield with_avx2(ratio(f"1,024 environments, {name}", one, peer, target), f"{peer / avx2:.3g}×")
+        yield ratio(f"1,024 environments, {name}, two threads against one", two, one, 1.7)
+    alone = in_turns(our_single(), bare_loop(), repeats=3)
+    yield ratio("One environment through `gym.make`, against an `mj_step` loop", *alone, 4)

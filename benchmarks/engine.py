@@ -1,7 +1,7 @@
 """The `warp` engine against bare `mujoco.batch`: the same model, start and controls, in CPU time on one thread.
 
 Times are for one physics step of one world. Ours include the call of `advance`; neither has any task logic.
-The last rows are whole environments, for one action.
+The last rows are whole environments, for one action. Two threads are compared with one by the wall clock.
 """
 
 import copy
@@ -18,7 +18,9 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from benchmarks.measure import Row, in_turns, ratio, under
+from benchmarks.builds import built_for_avx2
+from benchmarks.dragged_cable import LINKS, cable_on_a_table
+from benchmarks.measure import Row, in_turns, ratio, under, with_avx2
 from simlab.arrays import Floats
 from simlab.envs.tasks.cable_config import CableConfig
 from simlab.envs.tasks.robot_configs import AllegroConfig, PandaConfig
@@ -74,21 +76,9 @@ def hand(worlds: int = 256) -> Work:
     return Work(model, start, targets[:, None] + noise(0.002, len(targets), worlds, model.nu), 10)
 
 
-def dragged_cable(worlds: int = 256, links: int = 20) -> Work:
-    """A 0.6 m cable lies on a box, and can touch itself. A gripper drags one end along a path of its own."""
-    length, ends = 0.6 / links, ""
-    capsule = f'<geom type="capsule" fromto="0 0 0 {length} 0 0" size="0.003" mass="{0.03 * length}" friction="0.5"/>'
-    joint = f'<joint type="ball" stiffness="{0.002 / length}" damping="{0.0001 / length}" armature="1e-7"/>'
-    for _ in range(links - 1):
-        ends = f'<body pos="{length} 0 0">{joint}{capsule}{ends}</body>'
-    model = mujoco.MjModel.from_xml_string(f"""
-        <mujoco><option timestep="0.002" integrator="implicitfast"/><worldbody>
-          <geom type="box" size="1.5 1.5 0.02" pos="0 0 -0.02" friction="0.5"/>
-          <body pos="0 0 0.0035"><joint name="x" type="slide" axis="1 0 0"/><joint name="y" type="slide" axis="0 1 0"/>
-            <joint damping="0.001"/><geom size="0.01" mass="0.1" contype="0" conaffinity="0"/>{capsule}{ends}</body>
-        </worldbody><actuator>
-          <position joint="x" kp="200" kv="9"/><position joint="y" kp="200" kv="9"/>
-        </actuator></mujoco>""")
+def dragged_cable(worlds: int = 256, links: int = LINKS) -> Work:
+    """The gripper takes a path of its own in each world."""
+    model = cable_on_a_table(links)
     velocities = noise(0.2, 4, worlds, 2).repeat(15, axis=0) - [0.1, 0]
     return Work(model, np.tile(model.qpos0, (worlds, 1)), 0.02 * velocities.cumsum(axis=0), 10)
 
@@ -120,19 +110,19 @@ def runner(file: str, steps: int, actions: int, worlds: int = 256) -> Work:
     return Work(model, model.qpos0 + noise(0.005, worlds, model.nq), noise(1, actions, worlds, model.nu), steps)
 
 
-WORK: dict[str, tuple[Callable[[], Work], float | None]] = {
-    "Panda": (partial(robot, "panda", PandaConfig.defaults, 1500, 50), 12),
-    "Allegro": (partial(robot, "allegro", AllegroConfig.defaults, 5, 0.05), 10),
-    "Hand with its ball": (hand, 8),
-    "Cable dragged over a table": (dragged_cable, 20),
-    "Free cable, zero actions": (partial(free_cable, 0), 60),
-    "Free cable, random actions": (partial(free_cable, 1), 30),
-    "HalfCheetah": (partial(runner, "half_cheetah.xml", 5, 100), None),
-    "Hopper": (partial(runner, "hopper.xml", 4, 25), None),
-    "Walker2d": (partial(runner, "walker2d_v5.xml", 4, 25), None),
-    "Ant": (partial(runner, "ant.xml", 5, 100), None),
-    "A pile of 30 balls": (pile, None),
-    "Panda alone": (partial(robot, "panda", PandaConfig.defaults, 1500, 50, worlds=1), 1),
+WORK: dict[str, Callable[[], Work]] = {
+    "Panda": partial(robot, "panda", PandaConfig.defaults, 1500, 50),
+    "Allegro": partial(robot, "allegro", AllegroConfig.defaults, 5, 0.05),
+    "Hand with its ball": hand,
+    "Cable dragged over a table": dragged_cable,
+    "Free cable, zero actions": partial(free_cable, 0),
+    "Free cable, random actions": partial(free_cable, 1),
+    "HalfCheetah": partial(runner, "half_cheetah.xml", 5, 100),
+    "Hopper": partial(runner, "hopper.xml", 4, 25),
+    "Walker2d": partial(runner, "walker2d_v5.xml", 4, 25),
+    "Ant": partial(runner, "ant.xml", 5, 100),
+    "A pile of 30 balls": pile,
+    "Panda alone": partial(robot, "panda", PandaConfig.defaults, 1500, 50, worlds=1),
 }
 
 
@@ -140,6 +130,7 @@ def ours(work: Work) -> Callable[[], float]:
     engine = make_engine(work.model, len(work.start), "warp")
     place(engine, ALL, work.start)
     start = engine.get_state(ALL)
+    engine.advance(ALL, work.actions[0][:, None], 1)  # which binds the kernel as it is built now
 
     def measure() -> float:
         engine.set_state(ALL, start)
@@ -171,35 +162,50 @@ def peer(work: Work) -> Callable[[], float]:
     return measure
 
 
-def acting(step: Callable[[Floats], object], size: tuple[int, ...]) -> Callable[[], float]:
+def acting(
+    step: Callable[[Floats], object], size: tuple[int, ...], clock: Callable[[], float] = time.process_time
+) -> Callable[[], float]:
     """µs for each random action, resets included."""
     actions = noise(1, 200, *size)
 
     def measure() -> float:
-        began = time.process_time()
+        began = clock()
         for action in actions:
             step(action)
-        return (time.process_time() - began) / (len(actions) * size[0]) * 1e6
+        return (clock() - began) / (len(actions) * size[0]) * 1e6
 
     return measure
 
 
-def against_envpool(name: str, worlds: int = 256) -> Row:
-    work, envs = f"`simlab/{name}`, {worlds} environments", gymnasium.make_vec(f"simlab/{name}", worlds, threads=1)
-    envs.reset(seed=0)
-    measure = acting(envs.step, envs.action_space.shape)
-    if not find_spec("envpool"):
-        return under(f"{work} (install envpool to compare)", in_turns(measure, repeats=3)[0], unit="µs")
-    pool = import_module("envpool").make_gymnasium(name, num_envs=worlds, num_threads=1)
-    pool.reset()
-    return ratio(
-        f"{work}, against EnvPool", *in_turns(measure, acting(pool.step, envs.action_space.shape), repeats=3), 10
-    )
+def whole_runner(name: str, worlds: int = 256) -> Iterator[Row]:
+    def made(threads: int) -> tuple[Callable[[Floats], object], tuple[int, ...]]:
+        envs = gymnasium.make_vec(f"simlab/{name}", worlds, threads=threads)
+        envs.reset(seed=0)
+        envs.step(envs.action_space.sample())
+        return envs.step, envs.action_space.shape
+
+    work, one = f"`simlab/{name}`, {worlds} environments", made(1)
+    with built_for_avx2():
+        measures = [acting(*made(1)), acting(*one)]
+    if find_spec("envpool"):
+        pool = import_module("envpool").make_gymnasium(name, num_envs=worlds, num_threads=1)
+        pool.reset()
+        avx2, native, theirs = in_turns(*measures, acting(pool.step, one[1]), repeats=3)
+        yield with_avx2(ratio(f"{work}, against EnvPool", native, theirs, 10), f"{theirs / avx2:.3g}×")
+    else:
+        avx2, native = in_turns(*measures, repeats=3)
+        yield with_avx2(under(f"{work} (install envpool to compare)", native, unit="µs"), f"{avx2:.3g} µs")
+    times = in_turns(acting(*made(2), time.perf_counter), acting(*one, time.perf_counter))
+    yield ratio(f"{work}, two threads against one", *times, 1.7)
 
 
 def run() -> Iterator[Row]:
     silence_mujoco()
-    for name, (make, target) in WORK.items():
+    for name, make in WORK.items():
         work = make()
-        yield ratio(f"{name}, a batch of {len(work.start):,}", *in_turns(ours(work), peer(work), repeats=3), target)
-    yield from map(against_envpool, ("HalfCheetah-v5", "Hopper-v5", "Walker2d-v5", "Ant-v5"))
+        with built_for_avx2():
+            older = ours(work)
+        native, avx2, theirs = in_turns(ours(work), older, peer(work), repeats=3)
+        yield with_avx2(ratio(f"{name}, a batch of {len(work.start):,}", native, theirs), f"{theirs / avx2:.3g}×")
+    for name in ("HalfCheetah-v5", "Hopper-v5", "Walker2d-v5", "Ant-v5"):
+        yield from whole_runner(name)

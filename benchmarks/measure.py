@@ -39,6 +39,10 @@ def ratio(work: str, ours: float, peer: float, target: float | None = None, unit
     return Row(work, measured) if target is None else Row(work, measured, f"{target:g}×", peer / ours >= target)
 
 
+def with_avx2(row: Row, figure: str) -> Row:
+    return row._replace(measured=f"{row.measured}; {figure} with AVX2")
+
+
 def under(work: str, value: float, limit: float | None = None, unit: str = "s") -> Row:
     measured = f"{float(f'{value:.3g}'):g} {unit}"
     return Row(work, measured) if limit is None else Row(work, measured, f"under {limit:g} {unit}", value < limit)

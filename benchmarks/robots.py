@@ -13,8 +13,10 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from benchmarks.builds import built_for_avx2
+from benchmarks.dragged_cable import DRAGGED_CABLE, cable_on_a_table
 from benchmarks.engine import PEER_WORLDS
-from benchmarks.measure import Row, batch_megabytes, command_seconds, in_turns, ratio, seconds, under
+from benchmarks.measure import Row, batch_megabytes, command_seconds, in_turns, ratio, seconds, under, with_avx2
 from simlab.arrays import Floats
 from simlab.envs.task_batch import TaskBatch
 from simlab.physics.hand.model import hand_model
@@ -27,8 +29,9 @@ GAINS = {
     PANDA: {"kp": 1500, "kd": 50},
     ALLEGRO: {"kp": 5, "kd": 0.05},
     HAND: {"wrist_kp": 1500, "wrist_kd": 40, "finger_kp": 3, "finger_kd": 0.02, "finger_effort": 0.8},
+    DRAGGED_CABLE: {},
 }
-BATCHES = {PANDA: (1024, 12), ALLEGRO: (1024, 10), HAND: (256, 8)}
+BATCHES = {PANDA: (1024, 12), ALLEGRO: (1024, 10), HAND: (256, 8), DRAGGED_CABLE: (256, 20)}
 """How many worlds, and how many times as fast as the peer they should be."""
 
 Measure = Callable[[], float]
@@ -41,13 +44,16 @@ def per_step(episode: Callable[[], object], worlds: int, clock: Measure = time.p
     return (clock() - start) / (worlds * ACTIONS * ACTION_STEPS) * 1e6
 
 
-def small_actions(*shape: int) -> Floats:
-    """For a whole episode. They are random, as a learner's are."""
-    return np.random.default_rng(0).uniform(-0.05, 0.05, (ACTIONS, *shape))
+def random_actions(env: gym.Env | gym.vector.VectorEnv) -> Floats:
+    """For a whole episode. The robots' are small, as a learner's are. The cable's gripper turns ten times."""
+    rng, shape = np.random.default_rng(0), env.action_space.shape
+    if env.unwrapped.batch.name == DRAGGED_CABLE:
+        return rng.uniform(-1, 1, (10, *shape)).repeat(ACTIONS // 10, axis=0)
+    return rng.uniform(-0.05, 0.05, (ACTIONS, *shape))
 
 
 def ours(env: gym.Env | gym.vector.VectorEnv, clock: Measure = time.process_time) -> Measure:
-    actions = small_actions(*env.action_space.shape)
+    actions = random_actions(env)
 
     def episode() -> None:
         env.reset()
@@ -64,7 +70,10 @@ def bare_work(name: str, worlds: int) -> tuple[mujoco.MjModel, Floats, Floats]:
     envs, gains = gym.make_vec(name, worlds, threads=1, **GAINS[name]), GAINS[name]
     batch: TaskBatch = envs.unwrapped.batch
     task = batch.task
-    if name == HAND:
+    if name == DRAGGED_CABLE:
+        model = cable_on_a_table()
+        model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+    elif name == HAND:
         motion, config = task.motion, task.config
         description = hand_model(motion.skeleton, motion.ball, config.ball_radius, config.timestep, gains)
         model = description.model
@@ -74,9 +83,11 @@ def bare_work(name: str, worlds: int) -> tuple[mujoco.MjModel, Floats, Floats]:
         model = with_drives(task.robot.whole.spec(), task.config.timestep).compile()
         model.actuator_gainprm[:, 0], model.actuator_biasprm[:, 1:3] = gains["kp"], (-gains["kp"], -gains["kd"])
     envs.reset(seed=0)
-    start, targets = batch.worlds.read("position"), []
-    for actions in small_actions(*envs.action_space.shape):
+    start, targets = batch.worlds.read("qpos" if name == DRAGGED_CABLE else "position"), []
+    for actions in random_actions(envs):
+        before = batch.save()
         targets.append(task.act(batch.worlds, actions)[:, -1].copy())
+        batch.load(before)  # since `act` may write to the task's memory
         envs.step(actions)
     return model, start, np.array(targets)
 
@@ -116,12 +127,17 @@ def picture(task: str) -> float:
 def run() -> Iterator[Row]:
     for task, (size, target) in BATCHES.items():
         one, two = (gym.make_vec(task, size, threads=threads, **GAINS[task]) for threads in (1, 2))
-        measures = ours(one), bare_batch(task), ours(two, time.perf_counter), ours(one, time.perf_counter)
-        times = in_turns(*measures, repeats=3)
-        yield ratio(f"{task}, {size:,} environments", *times[:2], target)
-        yield ratio(f"{task}, {size:,} environments, two threads against one", *times[2:], 1.7)
-    alone = in_turns(ours(gym.make(PANDA, **GAINS[PANDA])), step_loop(PANDA), repeats=15)
-    yield ratio(f"{PANDA} through `gym.make`, against an `mj_step` loop", *alone, 1)
+        with built_for_avx2():
+            older = ours(gym.make_vec(task, size, threads=1, **GAINS[task]))
+        walls = ours(two, time.perf_counter), ours(one, time.perf_counter)
+        native, avx2, peer, *walls = in_turns(ours(one), older, bare_batch(task), *walls, repeats=3)
+        yield with_avx2(ratio(f"{task}, {size:,} environments", native, peer, target), f"{peer / avx2:.3g}×")
+        yield ratio(f"{task}, {size:,} environments, two threads against one", *walls, 1.7)
+    with built_for_avx2():
+        older = ours(gym.make(PANDA, **GAINS[PANDA]))
+    native, avx2, peer = in_turns(ours(gym.make(PANDA, **GAINS[PANDA])), older, step_loop(PANDA), repeats=31)
+    alone = ratio(f"{PANDA} through `gym.make`, against an `mj_step` loop", native, peer, 1)
+    yield with_avx2(alone, f"{peer / avx2:.3g}×")
     for task in (PANDA, ALLEGRO):
         yield under(f"{task}, memory for 256 environments", batch_megabytes(task, 256), 500, "MB")
         yield under(f"{task}, an `rgb_array` picture", picture(task), unit="ms")

@@ -43,7 +43,7 @@ Wave = tuple[Gain, Number]
 
 
 class CalibrationConfig(ProblemConfig):
-    engine: Literal["mujoco", "warp", "newton"] = Field("mujoco", description="The physics engine")
+    engine: Literal["auto", "warp", "mujoco", "newton"] = Field("auto", description="The physics engine")
     truth: tuple[float, float, float] | None = Field(None, description="Payload, damping scale, friction; else drawn")
     noise: float = Field(2e-4, ge=0, le=1, description="On the recorded positions, rad")
     timestep: float = Field(0.002, ge=1e-4, le=0.02, description="One physics step, s")
@@ -95,6 +95,10 @@ class PandaCalibration(Problem[CalibrationConfig]):
         joints = tuple(self.robot.joints)
         self.plots = (Plot(signal="error", title="Each joint's error", unit="rad", limit=config.p95, series=joints),)
 
+    @property
+    def engine(self) -> str:
+        return "warp" if self.config.engine == "auto" else self.config.engine
+
     @cached_property
     def _recorded(self) -> Floats:
         """The training motions."""
@@ -134,7 +138,7 @@ class PandaCalibration(Problem[CalibrationConfig]):
             first = {"kp": c.kp, "kd": c.kd, **{name: values[0] for name, values in own.items()}}
             self._engines = {
                 size: make_driven_robot(
-                    c.engine, self.robot.spec(), c.timestep, first, size, self.threads or all_cores()
+                    self.engine, self.robot.spec(), c.timestep, first, size, self.threads or all_cores()
                 )
             }
         check_cancelled()

@@ -18,6 +18,8 @@ from simlab.errors import BadInput, BadPack
 from simlab.offline import go_offline
 
 CHECK_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""At Python's own 700, collecting during imports takes a sixth of a short command."""
 
 
 class Reply(NamedTuple):
@@ -43,6 +45,7 @@ def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[C
         @functools.wraps(work)
         def shell(as_json: bool, offline: bool, modules: Sequence[str], **arguments: object) -> None:
             _reserve_stdout()
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
             if not modules:  # Users' code may count on a last collection, to flush a file that it left open.
                 atexit.register(gc.freeze)  # Collecting Warp's many objects at exit takes almost half a second.
             with _reporting_errors(), redirect_stdout(sys.stderr):  # whatever users' code prints

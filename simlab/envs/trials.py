@@ -9,7 +9,7 @@ import numpy as np
 from simlab.arrays import Floats, Ints, Rows
 from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT, RestorableBatch, Saved, require
-from simlab.envs.config import ProblemConfig
+from simlab.envs.config import ProblemConfig, with_engine
 from simlab.envs.layout import Layout
 from simlab.envs.seeds import EpisodeKey
 from simlab.errors import unknown
@@ -43,6 +43,9 @@ class TrialBatch(RestorableBatch):
         self.row_layout = Layout(**numbers, metrics=len(self._metrics), state=())
         self._rows = np.zeros((self.size, self.row_layout.size))
         self._worlds = self.row_layout.split(self._rows)
+
+    def stored_config(self) -> dict[str, Any]:
+        return with_engine(self.config.plain(), self._problem_of(0).engine)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TrialBatch, (self.name, self.config, self._assets, self.size), self.__getstate__()

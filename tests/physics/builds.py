@@ -8,6 +8,7 @@ from unittest.mock import patch
 import pytest
 import warp as wp
 
+from benchmarks.builds import AVX2, built_with
 from simlab.physics.simd import devices, lanes
 
 INSTRUCTIONS = Path("/proc/cpuinfo").read_text().split() if platform.system() == "Linux" else []
@@ -16,23 +17,9 @@ older_processors = pytest.mark.parametrize(
     "target",
     [
         pytest.param(flags, id=name, marks=pytest.mark.skipif(name not in INSTRUCTIONS, reason=f"needs {name}"))
-        for name, flags in {"sse2": "-target-cpu x86-64 -target-feature -avx", "avx2": "-target-cpu haswell"}.items()
+        for name, flags in {"sse2": "-target-cpu x86-64 -target-feature -avx", "avx2": AVX2}.items()
     ],
 )
-
-
-@contextmanager
-def built_with(module, **options):
-    usual = wp.get_module_options(module).copy()
-    wp.set_module_options(options, module)
-    try:
-        yield
-    finally:
-        wp.set_module_options(usual, module)
-
-
-def built_for(module, target):
-    return built_with(module, cpu_compiler_flags=f"{target} {lanes.COMPILER_FLAGS}")
 
 
 @contextmanager

@@ -7,11 +7,12 @@ import warp as wp
 from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 
+from benchmarks.builds import built_for
 from simlab.physics.cable import kernel, make_cable_engine
 from simlab.physics.cable.model import GRAVITY, Material
 from simlab.physics.engine import CONTACT, NO_STOP, NUMERICAL
 
-from .builds import built_for, cpu_as_gpu, older_processors
+from .builds import cpu_as_gpu, older_processors
 
 ALL = slice(None)
 CABLE = Material(length=0.5, radius=0.004, density=1000.0, bend=1e5, twist=1e5, damping=0.03)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import warp as wp
 
+from benchmarks.builds import built_for
 from simlab.physics.choice import make_engine
 from simlab.physics.tree.kernel import advance
 
-from ..builds import built_for, cpu_as_gpu, older_processors
+from ..builds import cpu_as_gpu, older_processors
 from .random_models import ALL, EVERYTHING, random_model, scatter
 
 WORLDS, STEPS = 21, 60
