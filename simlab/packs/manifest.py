@@ -24,6 +24,7 @@ from simlab.packs.documents import ModelT, read_document
 from simlab.validation import StrictModel
 
 VERSION = 2
+PACK_FILE = "skill-pack.zip"
 MANIFEST, SIGNATURE, LEDGER = "manifest.json", "signature.json", "ledger.json"
 PROBLEM, POLICY, LIMITS, EVIDENCE = "problem.json", "policy.json", "limits.json", "evidence.json"
 TRAINING, TRACES, REPLAY, VERSIONS = "training.json", "traces.npz", "replay.html", "versions.json"
@@ -73,7 +74,9 @@ def with_manifest(members: Mapping[str, bytes]) -> Pack:
 
 
 def open_pack(path: PathLike) -> Pack:
-    """A zip, or a folder that one was unpacked in. Raises `BadPack` unless the members match the manifest."""
+    """A zip, its run's folder, or one that it was unpacked in. Raises `BadPack` unless it matches its manifest."""
+    if Path(path, PACK_FILE).is_file() and not Path(path, MANIFEST).exists():
+        path = Path(path, PACK_FILE)
     members = _from_folder(Path(path)) if Path(path).is_dir() else _from_zip(Path(path))
     listed = _listed(members)
     if missing := (listed.keys() | set(REQUIRED)) - members.keys():

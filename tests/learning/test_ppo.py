@@ -141,7 +141,7 @@ def test_a_training_goes_on_from_a_pack_and_inherits_its_training_seeds(task):
     assert second.facts["curve"][0]["mean_return"] > first.facts["curve"][0]["mean_return"] + 1
     assert mean_return(second) > mean_return(first)
     with pytest.raises(simlab.BadInput, match="both training and held-out"):
-        simlab.train(policy="first/skill-pack.zip", eval_seeds="200")
+        simlab.train(policy="first", eval_seeds="200")
 
 
 def test_a_ruinous_training_leaves_the_policy_that_it_started_from():
