@@ -1,0 +1,1 @@
+"""Policies in and out: packing one that was trained elsewhere, and writing a skill for another runtime."""
