@@ -34,6 +34,7 @@ for _runner, _threshold in {"HalfCheetah": 4800.0, "Hopper": 3800.0, "Walker2d":
 register_controller("pd", "simlab.controllers.reach:ProportionalDerivative")
 register_controller("pid", "simlab.controllers.reach:ProportionalIntegralDerivative")
 register_controller("mlp", "simlab.controllers.mlp:Mlp")
+register_controller("onnx", "simlab.controllers.onnx_graph:OnnxGraph")
 register_controller("release", "simlab.controllers.reach:Release")
 register_controller("random_actions", "simlab.controllers.random_actions:RandomActions")
 register_controller("zero", "simlab.controllers.zero:Zero")

@@ -27,8 +27,14 @@ def _show(contents: dict[str, Any]) -> None:
         top = "".join(name.partition("/")[:2])
         sizes[top] = sizes.get(top, 0) + size
     table(["member", "bytes"], sizes.items())
+    if contents["origin"]:
+        table(["origin", ""], contents["origin"].items())
     click.echo()
-    say(f"Trained on seeds {format_seeds(contents['training_seeds'])}, with {contents['candidates']} candidates")
+    seeds = f"seeds {format_seeds(contents['training_seeds'])}" if contents["training_seeds"] else "unknown seeds"
+    say(
+        f"Trained on {seeds}"
+        + f", with {contents['candidates']} candidates" * (contents["candidates"] > 1 or not contents["origin"])
+    )
     say(f"Made with {', '.join(f'{name} {version}' for name, version in contents['versions'].items())}")
     say(f"Signed by {contents['signer']}" if contents["signer"] else "Not signed")
     say("These are the author's claims and words; `simlab verify-pack` checks the claims.")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from simlab.arrays import Floats
+from simlab.envs.assets import POLICY_GRAPH
 from simlab.envs.parameters import Parameters
 from simlab.envs.task import Task
 from simlab.errors import BadInput
@@ -18,7 +19,7 @@ class Controller(ABC):
     """
 
     needs: ClassVar[tuple[str, ...]] = ()
-    """The parts of the observation, and the task's `control_bounds`, that it reads."""
+    """The parts of the observation, and the task's `control_bounds` and assets, that it reads."""
     seeds: Sequence[int] = ()
     """Each world's seed, where an evaluation knows it, for a controller that draws random numbers."""
 
@@ -46,12 +47,14 @@ class Controller(ABC):
 
 
 def suits(controller: type[Controller], task: Task[Any]) -> bool:
-    return set(controller.needs) <= {*task.observation.shapes, *task.control_bounds}
+    return set(controller.needs) <= {*task.observation.shapes, *task.control_bounds, *task.assets}
 
 
 def find_controller(name: str, task: Task[Any]) -> type[Controller]:
     family, colon, options = name.partition(":")
     controller: type[Controller] = CONTROLLERS[family].variant(options) if colon else CONTROLLERS[family]
+    if POLICY_GRAPH in controller.needs and POLICY_GRAPH not in task.assets:
+        raise BadInput(f"the controller {name!r} runs the graph in a pack that `simlab pack` made; give that pack")
     if not suits(controller, task):
         suitable = ", ".join(other for other in CONTROLLERS if suits(CONTROLLERS[other], task))
         raise BadInput(f"the controller {name!r} reads what {task.name} does not observe; these suit it: {suitable}")

@@ -11,6 +11,8 @@ from simlab.hashing import sha256
 from simlab.registry import task_class
 
 FOLDER = "assets/"
+POLICY_GRAPH = f"{FOLDER}policy.onnx"
+"""The one asset that no config names: it belongs to the controller."""
 MAX_ASSET_BYTES = 48 * 2**20
 """Of all that a config names, so that a pack has room left for its evidence."""
 
@@ -55,7 +57,7 @@ def read_config(name: str, values: Mapping[str, object], at_hand: Assets | None 
     """Check a registered task's config. Each file that it names is read into an asset, which it then names instead."""
     kind = task_class(name)
     config, (files, read_file) = kind.Config.check(values, f"config of {name}"), part(FileReading, kind)
-    assets: dict[str, bytes] = {}
+    assets = {POLICY_GRAPH: at_hand[POLICY_GRAPH]} if at_hand and POLICY_GRAPH in at_hand else {}
     for field, file in files.items():
         value = getattr(config, field)
         if is_asset(value):

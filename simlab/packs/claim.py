@@ -22,8 +22,8 @@ class Limits(StrictModel):
 
 class Training(StrictModel):
     search: SearchHistory
-    summary: Summary
-    """Of the frozen parameters on the training cases."""
+    summary: Summary | None
+    """Of the frozen parameters on the training cases, unless those are unknown."""
     episodes: Many[Episode]
 
 
@@ -41,7 +41,8 @@ class Claim(NamedTuple):
         held_out = {
             name: (episodes, self.evidence.summary.get(name)) for name, episodes in self.evidence.runs().items()
         }
-        return held_out | {TRAINING: (self.training.episodes, self.training.summary)}
+        training = self.training.episodes, self.training.summary
+        return held_out | ({TRAINING: training} if self.spec.training_seeds or any(training) else {})
 
 
 def read_claim(pack: Pack) -> Claim:

@@ -63,8 +63,14 @@ def read_stretches(pack: Pack, claim: Claim) -> dict[str, Stretches]:
 def contradictions(pack: Pack, claim: Claim, traces: Traces, stretches: dict[str, Stretches]) -> Iterator[str]:
     spec, evidence, search = claim.spec, claim.evidence, claim.training.search
     seeds = [*spec.training_seeds, *spec.held_out_seeds]
-    if not (spec.training_seeds and spec.held_out_seeds) or len(set(seeds)) < len(seeds) or min(seeds) < 0:
+    from_elsewhere = search.has_unknown_seeds and not (search.rounds or search.seal)
+    if (
+        not ((spec.training_seeds or from_elsewhere) and spec.held_out_seeds)
+        or len(set(seeds)) < len(seeds)
+        or min(seeds) < 0
+    ):
         yield f"{manifest.PROBLEM}: its seeds are missing, negative or repeated; the two sets must not overlap"
+        return
     for whose, (episodes, summary) in claim.runs().items():
         if spec.controller is not None:  # then the cases are the seeds
             yield from wrong_cases(whose, episodes, spec.training_seeds if whose == TRAINING else spec.held_out_seeds)
@@ -86,8 +92,9 @@ def contradictions(pack: Pack, claim: Claim, traces: Traces, stretches: dict[str
         yield f"{manifest.EVIDENCE}: {min(odd)!r:.80} has no episodes of its own"
     if evidence.passed != all(gate.passed for gate in evidence.gates):
         yield f"{manifest.EVIDENCE}: passed is {evidence.passed}, but its gates say otherwise"
-    if search.rounds and not search.seal and not len(stretches[TRAINING].actions):  # a chaotic cost may not repeat
-        implied = {"candidates": search.candidates, "best_cost": claim.training.summary.mean_cost}
+    trained = claim.training.summary
+    if search.rounds and trained and not search.seal and not len(stretches[TRAINING].actions):  # chaos may not repeat
+        implied = {"candidates": search.candidates, "best_cost": trained.mean_cost}
         last = search.rounds[-1].model_dump(include=set(implied))
         yield from differences(last, implied, ROUNDING, f"{manifest.TRAINING}: the last round")
     if "result" not in traces and spec.controller is not None and pack.version > 1:

@@ -18,6 +18,7 @@ def describe_pack(path: PathLike) -> dict[str, Any]:
             **pack.read(manifest.VERSIONS, Versions).plain(),
             "limits": claim.limits,
             "candidates": claim.training.search.candidates,
+            "origin": claim.training.search.origin,
             "digest": pack.digest,
             "signer": signer(pack),
             "members": {name: len(content) for name, content in pack.members.items()},

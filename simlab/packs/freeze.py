@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.controllers.onnx_graph import ONNX
 from simlab.envs.config import with_engine
 from simlab.errors import BadInput, BadPack
 from simlab.hashing import sha256
@@ -45,7 +46,7 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
     if candidate.size > MOST_NUMBERS_AS_TEXT:
         policy = policy.model_copy(update={"parameters": {}, "arrays": manifest.PARAMETERS})
         members[manifest.PARAMETERS] = write_npz(problem.parameters.layout.split(candidate))
-    room, labels = ROOM - sum(map(len, members.values())), history.seal.labels() if history.seal else []
+    room, labels = ROOM - sum(map(len, members.values())), history.labels()
 
     def take_room(size: int) -> bool:
         nonlocal room
@@ -58,7 +59,11 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
     guides = {TRAINING: StretchRecorder(spec.training_seeds, take_room)}
     sampled = entrants.keys() - {"result", "baseline", UNTUNED} if len(cases) > MOST_CONTROL_TWINS else set()
     guides |= {whose: StretchRecorder(cases, take_room, whose in sampled) for whose in entrants}
-    trained = problem.guided(guides[TRAINING]).evaluate_training(candidate[None])
+    guides["result"].keeps_all = guides[TRAINING].keeps_all = spec.controller == ONNX
+    training = Training(search=history, summary=None, episodes=[])
+    if spec.training_seeds:
+        trained = problem.guided(guides[TRAINING]).evaluate_training(candidate[None])
+        training = Training(search=history, summary=trained.summary(), episodes=trained.episodes())
     evidence, traces = assess(
         {whose: Baseline(own.guided(guides[whose]), one) for whose, (own, one) in entrants.items()}, cases
     )
@@ -71,7 +76,7 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
         manifest.POLICY: policy.to_json(),
         manifest.LIMITS: Limits(limits=with_engine(problem.limits(), evidence.engine)).to_json(),
         manifest.EVIDENCE: stated,
-        manifest.TRAINING: Training(search=history, summary=trained.summary(), episodes=trained.episodes()).to_json(),
+        manifest.TRAINING: training.to_json(),
         manifest.STRETCHES: write_npz(
             {f"{whose}/{name}": own[name] for whose, own in stretches.items() for name in own}
         ),

@@ -66,8 +66,10 @@ class Reproduction:
             tolerances[whose] = yield from self._run_faults(whose, found[whose], checker, kept, frames)
             if checker.guided and whose in ("result", "baseline"):
                 yield from self._luck_faults(whose, entrant, sorted(checker.guided - same_as.keys()))
-        checker = StretchChecker(claim.spec.training_seeds, stretches[TRAINING], self._tolerance, count)
-        yield from self._run_faults(TRAINING, problem.guided(checker).evaluate_training(self._candidate[None]), checker)
+        if claim.spec.training_seeds:
+            checker = StretchChecker(claim.spec.training_seeds, stretches[TRAINING], self._tolerance, count)
+            trained = problem.guided(checker).evaluate_training(self._candidate[None])
+            yield from self._run_faults(TRAINING, trained, checker)
         if None not in tolerances.values():
             yield from self._verdict_faults(evidence_of(problem, {}, found, same_as), tolerances)
 
@@ -134,7 +136,7 @@ class Reproduction:
             yield f"{fact}, which is too one-sided for rounding"
 
     def _verdict_faults(self, found: Evidence, tolerances: dict[str, Any]) -> Iterator[str]:
-        stated, seal = self._claim.evidence, self._claim.training.search.seal
+        stated, history = self._claim.evidence, self._claim.training.search
         engine = self._claim.spec.config.get("engine") if self._claim.first_release else found.engine
         yield from differences(stated.judged_by, found.judged_by, 0, f"{manifest.EVIDENCE}: judged_by")
         yield from differences(stated.engine, engine, 0, f"{manifest.EVIDENCE}: engine")
@@ -147,7 +149,7 @@ class Reproduction:
             tolerance, where = max(tolerances["result"], tolerances.get(whose, 0)), f"{manifest.EVIDENCE}: comparisons"
             yield from _differences(comparison, found.comparisons.get(whose), tolerance, f"{where}: {whose:.80}")
 
-        labels = [*found.labels, *(seal.labels() if seal else ())]
+        labels = [*found.labels, *history.labels()]
         ours = {*labels, *_captions(found)}
         self.authors_text = [text for text in (*stated.labels, *_captions(stated)) if text not in ours]
         self.cautions += [label for label in labels if label not in stated.labels]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
+from simlab.controllers.onnx_graph import ONNX
 from simlab.errors import BadInput, BadPack
 from simlab.interruption import cancellable
 from simlab.packs import consistency, manifest
@@ -19,6 +20,8 @@ from simlab.physics.engine import lagging_forces
 
 TOLERANCE = 1e-6
 SINGLE_PRECISION_TOLERANCES = {"newton": 2e-4}
+GRAPH_TOLERANCE = 2e-4
+"""For an ONNX graph, which mostly computes in single precision."""
 QUIET_SECONDS = 2
 FAULTS_SHOWN = 10
 
@@ -58,6 +61,7 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
         page += islice(consistency.page_faults(pack, claim, traces), FAULTS_SHOWN)
         if tolerance is None:
             tolerance = SINGLE_PRECISION_TOLERANCES.get(str(claim.evidence.engine), TOLERANCE)
+            tolerance = GRAPH_TOLERANCE if claim.spec.controller == ONNX else tolerance
         meter.total = max(sum(one.time for episodes, _ in claim.runs().values() for one in episodes), 1)
         with cancellable(meter.check), _reading_forces(late=claim.first_release):
             again = Reproduction(pack, claim, tolerance, threads)

@@ -31,6 +31,7 @@ class Skill:
         self.pack, claim = pack, read_claim(pack)
         self.problem = stored_problem(claim.spec, pack.members)
         self.spec, self.evidence, self.parameters = self.problem.spec, claim.evidence, claim.evidence.parameters
+        self.history = claim.training.search
         self._candidate = self.problem.parameters.vector(self.parameters)
         self.limits, self._tested = self.problem.limits(), self.problem
         self._controller: Callable[[Floats], Floats] | None = None

@@ -86,7 +86,8 @@ def _training(record: SearchHistory) -> Json:
     rounds = [record.rounds[index].plain() for index in evenly(len(record.rounds), MOST_ROUNDS)]
     curve = [record.curve[index].plain() for index in evenly(len(record.curve), MOST_ROUNDS)] if record.curve else None
     runs = [{"name": f"seed {run.seed}", **run.summary.plain()} for run in record.runs] if record.runs else None
-    facts = {"optimiser": record.optimiser, "seed": str(record.seed), "candidates": record.candidates}
+    seed = "unknown" if record.seed is None else str(record.seed)
+    facts = {"optimiser": record.optimiser, "seed": seed, "candidates": record.candidates}
     return facts | {"rounds": rounds, "steps": record.steps, "curve": curve, "runs": runs}
 
 

@@ -61,9 +61,17 @@ def stored_problem(spec: ProblemSpec, assets: Assets, threads: int | None = None
         if file.is_path(spec.config.get(field)):
             raise BadPack(f"its config names a file outside it as its {field}")
     config = FIRST_REVISION | spec.config
-    return make_problem(
-        spec.task, config, spec.controller, spec.training_seeds, spec.held_out_seeds or None, threads, assets
-    )
+    seeds = spec.training_seeds or None, spec.held_out_seeds or None
+    problem = make_problem(spec.task, config, spec.controller, *seeds, threads, assets)
+    return problem if spec.training_seeds else with_unknown_training(problem)
+
+
+def with_unknown_training(problem: Problem[Any]) -> Problem[Any]:
+    """For a policy that came from elsewhere: it has no training seeds."""
+    if not isinstance(problem, ControlProblem):
+        raise BadInput(f"{problem.spec.task} is a search for parameters, and needs its training seeds")
+    problem.spec = problem.spec.model_copy(update={"training_seeds": []})
+    return problem
 
 
 def _unused_seeds(first: int, how_many: int, used: set[int]) -> list[int]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Rows
 from simlab.controllers.controller import Controller, find_controller
+from simlab.controllers.onnx_graph import ONNX
 from simlab.controllers.random_actions import RANDOM
 from simlab.envs.adapter import check_action
 from simlab.envs.config import TaskConfig
@@ -145,7 +146,7 @@ class ControlProblem(Problem[TaskConfig]):
             UNTUNED: self.spec.controller,
             **{one: one for one in self._defaults.controls},
         }
-        if self.spec.controller == self._defaults.baseline or self._defaults.baseline == RANDOM:
+        if self.spec.controller in (self._defaults.baseline, ONNX) or self._defaults.baseline == RANDOM:
             del names[UNTUNED]
         if self.judged_by == "return" and self._defaults.baseline != RANDOM:
             names[RANDOM] = RANDOM

@@ -15,7 +15,8 @@ Values: TypeAlias = dict[str, JsonValue]
 """Parameters by name, each a number or a (nested) list of numbers."""
 
 
-UNTUNED = "untuned"
+UNTUNED, UNKNOWN = "untuned", "unknown"
+UNKNOWN_TRAINING = "Not all seeds that it was trained on are known, so these may not be held out"
 
 T = TypeVar("T")
 Many: TypeAlias = Annotated[list[T], FailFast()]
@@ -141,9 +142,12 @@ class SearchHistory(StrictModel):
     """How the parameters were found."""
 
     optimiser: str
-    seed: int
+    seed: int | None
+    """None where it is unknown."""
     candidates: int
     rounds: Many[Round]
+    origin: Stated[dict[str, str]] = None
+    """What is known of a policy that was trained elsewhere, or of such a one that the search began with."""
     seal: Seal | None = None
     """Where a server kept the test from whoever searched."""
     steps: Stated[int] = None
@@ -154,3 +158,11 @@ class SearchHistory(StrictModel):
     """Where this run was the best of several."""
     started_from: Stated[str] = None
     """The SHA-256 that names the pack or the controller file that the search began with."""
+
+    @property
+    def has_unknown_seeds(self) -> bool:
+        return self.origin is not None and self.origin.get("training_seeds", UNKNOWN) == UNKNOWN
+
+    def labels(self) -> list[str]:
+        """The cautions that follow from it."""
+        return [*(self.seal.labels() if self.seal else ()), *[UNKNOWN_TRAINING] * self.has_unknown_seeds]

@@ -31,6 +31,7 @@ class ProblemSpec(StrictModel):
     config: dict[str, JsonValue]
     controller: ControllerName
     training_seeds: list[int] = Field(max_length=MAX_SEEDS)
+    """Empty where they are unknown."""
     held_out_seeds: list[int] = Field(max_length=MAX_SEEDS)
 
 

@@ -32,6 +32,9 @@ STEP_SHARE = 0.1
 class StretchRecorder:
     """Runs one candidate's episodes, and keeps the stretches of the chaotic ones."""
 
+    keeps_all = False
+    """For a controller in single precision, which another CPU may round far more than a twin is nudged."""
+
     def __init__(self, cases: Sequence[int], has_room: Callable[[int], bool], sampled: bool = False) -> None:
         """`has_room` is asked for the bytes of each group of episodes; once it refuses, no more are kept.
 
@@ -58,7 +61,9 @@ class StretchRecorder:
     def stretches(self) -> Stretches | None:
         return Stretches(*map(np.concatenate, zip(*self._kept, strict=True))) if self._kept else None
 
-    def _probe(self, play: Play, count: int, traced: bool) -> tuple[Episodes, Ints]:
+    def _probe(self, play: Play, count: int, traced: bool) -> tuple[Episodes | None, Ints]:
+        if self.keeps_all:
+            return None, np.arange(count)
         if self._sampled:
             episodes = play(slice(None), traced=traced)
             if run_with_twins(play, np.lexsort((-episodes.cost, -episodes.time))[:SAMPLE])[1].max() <= CHAOTIC_DRIFT:

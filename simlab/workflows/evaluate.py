@@ -1,7 +1,6 @@
 """Run a policy, whatever form it comes in."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, cast
 
@@ -22,6 +21,7 @@ from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showi
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
 from simlab.tuning.control import ControlProblem
+from simlab.tuning.evidence import UNKNOWN_TRAINING
 from simlab.tuning.problem import Baseline, Problem
 from simlab.tuning.traces import flatten
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
@@ -92,6 +92,7 @@ def evaluate(
         cautions, seen = skill.cautions(problem), sorted(set(given) & set(skill.spec.training_seeds))
         facts["within_tested_limits"] = not cautions
         cautions += [f"Not held out: the skill was trained on seeds {format_seeds(seen)}"] * bool(seen)
+        cautions += [UNKNOWN_TRAINING] * skill.history.has_unknown_seeds
         evidence = evidence.model_copy(update={"labels": evidence.labels + cautions})
     facts["evidence_sha256"] = digest = sha256(evidence.to_json())
     page = render_replay(replay_data(evidence, kept, None, digest))
@@ -107,18 +108,14 @@ def _set_up(
     policy: Policy | None, task: str | None, controller: str | None, config: dict[str, object], threads: int | None
 ) -> Setup:
     assets = cast(Assets, config.pop("assets", {}))  # as in a skill's `config`
-    make = partial(make_problem, threads=threads, as_configured=True)
+    options: dict[str, Any] = {"threads": threads, "as_configured": True}
     if policy is None or (callable(policy) and not isinstance(policy, Skill)):
         stand_in = controller or "baseline" if policy is None else "zero"  # which has no parameters
-        problem = make(task or DEFAULT_TASK, config, stand_in, assets=assets)
+        problem = make_problem(task or DEFAULT_TASK, config, stand_in, assets=assets, **options)
         return Setup(problem, problem.parameters.start)
 
     stored = StoredPolicy.read(policy)
     task = task or stored.task or DEFAULT_TASK
     seen = stored.skill.spec.training_seeds if stored.skill and task == stored.task else None
-    config, assets = stored.config_for(task, config), stored.assets or assets
-    problem = make(task, config, stored.controller or "baseline", seen, assets=assets)
-    if tuned := {name: stored.values[name] for name in problem.in_config if name in stored.values}:
-        # The config decides their shape.
-        problem = make(task, problem.spec.config | tuned, problem.spec.controller, seen, assets=problem.assets)
+    problem = stored.problem(task, stored.config_for(task, config), assets, training_seeds=seen or None, **options)
     return Setup(problem, stored.candidate_in(problem), stored.skill)

@@ -36,6 +36,7 @@ def fit_runs(
         if isinstance(worker, OnCluster) and (len(trainers) > 1 or isinstance(trainers[0], Ppo)):
             results = worker.fit(left, lambda: tell(TrainingProgress(len(done), len(trainers), np.nan, "runs")))
         for result in results:
+            assert result.history.seed is not None
             done[result.history.seed] = result
             if checkpoint and len(trainers) > 1:
                 checkpoint.finish_run(result)

@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from simlab.files import PathLike
 from simlab.hashing import sha256
 from simlab.packs.manifest import PROBLEM, blaming, open_pack
 from simlab.packs.skill import Skill, load_skill
+from simlab.tuning.catalogue import make_problem
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import Values
 from simlab.tuning.problem import Problem, ProblemSpec
@@ -45,6 +47,13 @@ class StoredPolicy(NamedTuple):
     def config_for(self, task: str, changes: Mapping[str, object]) -> dict[str, object]:
         """A pack's own config holds on its own task."""
         return {**(self.skill.spec.config if self.skill and task == self.task else {}), **changes}
+
+    def problem(self, task: str, config: Mapping[str, object], assets: Assets, **options: Any) -> Problem[Any]:
+        """With the model parameters that it sets in the config, which decides their shape."""
+        make = partial(make_problem, task, controller=self.controller or "baseline", **options)
+        problem = make(config=config, assets={**assets, **self.assets})
+        tuned = {name: self.values[name] for name in problem.in_config if name in self.values}
+        return make(config=problem.spec.config | tuned, assets=problem.assets) if tuned else problem
 
     def candidate_in(self, problem: Problem[Any]) -> Floats:
         try:

@@ -94,7 +94,8 @@ def train(
     with checkpoint or nullcontext():
         with stopwatch.timing("search"):
             parameters, history = fit_runs(problem, trainers, checkpoint, ray, progress)
-        history = history.model_copy(update={"started_from": earlier and earlier.digest})
+        origin = earlier.skill.history.origin if earlier and earlier.skill else None
+        history = history.model_copy(update={"started_from": earlier and earlier.digest, "origin": origin})
         result = build_result("train", problem, parameters, history, stopwatch, key)
         if checkpoint:
             result.finish_saving(checkpoint.output)
@@ -118,7 +119,7 @@ def _set_up(
     task = task or earlier.task or DEFAULT_TASK
     if earlier.skill:
         more = [] if seeds is None else parse_seeds(seeds, "training seeds")
-        seeds = list(dict.fromkeys([*more, *earlier.skill.spec.training_seeds]))
+        seeds = list(dict.fromkeys([*more, *earlier.skill.spec.training_seeds])) or None
     config = earlier.config_for(task, config)
     return make_problem(task, config, earlier.controller, seeds, eval_seeds, threads, earlier.assets)
 
