@@ -41,6 +41,7 @@ class CableEndReach(Task[CableConfig]):
     action_size = 3
     signals = ("tip_position",)
     options = Layout(target=3)
+    units = {"tip_position": "m", "tip_velocity": "m/s", "target": "m", "points": "m"}
 
     def __init__(self, name: str, config: CableConfig, assets: Assets) -> None:
         super().__init__(name, config, assets)
@@ -51,6 +52,7 @@ class CableEndReach(Task[CableConfig]):
         self._noisy = bool(self._noise.any())
         self.model_parameters = Parameters(*(_material_parameter(config, name) for name in Material._fields))
         self.control_bounds = {"force": config.force_limit, "goal_radius": config.tolerance}
+        self.units = self.units | dict.fromkeys(("action", "last_action"), f"{config.force_limit:g} N")
         self.plots = (
             Plot(signal="distance", title="Distance to the goal", unit="m", limit=config.tolerance),
             Plot(signal="force", title="Force", unit="N", limit=config.force_limit),

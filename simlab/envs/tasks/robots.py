@@ -75,6 +75,8 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self.tuned, self.model_parameters = drive_gains(config, robot, self._start, self._travel)
 
         distance, speed = robot.unit("rad"), robot.unit("rad/s")
+        self.units = {name: speed if "velocity" in name else distance for name in self.observation.shapes}
+        self.units["action"] = f"{config.max_offset:g} {distance}"
         rmse, p95 = Gate("rmse", config.rmse, distance), Gate("p95", config.p95, distance)
         max_speed, self._each = 2 * float(peak_speeds(self.reference, config.timestep).max()), None
         if config.revision > 1:
