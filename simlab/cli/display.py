@@ -45,35 +45,32 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def show_summaries(title: str, summaries: dict[str, Any]) -> None:
-    rows = [
-        {
-            title: name,
-            "successes (95% interval)": _successes(one),
-            "mean return": _figure(one.get("mean_return"), one.get("return_interval"), ".4g"),
-            "mean time, s": written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
-            "mean cost": None if one["successes"] is None else one["mean_cost"],
-        }
-        for name, one in summaries.items()
-    ]
-    _table_of(rows)
+    table_of([{title: name} | summary_cells(one) for name, one in summaries.items()])
+
+
+def summary_cells(one: dict[str, Any]) -> dict[str, object]:
+    return {
+        "successes (95% interval)": _successes(one),
+        "mean return": _figure(one.get("mean_return"), one.get("return_interval"), ".4g"),
+        "mean time, s": written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
+        "mean cost": None if one["successes"] is None else one["mean_cost"],
+    }
 
 
 def show_comparisons(comparisons: dict[str, Any]) -> None:
-    rows = [
-        {
-            "paired by seed": f"result minus {name}",
-            "successes": _figure(one["success_difference"], one["success_interval"], "+.1%"),
-            "return": _figure(one.get("return_difference"), one.get("return_interval"), "+.4g"),
-            "cost": None
-            if one["success_difference"] is None
-            else _figure(one["cost_difference"], one["cost_interval"], "+.3g"),
-        }
-        for name, one in comparisons.items()
-    ]
-    _table_of(rows)
+    table_of([{"paired by seed": f"result minus {name}"} | difference_cells(one) for name, one in comparisons.items()])
 
 
-def _table_of(rows: Sequence[Mapping[str, object]]) -> None:
+def difference_cells(one: dict[str, Any]) -> dict[str, object]:
+    cost = None if one["success_difference"] is None else one["cost_difference"]
+    return {
+        "successes": _figure(one["success_difference"], one["success_interval"], "+.1%"),
+        "return": _figure(one.get("return_difference"), one.get("return_interval"), "+.4g"),
+        "cost": _figure(cost, one["cost_interval"], "+.3g"),
+    }
+
+
+def table_of(rows: Sequence[Mapping[str, object]]) -> None:
     """Leaves out each column that has no value."""
     if rows:
         header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
@@ -147,11 +144,11 @@ def show_run(report: dict[str, Any]) -> None:
 
 
 @contextmanager
-def stage_progress() -> Iterator[Callable[[str, float], None]]:
-    """A bar on stderr, which appears with the first news of a stage and the share of it that is done."""
+def stage_progress() -> Iterator[Callable[[str, float | None], None]]:
+    """A bar on stderr, which appears with the first news of a stage and the share of it that is done, if known."""
     bar: Any = None
 
-    def update(stage: str, share: float) -> None:
+    def update(stage: str, share: float | None) -> None:
         nonlocal bar
         if bar is None:
             from rich.console import Console
@@ -159,9 +156,9 @@ def stage_progress() -> Iterator[Callable[[str, float], None]]:
 
             columns = BarColumn(), TextColumn("{task.description}", markup=False)
             bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False)
-            bar.add_task("", total=1)
+            bar.add_task("", total=None)
             bar.start()
-        bar.update(bar.task_ids[0], completed=share, description=printable(stage))
+        bar.update(bar.task_ids[0], total=None if share is None else 1, completed=share, description=printable(stage))
 
     finished = False
     try:
@@ -170,7 +167,7 @@ def stage_progress() -> Iterator[Callable[[str, float], None]]:
     finally:
         if bar is not None:
             bar.live.transient = not finished  # so that an error is the one message
-            bar.update(bar.task_ids[0], completed=1, visible=finished)
+            bar.update(bar.task_ids[0], total=1, completed=1, visible=finished)
             bar.stop()
 
 
