@@ -1,5 +1,7 @@
 from .arrays import Floats as Floats
 from .controllers.controller import Controller as Controller
+from .deploy.export import export as export
+from .deploy.pack import pack as pack
 from .envs.assets import FileField as FileField
 from .envs.config import ProblemConfig as ProblemConfig, TaskConfig as TaskConfig
 from .envs.layout import Layout as Layout
@@ -23,9 +25,11 @@ from .registry import (
 )
 from .tuning.evaluation import Evaluation as Evaluation
 from .tuning.problem import Problem as Problem
+from .workflows.compare import compare as compare
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.identify import identify as identify
 from .workflows.qualify import qualify as qualify
+from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train
 
 __version__: str

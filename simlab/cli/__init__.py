@@ -3,7 +3,23 @@
 import click
 
 import simlab
-from simlab.cli import act, demo, gateway, identify, keys, listing, mcp, qualify, run, show_pack, train, verify_pack
+from simlab.cli import (
+    act,
+    demo,
+    export,
+    gateway,
+    identify,
+    keys,
+    listing,
+    mcp,
+    pack,
+    qualify,
+    retest,
+    run,
+    show_pack,
+    train,
+    verify_pack,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -21,6 +37,10 @@ for command in (
     train.train,
     qualify.qualify,
     identify.identify,
+    pack.pack,
+    export.export,
+    retest.compare,
+    retest.sweep,
     verify_pack.verify_pack,
     show_pack.show_pack,
     keys.make_key,

@@ -1,22 +1,21 @@
 """Freezes a trained policy into an ordinary pack."""
 
-from pathlib import Path
+from typing import Any
 
 import stable_baselines3
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from simlab.envs.parts import TrainingDefaults, part
-from simlab.envs.seeds import Seeds, parse_seeds
-from simlab.envs.task_batch import TaskBatch
+from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable
-from simlab.packs.signing import read_private_key
-from simlab.rl.network import read_network, read_scaling
+from simlab.files import PathLike
+from simlab.rl.environment import read_environment
+from simlab.rl.network import check_spaces, read_network, read_scaling
 from simlab.rl.vec_env import SimlabVecEnv
-from simlab.tuning.catalogue import make_problem
-from simlab.tuning.evidence import SearchHistory
-from simlab.workflows.result import Result, Stopwatch
-from simlab.workflows.train import FILES, build_result
+from simlab.tuning.evidence import UNKNOWN, SearchHistory
+from simlab.workflows.adopt import ForeignPolicy, adopt
+from simlab.workflows.result import Result
+from simlab.workflows.stored_policy import StoredPolicy
 
 UNSEEDED = -1
 
@@ -29,59 +28,67 @@ def freeze_policy(
     sign: PathLike | None = None,
     output: PathLike | None = None,
 ) -> Result:
-    """Freeze a model's "MlpPolicy" with its observation scaling, and only then try it on `eval_seeds`.
+    """Like `simlab.pack` for a model on a `SimlabVecEnv`, but it insists on knowing every training seed.
 
-    The task, its config and the training seeds come from the model's `SimlabVecEnv`. `seeds` adds those that the
-    model learned from elsewhere, as before it was saved and loaded. The rest is as in `simlab.train`.
+    `seeds` adds those that the model learned from elsewhere, as before it was saved and loaded.
     """
-    if not isinstance(model, BaseAlgorithm):
-        raise BadInput(f"give a Stable-Baselines3 model, such as a PPO, not a {type(model).__name__}")
-    if (env := model.get_env()) is None or not isinstance(native := env.unwrapped, SimlabVecEnv):
-        raise BadInput(
-            "the model's environment must be a SimlabVecEnv, inside any VecNormalize that it trained with; "
-            "give it one with set_env, or load it with env="
-        )
-    if model._last_original_obs is not None and model.get_vec_normalize_env() is None:
-        raise BadInput("the model trained with a VecNormalize that its environment lacks; wrap it in VecNormalize.load")
-    if not isinstance(native.batch, TaskBatch):
-        raise BadInput(f"{native.batch.name} is a search for parameters, and takes no controller")
-    network, scaling, task = read_network(model.policy), read_scaling(env), native.task
-    config, forced = native.batch.config.plain(), part(TrainingDefaults, task).training_config
-    if any(config[field] != value for field, value in forced.items()):
-        raise BadInput(f"the model may have seen the held-out part of {task.name}; train with {forced}")
-    training_seeds = _training_seeds(model, native, seeds)
-    problem = make_problem(task.name, config, network.controller, training_seeds, eval_seeds, assets=task.assets)
-    start = problem.parameters.values(problem.parameters.start)  # model parameters that the task tunes stay as set
-    parameters = problem.parameters.vector(start | network.weights | scaling)
-    key = None if sign is None else read_private_key(sign)
-    if output is not None:
-        check_writable(Path(output, name) for name in FILES)
-
-    result = build_result("train", problem, parameters, _record(model), Stopwatch(), key)
-    if output is not None:
-        result.save(output)
-    return result
-
-
-def _training_seeds(model: BaseAlgorithm, env: SimlabVecEnv, others: Seeds | None) -> list[int]:
-    if others is not None:
-        return sorted(env.seeds_used.union(parse_seeds(others, "training seeds")))
-    if not model.num_timesteps:
+    policy = read_model(model, None, native_only=True)
+    if seeds is None and not model.num_timesteps:
         raise BadInput("the model has not learned yet; call its learn first, or give the seeds that it learned from")
-    if env.steps_taken < model.num_timesteps:
+    if seeds is None and not policy.has_all_seeds:
         raise BadInput(
-            f"the model learned from {model.num_timesteps:,} steps, but its environment took {env.steps_taken:,}; "
+            f"the model learned from {model.num_timesteps:,} steps, but its environment took fewer; "
             'give the seeds of the rest, such as seeds="0-63" for a model that had seed=0 and 64 worlds'
         )
-    return sorted(env.seeds_used)
+    return adopt("train", policy, seeds, eval_seeds, sign, output)
 
 
-def _record(model: BaseAlgorithm) -> SearchHistory:
-    """Learning scores no candidates on the training seeds, so there are no rounds, and one candidate: this."""
-    method = f"{type(model).__name__} of Stable-Baselines3 {stable_baselines3.__version__}"
-    return SearchHistory(
-        optimiser=f"{method}, {model.num_timesteps:,} steps{', unseeded' if model.seed is None else ''}",
+def read_model(model: BaseAlgorithm, task: str | None, native_only: bool = False) -> ForeignPolicy:
+    """Its deterministic action, with the scaling that its environment now applies, on `task` or else its own."""
+    if not isinstance(model, BaseAlgorithm):
+        raise BadInput(f"give a Stable-Baselines3 model, such as a PPO, not a {type(model).__name__}")
+    env = model.get_env()
+    native = env.unwrapped if env and isinstance(env.unwrapped, SimlabVecEnv) else None
+    if native_only and native is None:
+        raise BadInput(
+            "the model's environment must be a SimlabVecEnv, inside any VecNormalize that it trained with; "
+            "give it one with set_env or load it with env=, or call simlab.pack, which takes any"
+        )
+    if _trained_with_scaling(model) and model.get_vec_normalize_env() is None:
+        raise BadInput("the model trained with a VecNormalize that its environment lacks; wrap it in VecNormalize.load")
+    network, scaling, own = read_network(model.policy), read_scaling(env), read_environment(env)
+    if (task := task or own.task) is None:
+        raise BadInput("the model has no registered environment that says which task it is for; name one")
+
+    algorithm, library = type(model).__name__, f"Stable-Baselines3 {stable_baselines3.__version__}"
+    history = SearchHistory(  # learning scores no candidates on the training seeds, so there is one candidate: this
+        optimiser=f"{algorithm} of {library}, {model.num_timesteps:,} steps{', unseeded' * (model.seed is None)}",
         seed=UNSEEDED if model.seed is None else int(model.seed),
         candidates=1,
         rounds=[],
+        origin={"kind": "model", "method": algorithm, "loaded_in": library, "environment": own.task or UNKNOWN}
+        | _scaling(model),
     )
+    values: dict[str, Any] = network.weights | scaling
+    return ForeignPolicy(
+        StoredPolicy(own.task, network.controller, values, "", f"the {algorithm} model"),
+        task,
+        history,
+        own.config if task == own.task else {},
+        own.assets,
+        sorted(native.seeds_used) if native else (),
+        native is not None and 0 < model.num_timesteps <= native.steps_taken,
+        lambda problem: check_spaces(model.policy, problem.task),
+    )
+
+
+def _scaling(model: BaseAlgorithm) -> dict[str, str]:
+    if (wrapper := model.get_vec_normalize_env()) and wrapper.norm_obs:
+        return {"observation_scaling": "VecNormalize"}
+    was_loaded = isinstance(model, OffPolicyAlgorithm) and not (model.replay_buffer and model.replay_buffer.size())
+    return {"observation_scaling": f"{UNKNOWN} in training, and none here" if was_loaded else "none"}
+
+
+def _trained_with_scaling(model: BaseAlgorithm) -> bool:
+    """Off-policy algorithms keep an unscaled observation in any case, so they do not tell."""
+    return model._last_original_obs is not None and not isinstance(model, OffPolicyAlgorithm)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from stable_baselines3 import A2C, PPO, SAC
+from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
 from torch import nn
@@ -136,8 +136,6 @@ class Doubled(FlattenExtractor):
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: SAC("MlpPolicy", cables(), buffer_size=8), "squashes"),
-        (lambda: PPO("MlpPolicy", cables(), use_sde=True, policy_kwargs={"squash_output": True}), "squashes"),
         (lambda: PPO("MlpPolicy", cables(), policy_kwargs={"activation_fn": nn.ELU}), "activation .*ELU"),
         (lambda: PPO("MlpPolicy", cables(), policy_kwargs={"features_extractor_class": Doubled}), "extractor Doubled"),
         (lambda: PPO("MlpPolicy", VecNormalize(VecFrameStack(cables(), 2))), "VecFrameStack may change"),

@@ -132,6 +132,12 @@ def test_run_gives_the_local_episodes_and_traces(command):
     np.testing.assert_equal(dict(np.load("there.npz")), dict(np.load("here.npz")))
 
 
+def test_a_sweep_gives_the_local_rows(command, root):
+    pack = str(root / "packs/cable.zip")
+    there = command("sweep", pack, "--vary", "horizon=0.2,0.6", "--seeds", "300-303", "--ray", ADDRESS)
+    assert there["rows"] == simlab.sweep(pack, {"horizon": [0.2, 0.6]}, seeds="300-303").rows
+
+
 def test_a_script_spreads_any_problem_over_its_own_connection(cluster, tmp_path):
     Path("arm.xml").write_text(ARM)
     times = np.linspace(0, 0.5, 26)

@@ -1,0 +1,32 @@
+"""`simlab export`."""
+
+from typing import Any
+
+import click
+
+import simlab
+from simlab.cli.display import say, show_files, table
+from simlab.cli.shell import Reply, command
+
+
+@command("export")
+@click.argument("pack")
+@click.option("--onnx", metavar="FILE", help="Write a graph from observations to actions.")
+@click.option("--ros", metavar="FILE", help="Write the drives' gains for ros2_control.")
+def export(**arguments: Any) -> Reply:
+    """Write a pack's skill for a runtime that has no simlab."""
+    return Reply(simlab.export(**arguments), _show)
+
+
+def _show(report: dict[str, Any]) -> None:
+    say(f"{report['task']}, controller {report['controller']}")
+    if graph := report.get("onnx"):
+        parts = [(port, part) for port in ("observation", "memory", "action") for part in graph[port]]
+        rows = [(port, part["name"], part["start"], len(part["low"]), part["unit"]) for port, part in parts]
+        table(["tensor", "part", "first column", "columns", "unit"], rows)
+        error, count = graph["largest_error"], graph["checked_observations"]
+        say(f" On {count:,} traced observations, it is within {error:.1g} of the pack's actions")
+    if drives := report.get("ros"):
+        rows = [(joint, gains["p"], gains["d"]) for joint, gains in drives["gains"].items()]
+        table([f"joint, at {drives['update_rate']} Hz", "p", "d"], rows)
+    show_files(report)

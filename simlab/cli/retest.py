@@ -1,0 +1,98 @@
+"""`simlab compare` and `simlab sweep`."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import click
+
+import simlab
+from simlab.cli.display import difference_cells, say, show_files, stage_progress, summary_cells, table_of
+from simlab.cli.options import config_options, ray_option, read_setting, threads_option
+from simlab.cli.shell import Reply, command
+from simlab.errors import BadInput
+from simlab.files import new_run_folder
+
+seeds_option = click.option("--seeds", metavar="SEEDS", help="Like 0,1,2 or 0-7.  [default: 100 fresh ones]")
+
+
+@command("compare")
+@click.argument("packs", metavar="PACK PACK...", nargs=-1, required=True)
+@click.option("--task", metavar="TASK", help="Where to run packs of different tasks.")
+@seeds_option
+@config_options
+@threads_option
+@ray_option
+def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
+    """Run packs on the same fresh seeds, and give their paired differences."""
+    named, folder = config.pop("task", None), output or partial(new_run_folder, "compare")
+    task = task or (named and str(named))
+    with stage_progress() as progress:
+        result = simlab.compare(packs, task=task, config=config, output=folder, progress=progress, **rest)
+    return Reply(result.report(), _show_comparison)
+
+
+@command("sweep")
+@click.argument("policy", metavar="PACK")
+@click.option("--vary", multiple=True, required=True, metavar="KEY=V1,V2,...", help="Repeat it for a grid.")
+@seeds_option
+@config_options
+@threads_option
+@ray_option
+def sweep(policy: str, vary: Sequence[str], config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
+    """Show where a frozen skill stops working."""
+    from simlab.workflows.stored_policy import task_of
+
+    axes, folder = dict(map(_read_axis, vary)), output or partial(new_run_folder, "sweep")
+    if (named := config.pop("task", None)) and named != task_of(policy):
+        raise BadInput(f"the config is of {named!r:.80}, but a sweep runs in the pack's own task")
+    if len(axes) < len(vary):
+        raise BadInput("a key is varied twice; give all of its values in one --vary")
+    with stage_progress() as progress:
+        result = simlab.sweep(policy, axes, config=config, output=folder, progress=progress, **rest)
+    return Reply(result.report(), _show_sweep)
+
+
+def _read_axis(text: str) -> tuple[str, list[object]]:
+    key, _, values = (part.strip() for part in text.partition("="))
+    if not (key and values):
+        raise BadInput(f"--vary takes KEY=V1,V2,..., not {text!r:.80}")
+    if isinstance(listed := read_setting(f"{key}=[{values}]")[1], list):
+        return key, listed
+    return key, [read_setting(f"{key}={value}")[1] for value in values.split(",")]
+
+
+def _show_comparison(report: dict[str, Any]) -> None:
+    first, *others = rows = report["rows"]
+    _show_rows(report, [{"pack": row["pack"], "controller": row["controller"]} for row in rows])
+    title = f"minus {first['pack']}, paired by seed"
+    table_of([{title: row["pack"]} | difference_cells(row["difference"]) for row in others])
+    _show_ending(report)
+
+
+def _show_sweep(report: dict[str, Any]) -> None:
+    rows, limits = report["rows"], {True: "within", False: "outside"}
+    _show_rows(report, [row["values"] | {"tested limits": limits[row["within_tested_limits"]]} for row in rows])
+    say(f" It passes at {sum(row['passed'] for row in rows)} of {len(rows)} points")
+    _show_ending(report)
+
+
+def _show_rows(report: dict[str, Any], names: Sequence[dict[str, object]]) -> None:
+    from simlab.envs.seeds import format_seeds
+
+    say(f"{report['task']} on seeds {format_seeds(report['seeds'])}")
+    table_of(
+        [
+            name
+            | summary_cells(row["summary"])
+            | {"mean cost": None}
+            | {"gates": "passed" if row["passed"] else "MISSED", "failures": row["failures"] or None}
+            for name, row in zip(names, report["rows"], strict=True)
+        ]
+    )
+
+
+def _show_ending(report: dict[str, Any]) -> None:
+    for label in report["labels"]:
+        say(label, "yellow")
+    show_files(report)

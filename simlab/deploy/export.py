@@ -1,0 +1,35 @@
+"""Writes a pack's skill for a runtime that has no simlab."""
+
+from pathlib import Path
+from typing import Any
+
+from simlab.errors import BadInput
+from simlab.files import PathLike, check_writable, write_new
+from simlab.packs.skill import Skill
+from simlab.workflows.retest import driving_skill
+
+
+def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLike | None = None) -> dict[str, Any]:
+    """Write the skill as an `onnx` graph, its drives' gains as a `ros` file for ros2_control, or both.
+
+    The graph is first run on the pack's traced observations, and written only if it gives the pack's actions.
+    Returns what `--json` prints.
+    """
+    paths = {kind: Path(path) for kind, path in {"onnx": onnx, "ros": ros}.items() if path is not None}
+    if not paths:
+        raise BadInput("say what to write: --onnx FILE, --ros FILE, or both")
+    check_writable(paths.values())
+    skill, files = driving_skill(pack), {}
+    report = {"task": skill.spec.task, "controller": skill.spec.controller, "digest": skill.pack.digest}
+    facts: dict[str, Any] = {}
+    if ros is not None:
+        from simlab.deploy.ros import gains_file
+
+        files[paths["ros"]], facts["ros"] = gains_file(skill)
+    if onnx is not None:
+        import simlab.graphs  # noqa: F401 (which asks for the extra)
+        from simlab.deploy.skill_graph import graph_file
+
+        files[paths["onnx"]], facts["onnx"] = graph_file(skill)
+    write_new(files)
+    return report | facts | {"files": {kind: str(path) for kind, path in paths.items()}}

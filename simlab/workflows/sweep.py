@@ -1,0 +1,136 @@
+"""A frozen skill over a grid of conditions."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from simlab.envs.range_table import read_ranges
+from simlab.envs.seeds import Seeds
+from simlab.errors import BadInput
+from simlab.files import PathLike
+from simlab.packs.skill import Skill
+from simlab.physics.engine import MODEL_FIELDS
+from simlab.tuning.problem import Baseline
+from simlab.workflows.result import Stopwatch
+from simlab.workflows.retest import (
+    Output,
+    Progress,
+    Retest,
+    check_output,
+    driving_skill,
+    entrant,
+    fresh_seeds,
+    row_of,
+    run_each,
+    seed_cautions,
+    shared_labels,
+)
+
+MAX_POINTS = 400
+
+
+def sweep(
+    pack: Skill | PathLike,
+    vary: Mapping[str, Iterable[object]],
+    *,
+    seeds: Seeds | None = None,
+    output: Output = None,
+    threads: int | None = None,
+    ray: str | None = None,
+    progress: Progress = lambda stage, share: None,
+    config: Mapping[str, object] | None = None,
+    **fields: object,
+) -> Retest:
+    """Run the skill on the same seeds with every combination of the values in `vary`.
+
+    Its keys are config fields, model parameters, or the skill's own parameters. `config` changes fields at all points.
+    By default the `seeds` are 100 that it was neither trained nor tested on. The rest is as in `simlab.evaluate`.
+    """
+    fixed, axes = {**(config or {}), **fields}, _axes(vary)
+    if both := fixed.keys() & axes.keys():
+        raise BadInput(f"{min(both)} is both set and varied; do one or the other")
+    check_output(output)
+    skill = driving_skill(pack)
+    cases = fresh_seeds([skill], seeds)
+    points = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    entrants = [_at(skill, fixed | point, threads) for point in points]
+    judged_by = entrants[0].problem.judged_by
+    within = [_within_limits(skill, one) for one in entrants]
+
+    stopwatch = Stopwatch()
+    with stopwatch.timing("episodes"):
+        found = [row_of(evidence) for _, evidence in run_each(entrants, cases, ray, progress)]
+    data = {
+        "task": skill.spec.task,
+        "controller": skill.spec.controller,
+        "digest": skill.pack.digest,
+        "config": skill.spec.config | {key: _plain(value) for key, value in fixed.items()},
+        "vary": axes,
+        "seeds": cases,
+        "judged_by": judged_by,
+        "rows": [
+            {"values": point, "within_tested_limits": tested, **row}
+            for point, tested, row in zip(points, within, found, strict=True)
+        ],
+        "labels": shared_labels(found) + seed_cautions(skill, cases),
+    }
+    return Retest("sweep", data, stopwatch).saved(output)
+
+
+def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[Any]]:
+    if not (isinstance(vary, Mapping) and vary):
+        raise BadInput('say what to vary, as in --vary length=0.3,0.4 or vary={"length": [0.3, 0.4]}')
+    axes = {}
+    for key, given in vary.items():
+        listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+        axes[key] = values = [_plain(value) for value in islice(given, MAX_POINTS + 1)] if listed else []
+        if not values or any(value in values[:index] for index, value in enumerate(values)):
+            raise BadInput(f"give a list of values for {key!s:.80}, with none twice")
+    if math.prod(map(len, axes.values())) > MAX_POINTS:
+        raise BadInput(f"the sweep has more than the limit of {MAX_POINTS} points; give fewer values")
+    return axes
+
+
+def _plain(value: object) -> Any:
+    """As JSON holds it."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, default=_from_array_or_path))
+    except (TypeError, ValueError):
+        raise BadInput(f"{value!r:.80} is not a finite number, a text, or a list of those") from None
+
+
+def _from_array_or_path(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else os.fspath(value)
+
+
+def _at(skill: Skill, point: Mapping[str, Any], threads: int | None) -> Baseline:
+    """A model parameter gets a range of one value, unless a config field sets it."""
+    config: dict[str, Any] = dict(skill.spec.config)
+    fields = {*config, *type(skill.problem.config).model_fields} - set(skill.problem.in_config)
+    drawable = {one.name for one in getattr(skill.task, "model_parameters", ())} | MODEL_FIELDS.keys()
+    own, ranges = {}, {}
+    try:
+        drawn = read_ranges(point.get("ranges", config.get("ranges", {})))
+        for key, value in point.items():
+            if key.startswith("ranges."):
+                ranges[key.removeprefix("ranges.")] = value
+            elif key in skill.parameters and key not in fields:
+                own[key] = value
+            elif key in drawn or (key not in fields and key.partition(".")[0] in drawable):
+                ranges[key] = [value, value]
+            else:
+                config[key] = value
+        config |= {"ranges": _plain(drawn) | ranges} if ranges else {}
+        return entrant(skill, skill.spec.task, config, {}, threads, own)
+    except BadInput as error:
+        raise BadInput(f"at {', '.join(f'{key}={value!r:.60}' for key, value in point.items())}: {error}") from None
+
+
+def _within_limits(skill: Skill, tried: Baseline) -> bool:
+    frozen = skill.problem.parameters.vector(skill.parameters)
+    return not skill.cautions(tried.problem) and np.array_equal(tried.candidate, frozen)
