@@ -47,7 +47,7 @@ class Tracking(Task[TrackingConfigT]):
     """Success needs every gate, and the success condition for the last `dwell` seconds. `metrics` has each gate's."""
 
     failures = ("missed", "ringing")
-    tuning_config = {"well_damped": True}
+    judged_by, tuning_config = "success", {"well_damped": True}
     tracking_gates: tuple[Gate, ...]
 
     def set_gates(self, *tracking: Gate) -> None:
