@@ -19,35 +19,34 @@ from simlab.physics.warp_runtime import Call, CompiledKernel, load_kernel
 
 wp.set_module_options({"enable_backward": False})
 
-PATIENCE = 1500
-"""How many times a helper looks into an empty mailbox before it sleeps: for about half a millisecond."""
+EAGER_LOOKS = 600_000
+"""How many times a thread looks into a mailbox before it pauses between looks: for about 0.15 ms."""
+PATIENT_LOOKS = 1500
+"""How many more times a helper looks before it sleeps: for about 0.5 ms."""
 MAILBOX = 16
 """In numbers: its state, then a `Call`, and then room that keeps the next out of its cache lines."""
 
-_MAIL = """
-enum { EMPTY, POSTED, TAKEN };
-auto give_way = (void (*)())pause;
-auto state = [](wp::uint64* box) { return __atomic_load_n(box, __ATOMIC_ACQUIRE); };
-auto serve = [&](wp::uint64* box) {
-    wp::uint64 posted = POSTED;
-    if (state(box) != POSTED) return false;  // Only reading leaves the cache line shared.
+
+@wp.func_native(f"""
+enum {{ EMPTY, POSTED, TAKEN }};
+auto state = [&](int n) {{ return __atomic_load_n(&wp::index(boxes, n, 0), __ATOMIC_ACQUIRE); }};
+auto serve = [&](int n) {{
+    wp::uint64 *box = &wp::index(boxes, n, 0), posted = POSTED;
+    if (state(n) != POSTED) return false;  // Only reading leaves the cache line shared.
     if (!__atomic_compare_exchange_n(box, &posted, TAKEN, 0, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) return false;
     ((void (*)(wp::uint64, wp::uint64))box[1])(box[2], box[3]);
     __atomic_store_n(box, EMPTY, __ATOMIC_RELEASE);
     return true;
-};
-"""
-
-
-@wp.func_native(f"""{_MAIL}
+}};
+auto wait = (void (*)(int))pause;
 if (own > 0) {{
-    for (int idle = 0; idle < {PATIENCE}; ++idle)
-        if (serve(&wp::index(boxes, own, 0))) idle = 0; else give_way();
+    for (int looks = 0; looks < {EAGER_LOOKS + PATIENT_LOOKS}; ++looks)
+        if (serve(own)) looks = 0; else if (looks > {EAGER_LOOKS}) wait(0);
     return;
 }}
 for (int n = count - 1; n >= 0; --n) __atomic_store_n(&wp::index(boxes, n, 0), POSTED, __ATOMIC_RELEASE);
-for (int n = 0; n < count; ++n) serve(&wp::index(boxes, n, 0));
-for (int n = 0; n < count; ++n) while (state(&wp::index(boxes, n, 0)) != EMPTY) give_way();
+for (int n = 0; n < count; ++n) serve(n);
+for (long long n = 0, looks = 0; n < count; ++n) while (state(n) != EMPTY) if (++looks > {EAGER_LOOKS}) wait(1);
 """)
 def _attend(boxes: wp.array2d[wp.uint64], own: int, count: int, pause: wp.uint64) -> None:
     """The caller, whose mailbox is the first, sees `count` calls through. A helper watches its `own`."""
@@ -56,6 +55,15 @@ def _attend(boxes: wp.array2d[wp.uint64], own: int, count: int, pause: wp.uint64
 @wp.kernel
 def attend(boxes: wp.array2d[wp.uint64], own: int, count: int, pause: wp.uint64) -> None:
     _attend(boxes, own, count, pause)
+
+
+def _pause(for_helper: bool) -> int | None:
+    """The system's function for a wait. A helper gives way to other work. The caller would lose its turn by that."""
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield if for_helper else ctypes.CDLL(None).usleep
+    return ctypes.cast(function, ctypes.c_void_p).value
 
 
 class _Crew(threading.local):
@@ -74,11 +82,10 @@ class _Crew(threading.local):
         self._members[0]()
 
     def _hire(self, size: int) -> None:
-        pause = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
         self._boxes, self._hired = np.zeros((size, MAILBOX), np.uint64), (os.getpid(), size)
-        boxes, address = wp.array(self._boxes, device="cpu", copy=False), ctypes.cast(pause, ctypes.c_void_p).value
+        boxes = wp.array(self._boxes, device="cpu", copy=False)
         load_kernel(attend, "the helper threads")
-        self._members = [CompiledKernel(attend, [boxes, own, 0, address]) for own in range(size)]
+        self._members = [CompiledKernel(attend, [boxes, own, 0, _pause(own > 0)]) for own in range(size)]
         self._watches: dict[int, Future[object]] = {}
 
 
