@@ -23,7 +23,7 @@ from simlab.tuning.evidence import Summary
 SEARCH_SEEDS = 0, 1, 2
 UNSEEN = 10_000
 """The first of the seeds that the packs are tried on."""
-RACE, RACE_RETURN, RACE_STEPS, RACE_EPISODES = "simlab/HalfCheetah-v5", 3000, 120_000, 5
+RACE, RACE_RETURN, RACE_STEPS, RACE_EPISODES = "simlab/HalfCheetah-v5", 3000, 100_000, 5
 PEER_STEPS_BETWEEN_TESTS, PEER_MOST_STEPS = 10_240, 1_000_000
 
 

@@ -12,6 +12,7 @@ from simlab.controllers.controller import Controller, find_controller
 from simlab.controllers.onnx_graph import ONNX
 from simlab.controllers.random_actions import RANDOM
 from simlab.envs.adapter import check_action
+from simlab.envs.batch import RUNNING
 from simlab.envs.config import TaskConfig
 from simlab.envs.gym_task import GymTask
 from simlab.envs.parameters import Parameter, Parameters
@@ -58,10 +59,19 @@ class ControlProblem(Problem[TaskConfig]):
     @property
     def judged_by(self) -> JudgedBy:
         if self._judged_by is None:
-            worlds = cast(TaskBatch, self.batches.latest()).worlds
-            with np.errstate(all="ignore"):  # no episode may have begun
-                self._judged_by = "success" if "success" in self.task.ends(worlds) else "return"
+            self._judged_by = "success" if self._can_succeed() else "return"
         return self._judged_by
+
+    def _can_succeed(self) -> bool:
+        """Whether the task's `ends` names success, at once or at any point of an idle episode."""
+        with np.errstate(all="ignore"):  # no episode may have begun
+            if "success" in self.task.ends(cast(TaskBatch, self.batches.latest()).worlds):
+                return True
+        batch = cast(TaskBatch, self.batches.new(1))
+        batch.reset(np.arange(1), [EpisodeKey(0)])
+        while not (named := "success" in self.task.ends(batch.worlds)) and batch.reason[0] == RUNNING:
+            batch.step(np.zeros((1, batch.action_size)))
+        return named
 
     def judged_by_success(self) -> Self:
         problem = copy(self)

@@ -25,7 +25,14 @@ class Endless(CableEndReach):
         return {name: ended for name, ended in super().ends(worlds).items() if name != "success"}
 
 
+class JudgedAtTheEnd(Endless):
+    def ends(self, worlds):
+        over = worlds["steps"] >= self.horizon_steps
+        return {"success": over & (worlds["dwell"] > 0), "timeout": over} if over.any() else {}
+
+
 simlab.register_task("Endless-v0", Endless)
+simlab.register_task("JudgedAtTheEnd-v0", JudgedAtTheEnd)
 
 
 def play(env, policy, seed):
@@ -78,6 +85,10 @@ def test_a_task_with_no_success_is_judged_by_return_against_random_actions():
     difference = summary["result"].mean_return - summary["random_actions"].mean_return
     assert evidence.comparisons["random_actions"].return_difference == pytest.approx(difference)
     assert [gate.value for gate in evidence.gates] == [evidence.comparisons["random_actions"].return_interval[0]]
+
+
+def test_a_task_that_names_success_only_at_its_end_is_judged_by_it():
+    assert simlab.evaluate(task="JudgedAtTheEnd-v0", horizon=1).evidence.summary["result"].successes == 10
 
 
 def test_a_policy_no_better_than_random_fails_and_so_does_one_below_the_gate():
