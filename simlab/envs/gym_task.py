@@ -1,5 +1,6 @@
 """Any registered Gymnasium environment, described in the terms in which controllers and problems know a task."""
 
+import inspect
 import re
 import time
 from collections.abc import Mapping
@@ -89,6 +90,9 @@ class GymTask:
         self.ranges = read_ranges(self.keywords.get("ranges", {})) if self.runner else {}
         self.ppo = RUNNERS[self.runner].ppo if self.runner else SLOW_STEPS
         with self.make_env() as env:
+            declared = inspect.signature(type(env.unwrapped).__init__).parameters.values()
+            defaults = {one.name: one.default for one in declared} | spec.kwargs
+            self.default_keywords = {name: one for name, one in defaults.items() if isinstance(one, int | float | str)}
             self._read_observations(env.observation_space)
             self._read_actions(env.action_space)
             self.env_class = type(env.unwrapped)

@@ -89,10 +89,11 @@ class Skill:
         if isinstance(tested := self._tested, ControlProblem) and (undrawn := tested.ranges.keys() - limits.keys()):
             drawn = cast(TaskBatch, tested.batches.latest()).ranges.known
             limits |= {name: np.array(drawn[name].start).tolist() for name in sorted(undrawn)}  # the model's own
+        covered = (self.task.default_keywords if isinstance(self.task, GymTask) else {}) | self.limits
         beyond = [
             f"{name} is {_written(used)}, but was tested at {self._tested_at(name)}"
             for name, used in limits.items()
-            if not _within(used, self.limits.get(name))
+            if not _within(used, covered.get(name))
         ]
         return [f"Outside the pack's tested limits: {'; '.join(beyond)}"] if beyond else []
 
