@@ -5,7 +5,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial, update_wrapper
 from itertools import count
 from pathlib import Path
@@ -68,7 +68,8 @@ class _Recorder:
             raise Unrecordable(f"its `if`s, masks and loops make more than {MAX_WAYS} ways through it; use np.where")
         self.tape.begin(planned)
         try:
-            outputs = self._call()
+            with ExitStack() as undo:
+                outputs = self._call(undo)
         except Exception as error:
             if isinstance(error, IndexError) and planned and self.tape.guessing_index:
                 return None  # the index has had all of its values
@@ -93,12 +94,13 @@ class _Recorder:
         opsets = [onnx.helper.make_opsetid("", OPSET)]
         return onnx.helper.make_model(tape.graph.graph("policy", *ports), opset_imports=opsets, ir_version=IR_VERSION)
 
-    def _call(self) -> dict[str, Any]:
+    def _call(self, undo: ExitStack) -> dict[str, Any]:
         tape, controller, remembered = self.tape, self._make(), self._remembered()
         attributes = dict(_attributes(controller))
         for one in attributes.values():
             if isinstance(one.value, np.ndarray) and _is_numeric(one.value):
                 one.put(Recorded.of(tape, one.value))
+                undo.callback(one.put, one.value)  # it may lie in a table that other controllers share
         first = {name: _copy(one.value) for name, one in attributes.items()}
         started = remembered.pop(STARTED, True)
         for name, value in remembered.items() if started else ():

@@ -116,13 +116,16 @@ class Filtered:
         return self.last if self.steps < 4 else self.history[0] * steps
 
 
+SHARED = {"gains": np.array([1.0, 2, 3])}
+
+
 class Nested:
     def __init__(self, worlds):
-        self.inner, self.state = Phases(worlds), {"sum": 0.0}
+        self.inner, self.state, self.table = Phases(worlds), {"sum": 0.0}, SHARED
 
     def __call__(self, x):
         self.state["sum"] += x[:, 3:]
-        return self.inner(x) + self.state["sum"]
+        return self.inner(x) + self.state["sum"] * self.table["gains"]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +137,7 @@ class Nested:
     ],
 )
 def test_memory_is_found_wherever_it_is_kept_and_starts_from_zeros(kind, memory, play):
-    assert agree(kind, play).memory == memory
+    assert agree(kind, play).memory == memory and type(SHARED["gains"]) is np.ndarray
 
 
 class Worded:
