@@ -85,7 +85,7 @@ def _show_rows(report: dict[str, Any], names: Sequence[dict[str, object]]) -> No
         [
             name
             | summary_cells(row["summary"])
-            | {"mean cost": None}
+            | {"mean cost": None, "return of random actions": (row["random_actions"] or {}).get("mean_return")}
             | {"gates": "passed" if row["passed"] else "MISSED", "failures": row["failures"] or None}
             for name, row in zip(names, report["rows"], strict=True)
         ]

@@ -96,6 +96,7 @@ def test_a_gymnasium_skill_stops_working_where_it_no_longer_beats_random_actions
     skill = packed("mlp:", "CartPole-v1", weights, max_episode_steps=60)
     result = simlab.sweep(skill, {"max_episode_steps": [3, 60], "sutton_barto_reward": [False]}, seeds=FEW)
     assert [(row["summary"]["mean_return"], row["passed"]) for row in result.rows] == [(3, False), (60, True)]
+    assert [row["within_tested_limits"] for row in result.rows] == [False, True], "False is the keyword's default"
     page = show(result)
     assert "Passes at 1 of 2 points" in page.inner_text(".verdict") and page.locator("path.band").count() == 2
 

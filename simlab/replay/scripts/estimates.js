@@ -12,7 +12,8 @@ const SUCCESSES = {
 };
 const RETURN = { title: "Return", of: ({ summary }) => estimate(summary.mean_return, summary.return_interval) };
 const TIME = { title: "Time", unit: "s", of: ({ summary }) => estimate(summary.mean_time, summary.time_interval) };
-const MEASURES = data.judged_by === "success" ? [SUCCESSES, RETURN, TIME] : [RETURN, TIME];
+const RANDOM = { title: "Return of random actions", of: (row) => RETURN.of({ summary: row.random_actions }) };
+const MEASURES = data.judged_by === "success" ? [SUCCESSES, RETURN, TIME] : [RETURN, TIME, RANDOM];
 
 /** The rows share one scale. A difference says which sign is `better`, and gets a mark at zero. */
 function estimateColumn({ title, unit, range = [], better, of }, rows) {
