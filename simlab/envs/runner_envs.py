@@ -68,8 +68,8 @@ class RunnerBatch:
     def reset(self, worlds: Ints, rngs: Sequence[np.random.Generator]) -> Info:
         m, rules, states = self.model, self.rules, self._rest.repeat(len(worlds), axis=0)
         qpos, qvel = states[:, 1 : 1 + m.nq], states[:, 1 + m.nq : 1 + m.nq + m.nv]
-        qpos += [rng.uniform(-rules.reset_noise_scale, rules.reset_noise_scale, m.nq) for rng in rngs]
-        qvel += [rules.start_velocity(rng, m.nv) for rng in rngs]
+        qpos += rules.even_noise(rngs, m.nq)
+        qvel += rules.start_velocity(rngs, m.nv)
         if self.ranges.table:  # from child streams, which leave Gymnasium's own draws as they are
             self.engine.set_model(worlds, self.ranges.draw(np.array([rng.spawn(1)[0].integers(2**53) for rng in rngs])))
         self.engine.set_state(worlds, states)

@@ -1,5 +1,6 @@
 """The rules of Gymnasium's HalfCheetah, Hopper, Walker2d and Ant, version 5, for a batch of worlds."""
 
+from collections.abc import Sequence
 from math import inf
 from typing import Annotated, Any, ClassVar, TypeAlias
 
@@ -38,8 +39,12 @@ class Runner(StrictModel):
         """`place` is where the runner is on the ground, and `forces` are those of its contacts."""
         return {"place": Signal("qpos", slice(1))}
 
-    def start_velocity(self, rng: np.random.Generator, size: int) -> Floats:
-        return self.reset_noise_scale * rng.standard_normal(size)
+    def even_noise(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
+        """As each one's `uniform` would draw it, in a third of the time."""
+        return 2 * self.reset_noise_scale * np.array([rng.random(size) for rng in rngs]) - self.reset_noise_scale
+
+    def start_velocity(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
+        return self.reset_noise_scale * np.array([rng.standard_normal(size) for rng in rngs])
 
     def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
         return [qpos[:, int(self.exclude_current_positions_from_observation) :], qvel]
@@ -84,8 +89,8 @@ class Walker2d(FallingRunner):
     healthy_z_range: Range = (0.8, 2.0)
     healthy_angle_range: Range = (-1.0, 1.0)
 
-    def start_velocity(self, rng: np.random.Generator, size: int) -> Floats:
-        return rng.uniform(-self.reset_noise_scale, self.reset_noise_scale, size)
+    def start_velocity(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
+        return self.even_noise(rngs, size)
 
     def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
         return super().observe(qpos, qvel.clip(-10, 10), forces)

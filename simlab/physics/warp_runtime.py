@@ -35,6 +35,22 @@ def load_kernel(kernel: wp.Kernel, what: str) -> None:
         kernel.module.load("cpu", block_dim=1)
 
 
+def plain_indexing(*offsets: str, unit: str) -> str:
+    """C++ that replaces Warp's indexing, which allows for a negative index at every access.
+
+    `offsets` are those of `a[i]`, `a[i, j]` and `a[i, j, k]`, counted in the type `unit`.
+    """
+    text, start = "", "template <class T> WP_FORCEINLINE CUDA_CALLABLE"
+    for indices, offset in zip(("int i", "int i, int j", "int i, int j, int k"), offsets, strict=True):
+        item = f"*(T*)(({unit}*)a.data + ({offset}))"
+        text += f"""
+{start} T* address(const array_t<T>& a, {indices}) {{ return &{item}; }}
+{start} T& index(array_t<T>& a, {indices}) {{ return {item}; }}
+{start} void array_store(const array_t<T>& a, {indices}, T x) {{ {item} = x; }}
+"""
+    return f"namespace wp {{ {text} }}"
+
+
 class Call(NamedTuple):
     """The addresses of a compiled kernel and of its two arguments."""
 

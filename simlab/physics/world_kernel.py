@@ -3,6 +3,7 @@
 import pkgutil
 import weakref
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -10,8 +11,16 @@ from numpy.typing import NDArray
 from simlab.arrays import address_of
 from simlab.physics.threads import threads_for
 
-OPTIONS = {"enable_backward": False, "max_unroll": 8, "fuse_fp": False}
-"""For such a kernel's module. With no fused operations, every processor rounds alike."""
+
+def build_options() -> dict[str, Any]:
+    """For such a kernel's module. It may use no negative index. With no fused operations, all CPUs round alike."""
+    import warp as wp
+
+    from simlab.physics.warp_runtime import plain_indexing
+
+    offsets = accumulate(f"+ (long long){index} * a.strides[{axis}]" for axis, index in enumerate("ijk"))
+    indexing = wp.ModuleBuildOptions(extra_cpu_preamble=plain_indexing(*offsets, unit="char"))
+    return {"enable_backward": False, "max_unroll": 8, "fuse_fp": False, "extra_build_options": indexing}
 
 
 class WorldKernel(NamedTuple):

@@ -101,7 +101,8 @@ class CableEndReach(Task[CableConfig]):
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         c, tips, action = self.config, signals["tip_position"], worlds["actions"][:, -1]
-        distances = _norm(tips - worlds["target"][:, None])
+        apart = np.subtract(tips.T, worlds["target"].T[:, None], order="C")  # NumPy is slow along a short last axis.
+        distances = np.sqrt(np.add.reduce(apart * apart)).T
         progress = (worlds["distance"] - distances[:, -1]) * c.progress_weight
         effort = np.vecdot(action, action) * (c.force_limit**2 * c.control_period)
         worlds["distance"] = distances[:, -1]

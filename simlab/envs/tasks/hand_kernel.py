@@ -7,9 +7,9 @@ import warp as wp
 from simlab.envs.tasks.robot_kernels import larger, slot_start
 from simlab.physics.hand.motion import JOINTS
 from simlab.physics.hand.playback import between, frame_before, share_after
-from simlab.physics.world_kernel import OPTIONS
+from simlab.physics.world_kernel import build_options
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(build_options())
 F = wp.float64
 
 TERMS = 8

@@ -5,9 +5,9 @@ A field that is named like an entry of the task's memory is that entry, for the 
 
 import warp as wp
 
-from simlab.physics.world_kernel import OPTIONS
+from simlab.physics.world_kernel import build_options
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(build_options())
 F = wp.float64
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import warp as wp
 
-from simlab.physics.world_kernel import OPTIONS
+from simlab.physics.world_kernel import build_options
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(build_options())
 F = wp.float64
 SMALL_ANGLE = 1e-3
 """rad. Below it, sin(angle / 2) / angle is taken from its series."""

@@ -17,6 +17,8 @@ from typing import Any
 import warp as wp
 from warp.experimental.build import add_builtin, add_native_type
 
+from simlab.physics.warp_runtime import plain_indexing
+
 LANES = 8
 F = wp.float64
 inline = wp.func(inline=True)
@@ -105,21 +107,10 @@ template <class T> LANE_FUNCTION void move_arrays(T& arrays, long long bytes)
     { for (int i = 0; i < int(sizeof(T) / sizeof(Bytes)); ++i) ((Bytes*)&arrays)[i].data += bytes; }
 """
 ]
-_PLAIN_INDEXING = "".join(
-    f"""
-namespace wp {{
-template <class T> LANE_FUNCTION T* address(const array_t<T>& a, {indices}) {{ return a.data + {offset}; }}
-template <class T> LANE_FUNCTION T& index(array_t<T>& a, {indices}) {{ return a.data[{offset}]; }}
-template <class T> LANE_FUNCTION void array_store(const array_t<T>& a, {indices}, T x) {{ a.data[{offset}] = x; }}
-}}
-"""
-    for indices, offset in {
-        "int i": "i",
-        "int i, int j": "(long long)i * a.shape[1] + j",
-        "int i, int j, int k": "((long long)i * a.shape[1] + j) * a.shape[2] + k",
-    }.items()
+_PLAIN_INDEXING = plain_indexing(
+    "i", "(long long)i * a.shape[1] + j", "((long long)i * a.shape[1] + j) * a.shape[2] + k", unit="T"
 )
-"""Our arrays have no gaps, and take no negative indices. Warp's own indexing allows for both, at every access."""
+"""Our arrays have no gaps."""
 
 COMPILER_FLAGS = "-ffp-contract=off -mstack-alignment=64 -mstackrealign"
 """No fused operation but those that we write, and no vector on the stack that straddles two cache lines."""

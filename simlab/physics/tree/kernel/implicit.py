@@ -80,8 +80,11 @@ def accelerate_implicitly(m: Model, d: Data) -> None:
         _add_damper(m, d, m.dampers[n])
     solve(m, d, 1, m.links.shape[0])
     for k in range(d.dofs.shape[0]):
-        solved = _is_solved(d, m.dof_links[k])
-        d.guess[k] = pick(solved, d.guess[k], d.dofs[k].acceleration)
-        d.dofs[k].acceleration += pick(solved, d.guess[k], 0.0)
+        if m.dof_links[k] < d.tally[0].solved:
+            solved = _is_solved(d, m.dof_links[k])
+            d.guess[k] = pick(solved, d.guess[k], d.dofs[k].acceleration)
+            d.dofs[k].acceleration += pick(solved, d.guess[k], 0.0)
+        else:
+            d.guess[k] = d.dofs[k].acceleration
     for n in range(m.lone_bodies.shape[0]):
         _correct_lone_body(m, d, m.lone_bodies[n])
