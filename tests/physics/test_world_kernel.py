@@ -1,5 +1,8 @@
 """Small kernels in NumPy's memory, tried on the hand's playback against SciPy."""
 
+import multiprocessing
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -62,3 +65,20 @@ def test_a_kernel_runs_while_a_graph_is_captured_as_one_is_for_a_new_newton_engi
 def test_an_array_that_the_kernel_would_misread_is_refused(motion, wrists):
     with pytest.raises(TypeError, match="frame_wrists"):
         WorldJob(PLAY).give({"frame_wrists": wrists})
+
+
+def test_helper_threads_serve_several_callers_and_come_back_after_a_sleep_or_a_fork(motion):
+    times, offsets = drawn(motion, 301, 10)
+    expected = motion.displaced(times, offsets)
+
+    def agrees(threads):
+        time.sleep(0.002 * (threads % 2))
+        return np.array_equal(motion.displaced(times, offsets, threads), expected)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(pool.map(agrees, [2, 3, 7, 4] * 10))
+    assert agrees(4)
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not agrees(4)))
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

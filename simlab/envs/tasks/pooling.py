@@ -36,10 +36,10 @@ class PooledError:
     def make_room(self, worlds: Worlds) -> None:
         """Sort the largest errors to the back, in each world that has just filled its last slot."""
         since = worlds["steps"] % self._steps_to_fill
-        if np.count_nonzero(since) == len(since):
+        if (not_full := np.count_nonzero(since)) == len(since):
             return
         largest, rows = worlds.in_place(self._largest)
-        full = rows[since == 0]
+        full = rows[since == 0] if not_full else rows
         if full[-1] - full[0] >= len(full):
             largest[full] = np.partition(largest[full], -self._kept)
             return

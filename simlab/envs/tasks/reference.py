@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from simlab.arrays import Floats, Ints
+from simlab.arrays import Floats
 
 
 class Reference(NamedTuple):
@@ -19,13 +19,6 @@ class Reference(NamedTuple):
     @classmethod
     def through(cls, positions: Floats, timestep: float) -> Self:
         return cls(positions[0], positions - positions[0], np.gradient(positions, timestep, axis=0, edge_order=2))
-
-    def position(self, steps: Ints, scale: Floats) -> Floats:
-        """(worlds, joints), for steps of shape (worlds,) and scales of shape (worlds, joints)."""
-        return self.home + self.offsets.take(steps, axis=0, mode="clip") * scale
-
-    def velocity(self, steps: Ints, scale: Floats) -> Floats:
-        return self.velocities.take(steps, axis=0, mode="clip") * scale
 
     def largest_scale(self, low: Floats, high: Floats) -> Floats:
         """For each joint, the most that keeps the motion in its range; never less than 1."""

@@ -56,6 +56,29 @@ def aim(first: int, job: Aim) -> None:
 
 
 @wp.struct
+class Lookup:
+    rows: wp.array[wp.int64]
+    steps: wp.array[wp.int64]
+    scale: wp.array2d[F]
+    home: wp.array[F]
+    offsets: wp.array2d[F]
+    velocities: wp.array2d[F]
+    position: wp.array2d[F]  # the results: (worlds, joints)
+    velocity: wp.array2d[F]
+
+
+@wp.kernel
+def look_up(first: int, job: Lookup) -> None:
+    """The reference at present."""
+    world = first + wp.tid()
+    row = int(job.rows[world])
+    now = wp.clamp(int(job.steps[row]), 0, job.offsets.shape[0] - 1)
+    for joint in range(job.home.shape[0]):
+        job.position[world, joint] = job.home[joint] + job.offsets[now, joint] * job.scale[row, joint]
+        job.velocity[world, joint] = job.velocities[now, joint] * job.scale[row, joint]
+
+
+@wp.struct
 class JointScoring:
     rows: wp.array[wp.int64]
     steps: wp.array[wp.int64]

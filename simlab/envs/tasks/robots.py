@@ -44,6 +44,7 @@ NO_ARMATURE = (
     "give an MJCF with each joint's `armature`, such as the one that `simlab identify` writes"
 )
 AIM = WorldKernel("simlab.envs.tasks.robot_kernels:aim", "the robots' task")
+LOOK_UP = WorldKernel("simlab.envs.tasks.robot_kernels:look_up", "the robots' task")
 SCORE = WorldKernel("simlab.envs.tasks.robot_kernels:score", "the robots' task")
 
 
@@ -66,7 +67,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         undriven = len(robot.undriven)
         others = {"undriven_position": undriven, "undriven_velocity": undriven} if undriven else {}
         self.observation = Layout(position=size, velocity=size, reference=size, reference_velocity=size, **others)
-        self._driven = robot.columns
+        self._driven, self._shape = robot.columns, (size,)
         self._start, self._travel = robot.start_pose(self.reference.home), slide_travel(robot, self.reference)
         self._largest_scale = self.reference.largest_scale(*robot.reach())
         self._torque_limits = robot.torque_limits
@@ -160,7 +161,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         return Score({"tracking": reward.copy()}, holding)
 
     def observe(self, worlds: Worlds) -> Sequence[Floats]:
-        wanted, wanted_velocity = self._wanted(worlds), self.reference.velocity(worlds["steps"], worlds["scale"])
+        wanted, wanted_velocity = self._wanted(worlds)
         position, velocity = worlds.read("position"), worlds.read("velocity")
         if not len(others := self.robot.undriven):
             return position, velocity, wanted, wanted_velocity
@@ -199,14 +200,14 @@ class JointTracking(Tracking[JointTrackingConfig]):
         return causes + super().explain(metrics) + [NO_ARMATURE] * lacks_armature
 
     def scene(self, worlds: Worlds) -> Scene:
-        position, wanted = worlds.read("position"), self._wanted(worlds)
+        position, wanted = worlds.read("position"), self._wanted(worlds)[0]
         ghost = position + (wanted - position[:, self._driven]) @ self.robot.ratios.T
         ghost[:, self._driven] = wanted
         return self.robot.whole.scene(position, ghost)
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
         speed = np.abs(worlds.read("velocity")[:, self._driven]).max(axis=1, keepdims=True)
-        return {"error": np.abs(worlds.read("position")[:, self._driven] - self._wanted(worlds)), "speed": speed}
+        return {"error": np.abs(worlds.read("position")[:, self._driven] - self._wanted(worlds)[0]), "speed": speed}
 
     def limits(self, config: dict[str, Any]) -> dict[str, Any]:
         of_training = {"start_gains", "kp_bounds", "kd_bounds"}
@@ -221,8 +222,11 @@ class JointTracking(Tracking[JointTrackingConfig]):
         """(steps, driven): the reference at the largest scale that a seed can give each joint."""
         return self.reference.home + self.reference.offsets * np.minimum(1 + self.config.variation, self._largest_scale)
 
-    def _wanted(self, worlds: Worlds) -> Floats:
-        return self.reference.position(worlds["steps"], worlds["scale"])
+    def _wanted(self, worlds: Worlds) -> tuple[Floats, Floats]:
+        """The reference's position and velocity."""
+        position, velocity = worlds.scratch("wanted", self._shape), worlds.scratch("wanted_velocity", self._shape)
+        worlds.run(LOOK_UP, position.size, self._rules, position=position, velocity=velocity)
+        return position, velocity
 
 
 class PandaTracking(JointTracking):

@@ -1,5 +1,6 @@
 """A world's bits depend on neither its batch, nor the threads, nor the processor."""
 
+import mujoco
 import numpy as np
 import pytest
 import warp as wp
@@ -109,3 +110,22 @@ def test_a_gpu_keeps_up_with_changes_to_some_worlds(some, features):
 def test_the_kernel_compiles_for_a_gpu():
     [cubin] = wp.compile_aot_module(advance, arch=90, use_ptx=False)
     assert cubin.read_bytes().startswith(b"\x7fELF")
+
+
+def test_whichever_trees_the_other_worlds_have_rows_on():
+    """A ball always lies on the floor. A damped arm, which is solved after it, falls on it sooner or later."""
+    link = '<joint type="ball" damping="0.01"/><geom type="capsule" fromto="0 0 0 0.3 0 0" size="0.03"/>'
+    model = mujoco.MjModel.from_xml_string(f"""
+        <mujoco><option integrator="implicitfast"/><worldbody><geom type="plane" size="1 1 1"/>
+          <body pos="0 0 0.4">{link}<body pos="0.3 0 0">{link}<body pos="0.3 0 0">{link}</body></body></body>
+          <body pos="0.7 0 0.099"><freejoint/><geom size="0.1"/></body></worldbody></mujoco>""")
+    together, alone = make_engine(model, WORLDS), make_engine(model, 1)
+    start = together.get_state(ALL)
+    start[:, 1 + model.nq + 1] = np.linspace(-6, 6, WORLDS)
+    together.set_state(ALL, start)
+    for _ in range(20):  # The worlds are grouped anew for each call.
+        together.advance(ALL, np.zeros((WORLDS, 1, 0)), 10)
+    for first, last in zip(start, together.get_state(ALL), strict=True):
+        alone.set_state(ALL, first)
+        alone.advance(ALL, np.zeros((1, 1, 0)), 200)
+        assert np.isfinite(last).all() and alone.get_state(ALL).tobytes() == last.tobytes()

@@ -29,11 +29,11 @@ def place_world(d: Data) -> None:
     d.links[0].axes = Mat(basis(0), basis(1), basis(2))
 
 
-@outline
-def place_links(m: Model, d: Data) -> None:
+@inline
+def _turn_joints(m: Model, d: Data) -> None:
+    """Leaves each link's turn from its parent. In a loop of their own, these need not wait for each other."""
     for i in range(1, m.links.shape[0]):
         link = m.links[i]
-        origin = plus_times(d.links[link.parent].origin, d.links[link.parent].axes, d.link_parameters[i].offset)
         turn = d.link_parameters[i].turn
         if link.kind == HINGE:
             cos, sin = half_angle(d.qpos[link.position] - link.zero)
@@ -42,10 +42,20 @@ def place_links(m: Model, d: Data) -> None:
             d.links[i].joint_turn = quat_at(d.qpos, link.position)
             turn = composed(turn, d.links[i].joint_turn)
         elif link.kind == FREE:
-            origin = vec_at(d.qpos, link.position)
             turn = quat_at(d.qpos, link.position + 3)
             d.links[i].joint_turn = turn
-        turn = composed(d.links[link.parent].turn, turn)
+        d.links[i].turn = turn
+
+
+@outline
+def place_links(m: Model, d: Data) -> None:
+    _turn_joints(m, d)
+    for i in range(1, m.links.shape[0]):
+        link = m.links[i]
+        origin = plus_times(d.links[link.parent].origin, d.links[link.parent].axes, d.link_parameters[i].offset)
+        if link.kind == FREE:
+            origin = vec_at(d.qpos, link.position)
+        turn = composed(d.links[link.parent].turn, d.links[i].turn)
         axes = axes_of(turn)
         if link.kind == SLIDE:
             origin = plus(origin, times(axes, spread(link.axis)), d.qpos[link.position] - link.zero)
