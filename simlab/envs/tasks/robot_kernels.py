@@ -5,9 +5,9 @@ A field that is named like an entry of the task's memory is that entry, for the 
 
 import warp as wp
 
-from simlab.physics.world_kernel import OPTIONS
+from simlab.physics.world_kernel import build_options
 
-wp.set_module_options(OPTIONS)
+wp.set_module_options(build_options())
 F = wp.float64
 
 
@@ -53,6 +53,29 @@ def aim(first: int, job: Aim) -> None:
         shift = job.max_offset * wp.clamp(job.actions[world, joint], F(-1.0), F(1.0))
         for step in range(targets.shape[0]):
             targets[step, joint] = home + offsets[wp.clamp(now + 1 + step, 0, last), joint] * scale + shift
+
+
+@wp.struct
+class Lookup:
+    rows: wp.array[wp.int64]
+    steps: wp.array[wp.int64]
+    scale: wp.array2d[F]
+    home: wp.array[F]
+    offsets: wp.array2d[F]
+    velocities: wp.array2d[F]
+    position: wp.array2d[F]  # the results: (worlds, joints)
+    velocity: wp.array2d[F]
+
+
+@wp.kernel
+def look_up(first: int, job: Lookup) -> None:
+    """The reference at present."""
+    world = first + wp.tid()
+    row = int(job.rows[world])
+    now = wp.clamp(int(job.steps[row]), 0, job.offsets.shape[0] - 1)
+    for joint in range(job.home.shape[0]):
+        job.position[world, joint] = job.home[joint] + job.offsets[now, joint] * job.scale[row, joint]
+        job.velocity[world, joint] = job.velocities[now, joint] * job.scale[row, joint]
 
 
 @wp.struct
