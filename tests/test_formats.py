@@ -151,7 +151,7 @@ def test_a_checkpoint_gives_its_round_back_but_only_to_its_own_training():
     with pytest.raises(simlab.BadInput, match=r"is of another training.*--budget"):
         simlab.train(budget=9, seeds="0", eval_seeds="200", output="out", resume=True, **make.SHORT)
     with Checkpoint(Path("out"), ["run.json"], header, resume=True) as checkpoint:
-        recorded = checkpoint.round(lambda _: pytest.fail("it was simulated again"), make.CANDIDATES)
+        recorded = checkpoint.recording(lambda _: pytest.fail("it was simulated again"), 0)(make.CANDIDATES)
     assert recorded.cost == pytest.approx(problem.evaluate_training(make.CANDIDATES).cost)
 
 

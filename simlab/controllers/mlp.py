@@ -73,7 +73,9 @@ class Mlp(Controller):
         first, last = (finite_array(values.get(f"weight{index}", 0), "weights").shape for index in (0, len(cls.hidden)))
         own = task.observation.size, part(ActionSpace, task).action_choices or task.action_size
         if len(first) == len(last) == 2 and (first[1], last[0]) != own:
-            raise BadInput(f"its network has {first[1]} inputs and {last[0]} outputs, but needs {own[0]} and {own[1]}")
+            raise BadInput(
+                f"its network has {first[1]} inputs and {last[0]} outputs, but {task.name} needs {own[0]} and {own[1]}"
+            )
 
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
         super().__init__(task, values)

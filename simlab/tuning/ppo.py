@@ -27,7 +27,7 @@ from simlab.tuning.ppo_settings import PpoSettings
 from simlab.tuning.practice import Practice
 from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
-from simlab.tuning.trainer import SavedState, Trained, Trainer, TrainingProgress
+from simlab.tuning.trainer import ProgressStore, Trained, Trainer, TrainingProgress
 
 FINALISTS = (0.8, 0.85, 0.9, 0.94, 0.97, 1.0)
 """The policies at these shares of the training are tried on the training cases without noise, and the best is kept."""
@@ -48,7 +48,7 @@ class Ppo(Trainer):
 
     budget: int = len(FINALISTS) + 1
     settings: PpoSettings = field(default_factory=PpoSettings)
-    saved: SavedState | None = None
+    saved: ProgressStore | None = None
 
     def fit(self, problem: Problem[Any]) -> Trained:
         with threadpool_limits(1, "blas"):

@@ -29,7 +29,7 @@ class Trained(NamedTuple):
     history: SearchHistory
 
 
-class SavedState(NamedTuple):
+class ProgressStore(NamedTuple):
     """Where a trainer keeps what it needs to go on after an interruption."""
 
     load: Callable[[], Mapping[str, NDArray[Any]] | None]

@@ -17,7 +17,7 @@ from simlab.packs.manifest import PROBLEM, blaming, open_pack
 from simlab.packs.skill import Skill, load_skill
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.control import ControlProblem
-from simlab.tuning.evidence import Values
+from simlab.tuning.evidence import UNKNOWN, Values
 from simlab.tuning.problem import Problem, ProblemSpec
 
 
@@ -44,6 +44,11 @@ class StoredPolicy(NamedTuple):
     def assets(self) -> Assets:
         return self.skill.pack.members if self.skill else {}
 
+    @property
+    def origin(self) -> dict[str, str] | None:
+        """None if simlab trained it. A controller file does not say how it was made."""
+        return self.skill.history.origin if self.skill else {"kind": "controller file", "training_seeds": UNKNOWN}
+
     def config_for(self, task: str, changes: Mapping[str, object]) -> dict[str, object]:
         """A pack's own config holds on its own task."""
         return {**(self.skill.spec.config if self.skill and task == self.task else {}), **changes}
@@ -61,7 +66,7 @@ class StoredPolicy(NamedTuple):
                 problem.controller.check_fit(problem.task, self.values)
             return problem.parameters.vector(self.values) if self.values else problem.parameters.start
         except BadInput as error:
-            raise BadInput(f"{self.what} does not fit {problem.spec.task}: {error}") from None
+            raise BadInput(f"{self.what}: {error}") from None
 
 
 def task_of(policy: PathLike) -> str | None:

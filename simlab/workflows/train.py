@@ -94,8 +94,8 @@ def train(
     with checkpoint or nullcontext():
         with stopwatch.timing("search"):
             parameters, history = fit_runs(problem, trainers, checkpoint, ray, progress)
-        origin = earlier.skill.history.origin if earlier and earlier.skill else None
-        history = history.model_copy(update={"started_from": earlier and earlier.digest, "origin": origin})
+        if earlier:
+            history = history.model_copy(update={"started_from": earlier.digest, "origin": earlier.origin})
         result = build_result("train", problem, parameters, history, stopwatch, key)
         if checkpoint:
             result.finish_saving(checkpoint.output)

@@ -89,8 +89,8 @@ def cable_problem():
 
 def checkpoint(name):
     problem = cable_problem()
-    with Checkpoint(Path("out"), ["run.json"], Header.of(problem, 8, 0), resume=False) as kept:
-        kept.round(problem.evaluate_training, CANDIDATES)
+    with Checkpoint(Path("out"), ["run.json"], Header.of(problem, [problem.trainer(8)], None), resume=False) as kept:
+        kept.recording(problem.evaluate_training, 0)(CANDIDATES)
         return Path("out/simlab-checkpoint", name).read_bytes()
 
 

@@ -140,6 +140,8 @@ def test_a_training_goes_on_from_a_pack_and_inherits_its_training_seeds(task):
     assert second.facts["training_seeds"] == [*range(8), *range(200, 204)] and second.episodes[0].seed == 204
     assert second.facts["curve"][0]["mean_return"] > first.facts["curve"][0]["mean_return"] + 1
     assert mean_return(second) > mean_return(first)
+    assert second.evidence.labels == []
+    assert "may not be held out" in simlab.train(policy="first/policy.json", steps=1, ppo=SMALL).evidence.labels[0]
     with pytest.raises(simlab.BadInput, match="both training and held-out"):
         simlab.train(policy="first", eval_seeds="200")
 
@@ -153,9 +155,7 @@ def test_a_ruinous_training_leaves_the_policy_that_it_started_from():
 
 def test_a_policy_that_does_not_fit_is_refused():
     guess("Guess-v0", steps=1, output="out")
-    with pytest.raises(
-        simlab.BadInput, match=r"does not fit Pendulum-v1: its network has 1 inputs and 1 outputs, but needs 3 and 1"
-    ):
+    with pytest.raises(simlab.BadInput, match=r"its network has 1 inputs and 1 outputs, but Pendulum-v1 needs 3 and 1"):
         simlab.train("Pendulum-v1", policy="out/policy.json")
     with pytest.raises(simlab.BadInput, match="is a mlp:16, so a mlp:32 cannot start from it"):
         simlab.train(policy="out/skill-pack.zip", controller="mlp:32")

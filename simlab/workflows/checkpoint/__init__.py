@@ -21,7 +21,7 @@ from simlab.packs.manifest import POLICY
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import SearchHistory
 from simlab.tuning.problem import Problem
-from simlab.tuning.trainer import SavedState, Trained
+from simlab.tuning.trainer import ProgressStore, Trained
 from simlab.workflows.checkpoint.header import Header
 from simlab.workflows.checkpoint.rounds import read_arrays, read_round, write_round
 
@@ -77,7 +77,7 @@ class Checkpoint:
 
         return next_round
 
-    def state(self, problem: Problem[Any], seed: int) -> SavedState:
+    def state(self, problem: Problem[Any], seed: int) -> ProgressStore:
         """For a trainer that learns. Its latest policy is kept beside it, as a controller file."""
 
         def store(arrays: Mapping[str, NDArray[Any]], candidate: Floats) -> None:
@@ -89,7 +89,7 @@ class Checkpoint:
             arrays = read_arrays(self._path(LEARNER)) if self._resume else {}
             return arrays if str(arrays.get("seed")) == str(seed) else None
 
-        return SavedState(load, store)
+        return ProgressStore(load, store)
 
     def finish_run(self, result: Trained) -> None:
         arrays = {"parameters": result.parameters, "history": np.array(result.history.to_json())}
