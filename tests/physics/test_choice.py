@@ -271,3 +271,14 @@ def test_an_engine_advances_while_a_graph_is_captured_as_one_is_for_a_new_newton
         meanwhile = second.advance(ALL, controls, 20, ["tip"]).signals["tip"]
     assert np.ptp(expected[0, :, 2]) > 0.001
     assert np.array_equal(meanwhile, expected)
+
+
+def test_the_last_signals_may_be_the_next_controls():
+    def states(copy):
+        engine = make_engine(pendulum(), 20)
+        engine.advance(ALL, np.ones((20, 1, 1)), 5, ["qvel"])
+        last = engine.advance(ALL, np.linspace(-1, 1, 20)[:, None, None], 1, ["qvel"]).signals["qvel"]
+        engine.advance(ALL, last.copy() if copy else last, 5, ["qvel"])
+        return engine.get_state(ALL)
+
+    assert np.array_equal(states(copy=False), states(copy=True))

@@ -29,13 +29,12 @@ from simlab.physics.simd.lanes import (
     element,
     inline,
     less,
-    load_rows,
     pick,
     plus,
-    store_rows,
     width,
 )
 from simlab.physics.simd.rotations import vec_at
+from simlab.physics.simd.table_rows import load_rows, store_rows
 
 wp.set_module_options(build_options())
 

@@ -14,12 +14,12 @@ from simlab.physics.simd.lanes import (
     each,
     inline,
     less,
-    load_rows,
     pick,
     plus,
     set_element,
     width,
 )
+from simlab.physics.simd.table_rows import load_rows
 
 NAN = F(nan)
 NOWHERE = -1.0

@@ -1,4 +1,4 @@
-"""`Lane`: a number for each world of a group, as a type of Warp's. Only this file knows how wide it is.
+"""`Lane`: a number for each world of a group, as a type of Warp's.
 
 A CPU thread advances a group of eight worlds with vector instructions. A GPU thread advances one world, and eight
 threads share a group's memory, so that their reads are coalesced.
@@ -51,20 +51,7 @@ typedef long long B __attribute__((vector_size({8 * LANES}), aligned(8)));
 #define SQRT __builtin_elementwise_sqrt
 #define ABS __builtin_elementwise_abs
 #define ONE_BY_ONE _Pragma("clang loop vectorize(disable) unroll_count(4)")  // Gathers and scatters are slower.
-#define IN_BLOCKS(code) if (count >= 4 && !ANY(rows.v < 0)) {{ \\
-    double* row[{LANES}]; \\
-    for (int i = 0; i < {LANES}; ++i) row[i] = table.data + (long long)rows.v[i] * count; \\
-    for (int end = 4, n = 0; n < count; n = end, end += 4) {{ n = end > count ? count - 4 : n; V v[4]; code }} \\
-    return; }}
-#define FOUR(code) _Pragma("unroll") for (int i = 0; i < 4; ++i) {{ code; }}
-#define SHUFFLE __builtin_shufflevector
-typedef double Half __attribute__((vector_size({4 * LANES}), aligned(8)));
-WP_FORCEINLINE void transpose_halves(V* v) {{
-    V a = SHUFFLE(v[0], v[1], 0, 8, 2, 10, 4, 12, 6, 14), b = SHUFFLE(v[0], v[1], 1, 9, 3, 11, 5, 13, 7, 15);
-    V c = SHUFFLE(v[2], v[3], 0, 8, 2, 10, 4, 12, 6, 14), d = SHUFFLE(v[2], v[3], 1, 9, 3, 11, 5, 13, 7, 15);
-    v[0] = SHUFFLE(a, c, 0, 1, 8, 9, 4, 5, 12, 13), v[2] = SHUFFLE(a, c, 2, 3, 10, 11, 6, 7, 14, 15);
-    v[1] = SHUFFLE(b, d, 0, 1, 8, 9, 4, 5, 12, 13), v[3] = SHUFFLE(b, d, 2, 3, 10, 11, 6, 7, 14, 15);
-}}
+#define EIGHT_LANES
 """
 _ONE_LANE = f"""
 typedef double V;
@@ -76,7 +63,6 @@ typedef long long B;
 #define SQRT ::sqrt
 #define ABS ::fabs
 #define ONE_BY_ONE
-#define IN_BLOCKS(code)
 """
 _SHARED = [
     """
@@ -107,6 +93,7 @@ template <class T> LANE_FUNCTION void move_arrays(T& arrays, long long bytes)
     { for (int i = 0; i < int(sizeof(T) / sizeof(Bytes)); ++i) ((Bytes*)&arrays)[i].data += bytes; }
 """
 ]
+_LAST: list[str] = []
 _PLAIN_INDEXING = plain_indexing(
     "i", "(long long)i * a.shape[1] + j", "((long long)i * a.shape[1] + j) * a.shape[2] + k", unit="T"
 )
@@ -122,7 +109,13 @@ _NUMBER = (Lane, wp.Float)
 
 def header(one_lane: bool) -> str:
     """The C++ that defines all of this, for a thread that advances one world or a whole group."""
-    return "\n".join(["namespace lanes {", _ONE_LANE if one_lane else _ALL_LANES, *_SHARED, "}", _PLAIN_INDEXING])
+    lane = _ONE_LANE if one_lane else _ALL_LANES
+    return "\n".join(["namespace lanes {", lane, *_SHARED, *_LAST, "}", _PLAIN_INDEXING])
+
+
+def define(code: str) -> None:
+    """Add C++ to the header's end, so that a kernel's hash does not depend on the order of imports."""
+    _LAST.append(code)
 
 
 def build_options() -> dict[str, Any]:
@@ -181,34 +174,6 @@ set_element = add_builtin(
 
 
 _SHARED.append("""
-LANE_FUNCTION int place(int start, int n) { return start + n; }
-LANE_FUNCTION int place(const wp::array_t<int>& places, int n) { return places.data[n]; }
-#define ROW_BY_ROW(code) for (int i = 0; i < int(sizeof(V) / 8); ++i) if (ELEMENT(rows.v, i) >= 0) { \\
-    double* row = table.data + (long long)ELEMENT(rows.v, i) * count; \\
-    ONE_BY_ONE for (int n = 0; n < count; ++n) { double& own = ((double*)(data + place(places, n)))[i]; code; } }
-#define COPIER(name) template <class Places> LANE_FUNCTION void name( \\
-    const wp::array_t<double> table, const Lane rows, const wp::array_t<Lane>& lanes, const Places places)
-COPIER(load_rows) {
-    const int count = table.shape[1];
-    Lane* data = lanes.data;
-    IN_BLOCKS(
-        FOUR(v[i] = SHUFFLE(*(Half*)(row[i] + n), *(Half*)(row[i + 4] + n), 0, 1, 2, 3, 4, 5, 6, 7))
-        FOUR(__builtin_prefetch(row[i] + n + count); __builtin_prefetch(row[i + 4] + n + count))
-        transpose_halves(v);
-        FOUR(data[place(places, n + i)].v = v[i]))
-    ROW_BY_ROW(own = row[n])
-}
-COPIER(store_rows) {  // Adding zero drops a zero's sign, which may depend on the other lanes.
-    const int count = table.shape[1];
-    Lane* data = lanes.data;
-    IN_BLOCKS(
-        FOUR(v[i] = data[place(places, n + i)].v + 0.0)
-        transpose_halves(v);
-        FOUR(__builtin_prefetch(row[i] + n + count, 1); __builtin_prefetch(row[i + 4] + n + count, 1))
-        FOUR(*(Half*)(row[i] + n) = SHUFFLE(v[i], v[i], 0, 1, 2, 3))
-        FOUR(*(Half*)(row[i + 4] + n) = SHUFFLE(v[i], v[i], 4, 5, 6, 7)))
-    ROW_BY_ROW(row[n] = own + 0.0)
-}
 LANE_FUNCTION int claim(wp::uint64 counter, int count) {
 #ifdef __CUDA_ARCH__
     return atomicAdd((int*)counter, count);
@@ -216,17 +181,6 @@ LANE_FUNCTION int claim(wp::uint64 counter, int count) {
     return __atomic_fetch_add((int*)counter, count, __ATOMIC_RELAXED);
 #endif
 }""")
-
-
-def _row_copier(name: str) -> wp.Function:
-    for places in (int, wp.array[int]):
-        signature = {"table": wp.array2d[F], "rows": Lane, "lanes": wp.array[Lane], "places": places}
-        copier = add_builtin(f"lane_{name}", signature, None, native_name=f"lanes::{name}")
-    return copier
-
-
-load_rows, store_rows = _row_copier("load_rows"), _row_copier("store_rows")
-"""Copy between each world's row of a table, unless that is negative, and lanes: those listed, or from a start on."""
 claim = add_builtin("lane_claim", {"counter": wp.uint64, "count": int}, int, native_name="lanes::claim")
 """Add to an int that all threads share. Returns what it was."""
 

@@ -56,6 +56,8 @@ class Launcher:
             self._listed = worlds
         if queue is not None:
             self._queue.write(queue)
+        if controls is not None and controls.base is self._signals.host:
+            controls = controls.copy()  # which the kernel would overwrite
         if count:
             threads, claimed = device.team_for(count, count * steps * self._cost, self._workspaces.count)
             rows, address = (0, 0) if controls is None else (controls.shape[1], device.lend(controls))

@@ -56,14 +56,12 @@ class SignalRecorder:
             self._wiring.parameter_lanes = shared_array(wp.int32, self._memory.parameter_lanes, self._place)
             self._launcher.bind(self._tables, self._wiring)
         recorded = steps if steps and self._columns and not self._lagging else 1
-        results = self._launcher.run(
-            worlds, controls, steps, recorded, self._queue(worlds) if self._has_contact else None
-        )
-        if results is not self._results:
+        queue = self._queue(worlds) if self._has_contact else None
+        results = self._launcher.run(worlds, controls, steps, recorded, queue)
+        if results is not self._results:  # Views of the same arrays serve again.
             signals, taken, stop = self._results = results
-            self._motion = Motion(
-                {name: signals[:, :, columns] for name, columns in self._columns.items()}, taken, stop
-            )
+            by_name = {name: signals[:, :, columns] for name, columns in self._columns.items()}
+            self._motion = Motion(by_name, taken, stop)
         return self._motion
 
     def _queue(self, worlds: Ints) -> Ints:

@@ -26,14 +26,13 @@ from simlab.physics.simd.lanes import (
     element,
     inline,
     less,
-    load_rows,
     magnitude,
     outline,
     pick,
     plus,
-    store_rows,
     width,
 )
+from simlab.physics.simd.table_rows import load_rows, store_rows
 from simlab.physics.tree.kernel.data import Data, Workspace, move_to, stop_where
 from simlab.physics.tree.kernel.forward import accelerate, forward
 from simlab.physics.tree.kernel.integrators import integrate

@@ -22,7 +22,7 @@ class Tally:
     solved: int  # the links before this one have their accelerations
     _third_gap: Gap
     contacts: Lane  # how many each world has
-    crowding: Lane  # alike in worlds that have had like contacts in this launch
+    crowding: Lane  # a fading sum of `contacts`, which foretells how much work a world will be
     reach: Lane  # where the last tree that has rows ends, in links
     stop: Lane  # why each world must stop
 

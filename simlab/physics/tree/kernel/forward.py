@@ -11,6 +11,9 @@ from simlab.physics.tree.kernel.kinematics import move_links, place_links
 from simlab.physics.tree.kernel.model import Model
 from simlab.physics.tree.kernel.newton import settle
 
+CROWDING_KEPT = 0.75
+"""From one step to the next."""
+
 
 @outline
 def forward(m: Model, d: Data) -> None:
@@ -30,7 +33,7 @@ def forward(m: Model, d: Data) -> None:
     add_ball_limits(m, d)
     if m.pairs.shape[0] > 0:
         add_contacts(m, d)
-        d.tally[0].crowding = plus(d.tally[0].contacts, d.tally[0].crowding, 0.75)
+        d.tally[0].crowding = plus(d.tally[0].contacts, d.tally[0].crowding, CROWDING_KEPT)
     d.tally[0].solved = 1
     d.tally[0].reach = Lane()
     if d.tally[0].rows > 0:
