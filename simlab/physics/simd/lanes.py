@@ -210,9 +210,12 @@ def vector_space(cls: type) -> Any:
 
 
 def mover(struct: Any) -> wp.Function:
-    """For a struct of arrays, a function that points them all so many bytes further on."""
+    """For a struct of arrays, a function that points them all so many bytes further on.
+
+    Each has its own name, since a further overload would change the hash of every kernel that calls it.
+    """
     signature = {"arrays": wp.ref[struct], "bytes": wp.int64}
-    return add_builtin("lane_move_arrays", signature, None, native_name="lanes::move_arrays")
+    return add_builtin(f"lane_move_{struct.cls.__name__}", signature, None, native_name="lanes::move_arrays")
 
 
 @inline
