@@ -3,6 +3,10 @@
 Importing simlab only registers its environments. Everything else loads when it is first used.
 """
 
+from simlab.ctrl_c import die_on_ctrl_c_if_command
+
+die_on_ctrl_c_if_command()  # before the imports that take time
+
 import gymnasium
 import lazy_loader
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import click
 
 from simlab.cli.imports import import_users_module
+from simlab.ctrl_c import raising_on_ctrl_c
 from simlab.errors import BadInput, BadPack
 from simlab.offline import go_offline
 
@@ -95,7 +96,8 @@ def _set_up(offline: bool, modules: Sequence[str], arguments: Mapping[str, objec
 @contextmanager
 def _reporting_errors() -> Iterator[None]:
     try:
-        yield
+        with raising_on_ctrl_c():
+            yield
     except (BadInput, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         sys.exit(CHECK_FAILED if isinstance(error, BadPack) else BAD_INPUT)

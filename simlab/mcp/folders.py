@@ -14,7 +14,7 @@ from simlab.envs.assets import file_fields
 from simlab.errors import BadInput
 from simlab.files import PathLike, read_bytes, state_folder, writing
 from simlab.hashing import sha256
-from simlab.registry import TASKS
+from simlab.registry import task_class
 from simlab.tuning.seal import FIRST_STATE
 
 MAX_FILES_REACHED = 100_000
@@ -97,7 +97,7 @@ class Folders:
 
     def config(self, task: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """A task's config, with each file that it names checked and made absolute."""
-        TASKS[task].Config.check(values, f"config of {task}")
+        task_class(task).Config.check(values, f"config of {task}")
         paths = {
             field: values.get(field) for field, file in file_fields(task).items() if file.is_path(values.get(field))
         }

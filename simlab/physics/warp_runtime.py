@@ -1,11 +1,13 @@
 """Starts Warp without a word on stdout, and says when a wait is the compiler's."""
 
 import ctypes
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from threading import RLock
 from typing import Any, NamedTuple
 
@@ -28,8 +30,8 @@ def outside_captures() -> Iterator[None]:
 
 def load_kernel(kernel: wp.Kernel, what: str) -> None:
     """Make a kernel ready to launch on the CPU."""
+    start_warp()
     with warp_lock, _using_cache():
-        wp.init()
         if not Path(wp.config.kernel_cache_dir, kernel.module.get_module_identifier(block_dim=1)).exists():
             _announce(what)
         kernel.module.load("cpu", block_dim=1)
@@ -90,13 +92,32 @@ class CompiledKernel:
 @contextmanager
 def loading_kernels(what: str) -> Iterator[None]:
     """For a library that loads its many kernels as it goes. Holds `warp_lock`."""
+    start_warp()
     with warp_lock, _using_cache(), wp.ScopedLogger(_CompilationWatch(what)), wp.ScopedLogLevel(wp.LOG_INFO):
         yield
 
 
+@cache
 def start_warp() -> None:
-    with _using_cache():
+    """With no GPU, Warp's native code warns on stderr, which is no news to anyone who has not asked for one."""
+    with warp_lock, _using_cache(), _leaving_out(b"Could not find or load the NVIDIA CUDA driver"):
         wp.init()
+
+
+@contextmanager
+def _leaving_out(words: bytes) -> Iterator[None]:
+    """Holds back what the process writes on stderr, and then passes on the lines that lack these words."""
+    if sys.__stderr__ is None:
+        yield
+        return
+    with TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as stderr:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            held.seek(0)
+            stderr.writelines(line for line in held if words not in line)
 
 
 def _using_cache() -> AbstractContextManager[None]:

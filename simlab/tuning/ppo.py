@@ -8,14 +8,16 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from simlab.arrays import Bools, Floats, Ints, Singles
+from simlab.controllers.mlp import Mlp
 from simlab.envs.batch import all_cores
+from simlab.envs.parts import Learning, part
 from simlab.errors import BadInput
 from simlab.interruption import check_cancelled
 from simlab.physics.threads import run_together
@@ -76,6 +78,26 @@ class Ppo(Trainer):
         ]
         facts = {"steps": learner.steps, "settings": self.settings.plain(), "curve": curve}
         return Trained(best, history.model_copy(update=facts))
+
+
+def learns(problem: Problem[Any]) -> TypeGuard[ControlProblem]:
+    return isinstance(problem, ControlProblem) and issubclass(problem.controller, Mlp)
+
+
+def settings_for(problem: ControlProblem, given: Mapping[str, object]) -> PpoSettings:
+    return PpoSettings.chosen(part(Learning, problem.task).ppo, given)
+
+
+def policies_along_the_way(
+    problem: ControlProblem, settings: PpoSettings, seed: int, start: Floats | None, count: int
+) -> Iterator[Floats]:
+    """So many candidates from one training, evenly spaced, the last at its end."""
+    with threadpool_limits(1, "blas"):
+        learner = Learner(problem, settings, seed, start)
+        for number in range(1, count + 1):
+            while learner.round * count < number * learner.rounds:
+                learner.learn_a_round()
+            yield learner.candidate()
 
 
 class Rollout(NamedTuple):

@@ -10,8 +10,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
-from simlab.controllers.mlp import Mlp
-from simlab.envs.parts import Learning, part
 from simlab.envs.seeds import Seeds, check_seed, parse_seeds
 from simlab.errors import BadInput
 from simlab.files import PathLike
@@ -21,10 +19,8 @@ from simlab.packs.signing import read_private_key, signed
 from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
 from simlab.tuning.catalogue import make_problem
-from simlab.tuning.control import ControlProblem
 from simlab.tuning.evidence import SearchHistory
-from simlab.tuning.ppo import Ppo
-from simlab.tuning.ppo_settings import PpoSettings
+from simlab.tuning.ppo import Ppo, learns, settings_for
 from simlab.tuning.problem import Problem
 from simlab.tuning.trainer import Trainer, TrainingProgress
 from simlab.validation import whole_number
@@ -125,8 +121,8 @@ def _set_up(
 
 
 def _choose_trainer(problem: Problem[Any], budget: int | None, ppo: Mapping[str, object]) -> Trainer:
-    if budget is None and isinstance(problem, ControlProblem) and issubclass(problem.controller, Mlp):
-        return Ppo(settings=PpoSettings.chosen(part(Learning, problem.task).ppo, ppo))
+    if budget is None and learns(problem):
+        return Ppo(settings=settings_for(problem, ppo))
     if ppo:
         raise BadInput(f"{', '.join(ppo)}: that is for PPO, which trains --controller mlp and takes no --budget")
     return problem.trainer(problem.budget if budget is None else whole_number(budget, "budget", MAX_BUDGET))

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -76,3 +77,32 @@ def test_ctrl_c_exits_130_and_writes_nothing(cli):
     Path("impatient.py").write_text("import signal; signal.default_int_handler(signal.SIGINT, None)")
     done = cli("train", "--import", "impatient", "--output", "out", status=130)
     assert done.stderr == "Interrupted.\n" and not Path("out").exists()
+
+
+@pytest.mark.parametrize("moment", ["gymnasium", "numpy.linalg", "click", "pydantic", "warp", "rich.table"])
+def test_ctrl_c_shows_no_traceback_whichever_library_is_loading(moment):
+    Path("sitecustomize.py").write_text(
+        "import signal, sys\n"
+        f"sys.addaudithook(lambda event, how: event == 'import' and how[0] == {moment!r} and signal.raise_signal(2))"
+    )
+    path = {"PYTHONPATH": os.pathsep.join([str(Path.cwd()), *sys.path])}
+    done = subprocess.run(
+        [sys.executable, "-m", "simlab", "run"], capture_output=True, text=True, env=os.environ | path
+    )
+    assert done.returncode in (130, -signal.SIGINT) and done.stderr in ("", "Interrupted.\n")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class Slow:\n    def __del__(self): signal.raise_signal(2)\nSlow()\nfor _ in range(999): time.sleep(0.01)",
+        "try: signal.raise_signal(2)\nexcept KeyboardInterrupt: raise RuntimeError",
+    ],
+)
+def test_ctrl_c_counts_even_if_it_is_swallowed_or_made_another_error(cli, code):
+    Path("awkward.py").write_text(f"import signal, time\n{code}")
+    assert cli("list", "--import", "awkward", status=130).stderr == "Interrupted.\n"
+
+
+def test_a_machine_with_no_gpu_hears_nothing_of_cuda(cli):
+    assert "CUDA" not in cli("run", "--seeds", "0").stderr

@@ -18,6 +18,7 @@ from simlab.packs.manifest import LEDGER
 from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Round, SearchHistory
+from simlab.tuning.ppo import Ppo, learns, policies_along_the_way, settings_for
 from simlab.tuning.problem import Problem
 from simlab.tuning.seal import HELD_OUT, Seal, secret_seeds
 from simlab.tuning.trainer import TrainingProgress
@@ -27,6 +28,8 @@ from simlab.workflows.train import build_result
 
 CALLER = "caller"
 PACKED_NUMBERS = 200_000
+STEPS_FOR_A_CANDIDATE = 100_000
+"""While a network learns, it is tried as a candidate after every so many steps, so learning spends the budget too."""
 
 
 class SealedRun:
@@ -38,6 +41,13 @@ class SealedRun:
     @property
     def left(self) -> int:
         return self.ledger.run(self.name).budget - self.ledger.spent(self.name)
+
+    @property
+    def usual_effort(self) -> int:
+        """How many candidates are usually enough for `optimise`."""
+        if learns(problem := self.problem):
+            return math.ceil(settings_for(problem, {}).steps / STEPS_FOR_A_CANDIDATE)
+        return problem.budget
 
     def evaluate(self, candidates: Floats, source: str = CALLER) -> tuple[list[Tried], Evaluation]:
         """On the training cases, at a cost of 1 each. Work that is stopped part way costs nothing."""
@@ -63,6 +73,13 @@ class SealedRun:
         self.ledger.check_room(self.name, max(budget, 1))
         kind, best, seed = self.problem.trainer, self.ledger.best(self.name), self.ledger.spent(self.name)
         start = best.parameters if best else None
+        if learns(problem := self.problem):
+            settings = settings_for(problem, {"steps": budget * STEPS_FOR_A_CANDIDATE})
+            for done, policy in enumerate(policies_along_the_way(problem, settings, seed, start, budget), 1):
+                [tried], _ = self.evaluate(policy[None], Ppo.name)
+                if progress:
+                    progress(TrainingProgress(done, budget, (self.ledger.best(self.name) or tried).cost or 0.0))
+            return budget
         trainer = kind(budget, seed, start, lambda candidates: self.evaluate(candidates, kind.name)[1], progress)
         return trainer.fit(self.problem).history.candidates
 

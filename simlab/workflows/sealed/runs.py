@@ -11,7 +11,7 @@ from simlab.envs.config import ProblemConfig
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
 from simlab.hashing import sha256
-from simlab.registry import TASKS
+from simlab.registry import task_class
 from simlab.tuning.catalogue import make_problem, stored_problem
 from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.seal import FIRST_STATE, TRUTH, secret_seeds
@@ -43,7 +43,7 @@ class SealedRuns:
             self.ledger.break_seals(broken_by)
 
     def budget_of(self, task: str) -> int:
-        config = TASKS[task].Config
+        config = task_class(task).Config
         return self._budget or (config().budget if issubclass(config, ProblemConfig) else CONTROL_BUDGET)
 
     def start(
@@ -58,7 +58,7 @@ class SealedRuns:
         most, secret = self.budget_of(task), secrets.token_hex(32)
         if "budget" in config or not 1 <= (budget or most) <= most:
             raise BadInput(f"the budget for {task} is {most} here; the argument `budget` can only lower it")
-        hides_truth = getattr(TASKS[task], "hides_truth", False)
+        hides_truth = getattr(task_class(task), "hides_truth", False)
         chosen = held_out_seeds is not None or (hides_truth and training_seeds is not None)
         if hides_truth and training_seeds is None:
             training_seeds = secret_seeds(secret, TRUTH, 1)

@@ -1,0 +1,46 @@
+"""Keeps Ctrl-C from showing a traceback in the `simlab` command, from the package's first import to the last line."""
+
+import _thread
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+
+
+def die_on_ctrl_c_if_command() -> None:
+    """Before the work and after it, there is nothing to tidy. A program that only imports simlab keeps its own ways."""
+    is_command = PurePath(sys.argv[0]).stem == "simlab" or sys.orig_argv[-len(sys.argv) - 1 :][:2] == ["-m", "simlab"]
+    if is_command and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+@contextmanager
+def raising_on_ctrl_c() -> Iterator[None]:
+    """Ctrl-C raises `KeyboardInterrupt` from this block, even if a library swallows it or makes it another error."""
+    if signal.getsignal(signal.SIGINT) != signal.SIG_DFL:
+        yield
+        return
+    usual_hook = sys.unraisablehook
+
+    def raise_again(ignored: "sys.UnraisableHookArgs") -> None:
+        if ignored.exc_type is KeyboardInterrupt:  # it came during a finaliser
+            threading.Timer(0.01, _thread.interrupt_main).start()
+        else:
+            usual_hook(ignored)
+
+    sys.unraisablehook = raise_again
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__context__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        sys.unraisablehook = usual_hook
