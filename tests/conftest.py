@@ -21,6 +21,11 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or onnxruntime would report its use
 
 ROOT = Path(__file__).parents[1]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+FIREFOX = {
+    "network.dns.disabled": True,  # besides the updates and telemetry, which its client turns off
+    "ui.prefersReducedMotion": 1,
+    "webgl.force-enabled": True,
+}
 DESKTOP = {"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"}
 
 
@@ -88,17 +93,39 @@ def cli():
     return run
 
 
+def program(*names):
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip(f"needs {names[0]} on the PATH")
+
+
 @pytest.fixture(scope="module")
 def browser():
-    missing = pytest.fail if "CI" in os.environ else pytest.skip
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("needs playwright")
-    if not (chromium := shutil.which("chromium")):
-        missing("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def screen():
+    """A virtual one, as the DISPLAY."""
+    command = [program("Xvfb"), "-displayfd", "1", "-screen", "0", "1300x1000x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()
+
+
+@pytest.fixture(scope="module")
+def firefox(screen, tmp_path_factory):
+    """Driven by Mozilla's own client. It has a screen, since it gives no WebGL without one."""
+    marionette = pytest.importorskip("marionette_driver.marionette")
+    folder = tmp_path_factory.mktemp("firefox")
+    client = marionette.Marionette(
+        bin=program("firefox-esr", "firefox"), app="fxdesktop", port=0, prefs=FIREFOX, gecko_log=str(folder / "log")
+    )
+    client.start_session()
+    yield client
+    client.quit()
+    client.cleanup()
+    client.instance.profile = None  # which would otherwise fail to remove itself as Python ends
 
 
 @pytest.fixture

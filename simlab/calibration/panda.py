@@ -17,11 +17,13 @@ from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
 from simlab.envs.tasks.robot_configs import PANDA_HOME, Gain, Number
 from simlab.interruption import check_cancelled
+from simlab.physics.drawing.figure import Figure
 from simlab.physics.engine import Engine, place
 from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import PAYLOAD, Robot
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Wording
 from simlab.tuning.least_squares import LeastSquares
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.tuning.traces import Trace, scene_frames
@@ -98,6 +100,13 @@ class PandaCalibration(Problem[CalibrationConfig]):
     @property
     def engine(self) -> str:
         return "warp" if self.config.engine == "auto" else self.config.engine
+
+    @cached_property
+    def figure(self) -> Figure:
+        return Figure(self.robot.model)
+
+    def wording(self) -> Wording:
+        return super().wording().model_copy(update={"units": {"cost": "rad"}})
 
     @cached_property
     def _recorded(self) -> Floats:
@@ -186,7 +195,9 @@ class PandaCalibration(Problem[CalibrationConfig]):
         every = max(1, round(FRAME_PERIOD / self.config.timestep))
         ours, theirs = (np.nan_to_num(np.vstack([PANDA_HOME, each])[::every]) for each in (positions, recorded))
         frames = {"time": np.append(0, self._times)[::every], "position": ours, "signal/error": np.abs(ours - theirs)}
-        return frames | scene_frames(self.robot.scene(ours, theirs))
+        return frames | scene_frames(
+            {("body", "poses"): self.figure.poses(ours), ("reference", "poses"): self.figure.poses(theirs)}
+        )
 
 
 @cache

@@ -2,26 +2,24 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets, read_config
-from simlab.envs.batch import RestorableBatch
+from simlab.envs.batch import RestorableBatch, all_cores
+from simlab.envs.rendering import Renderer, Rendering
 from simlab.envs.seeds import EpisodeKey, check_seed
 from simlab.envs.snapshot import read_snapshot, restore_snapshot, take_snapshot
 from simlab.envs.task import Task
 from simlab.envs.task_batch import TaskBatch
 from simlab.envs.trials import TrialBatch
-from simlab.errors import BadInput, unknown
+from simlab.errors import BadInput
 from simlab.registry import TASKS
 from simlab.validation import finite_array
-
-if TYPE_CHECKING:
-    from simlab.physics.camera import Camera
 
 ACTION_STREAM = 3
 UNBOUNDED = float(np.finfo(np.float32).max)
@@ -44,7 +42,8 @@ class ActionBox(Box[Any]):
         return super().contains(x.astype(self.dtype) if isinstance(x, np.ndarray) and x.dtype.kind == "f" else x)
 
 
-class BatchAdapter:
+class BatchAdapter(Rendering):
+    batch: RestorableBatch
     np_random: np.random.Generator
     observation_space: Any
     action_space: Any
@@ -59,16 +58,18 @@ class BatchAdapter:
         assets: Assets | None,
         config: Mapping[str, object],
     ) -> None:
+        config, fields = dict(config), TASKS[name].Config.model_fields  # a task may have a height of its own
+        size_of = {side: None if side in fields else config.pop(side, None) for side in ("width", "height")}
         self._make_batch, self._given = partial(make_batch, name, size, threads, assets), dict(config)
         self.batch = self._make_batch(config)
         self._chooses_engine = getattr(self.config, "engine", None) == "auto"
         self._first_ranges = self.config.plain().get("ranges", {})
-        modes = ["rgb_array"] if self.batch.scene else []
-        if render_mode is not None and render_mode not in modes:
-            raise unknown(f"render mode for {name}", render_mode, modes)
+        self.renderer = Renderer(self.batch, render_mode, size_of["width"], size_of["height"], threads or all_cores())
         self.render_mode = render_mode
-        self.metadata: dict[str, Any] = {"render_modes": modes, "render_fps": 1 / self.batch.control_period}
-        self._cameras: dict[int, Camera] = {}
+        self.metadata: dict[str, Any] = {
+            "render_modes": self.renderer.modes,
+            "render_fps": 1 / self.batch.control_period,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -99,19 +100,6 @@ class BatchAdapter:
     def snapshot(self) -> dict[str, Any]:
         """Plain JSON data from which `restore` goes on bit for bit, in any process."""
         return take_snapshot(self.batch)
-
-    def picture(self, world: int = 0) -> NDArray[np.uint8]:
-        """(height, width, 3), with no display and no OpenGL. The camera stays where it first framed that world."""
-        from simlab.physics.camera import framing, render
-
-        self.batch.require_episodes()
-        if self.batch.scene is None:
-            raise BadInput(f"{self.batch.name} has no scene to look at")
-        shapes = self.batch.scene(slice(world, world + 1))
-        scene = {key: each[0][np.isfinite(each[0]).all(axis=1)] for key, each in shapes.items()}
-        if world not in self._cameras:
-            self._cameras[world] = framing(scene)
-        return render(scene, self._cameras[world])
 
     def _restore(self, data: object) -> None:
         """Takes on the snapshot's ranges, and its revision and engine where the caller left them open."""

@@ -8,6 +8,7 @@ from simlab.envs.parts import part
 from simlab.errors import BadInput
 from simlab.files import read_bytes
 from simlab.hashing import sha256
+from simlab.physics.drawing.geoms import SCENE_FILE
 from simlab.registry import task_class
 
 FOLDER = "assets/"
@@ -68,6 +69,8 @@ def read_config(name: str, values: Mapping[str, object], at_hand: Assets | None 
                 raise BadInput(f"{value} takes more than the limit of {MAX_ASSET_BYTES // 2**20} MiB; use part of it")
             config = config.model_copy(update={field: file.name_of(field, content)})
             assets[getattr(config, field)] = content
+    if assets and at_hand and SCENE_FILE in at_hand:
+        assets[SCENE_FILE] = at_hand[SCENE_FILE]  # a pack's meshes, which no config names
     return config, assets
 
 

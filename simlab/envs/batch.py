@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -15,6 +15,9 @@ from simlab.envs.seeds import EpisodeKey
 from simlab.errors import BadInput
 from simlab.physics.scene import Scene
 from simlab.validation import whole_number
+
+if TYPE_CHECKING:
+    from simlab.physics.drawing.figure import Figure
 
 MAX_WORLDS = 1_000_000
 MAX_THREADS = 1024
@@ -39,6 +42,8 @@ class Batch(ABC):
     max_actions: int | None = None
     """A limit on an episode besides its own."""
     scene: Callable[[Rows], Scene] | None = None
+    figure: "Figure | None" = None
+    """The model that a scene's poses place."""
 
     def __init__(self, name: str, config: Config, size: int, observation: Layout, action_size: int) -> None:
         self.name, self.config, self.size = name, config, whole_number(size, "num_envs", MAX_WORLDS)

@@ -104,7 +104,9 @@ class NativeRunners(GymBatch):
         from simlab.envs.runner_envs import RunnerBatch  # which loads the engine
 
         super().__init__(task, size)
-        self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), None, task.keywords)
+        rules = {name: value for name, value in task.keywords.items() if name not in ("width", "height")}
+        self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), rules)
+        self.scene, self.figure = self._runners.scene, self._runners.figure
         self.observation, self.rules = self._runners.observation, self._runners.rules
         self.ranges = self._runners.ranges
 

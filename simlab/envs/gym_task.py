@@ -95,7 +95,7 @@ class GymTask:
             self.default_keywords = {name: one for name, one in defaults.items() if isinstance(one, int | float | str)}
             self._read_observations(env.observation_space)
             self._read_actions(env.action_space)
-            self.env_class = type(env.unwrapped)
+            self.env_class, self.render_modes = type(env.unwrapped), env.metadata.get("render_modes") or ()
             self.control_period = float(getattr(env.unwrapped, "dt", 0) or 1 / (env.metadata.get("render_fps") or 1))
 
     def make_env(self, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:

@@ -1,7 +1,7 @@
 """The optional parts beside a task's rules. A task changes one of their defaults by having a member of that name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from simlab.envs.parameters import Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.worlds import Worlds
 from simlab.physics.scene import Scene
+
+if TYPE_CHECKING:
+    from simlab.physics.drawing.figure import Figure
 
 JudgedBy: TypeAlias = Literal["success", "return"]
 UNBOUNDED = 1e7
@@ -76,9 +79,14 @@ class Presentation(NamedTuple):
     """What replays and pictures show of a task."""
 
     scene: Callable[[Worlds], Scene] | None = None
+    """What to draw besides the engine's model, such as goals. A "body" in it takes the model's place."""
+    figure: "Figure | None" = None
+    """The model whose poses `scene` gives, or other geometry for the engine's."""
     plots: Sequence[Plot] = ()
     plotted: Callable[[Worlds], dict[str, Floats]] = lambda worlds: {}
     """The present value of each plot's signal: (worlds, series)."""
+    units: Mapping[str, str] = {}
+    """Of the metrics that have no gate, and of the "cost"."""
     labels: Sequence[str] = ()
     """Cautions to show beside every result."""
     explain: Callable[[dict[str, Floats]], list[str]] = lambda metrics: []

@@ -1,7 +1,8 @@
 """Gymnasium's four runners as environments on the `warp` engine, with Gymnasium's own starts, resets and info."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any, cast
@@ -19,14 +20,17 @@ from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import MAX_WORLDS, all_cores
 from simlab.envs.ranges import Ranges
+from simlab.envs.rendering import RENDER_MODES, Renderer, Rendering
 from simlab.envs.runners import RUNNERS, Info, Runner
 from simlab.envs.seeds import check_seed
 from simlab.envs.vector import MODES
 from simlab.errors import BadInput, unknown
 from simlab.physics.choice import make_engine
+from simlab.physics.drawing.figure import Figure
 from simlab.physics.model_fields import with_fields
 from simlab.physics.mujoco_engine import MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
+from simlab.physics.scene import Scene
 from simlab.physics.tree.engine import TreeEngine
 from simlab.validation import whole_number
 
@@ -49,9 +53,7 @@ def _describe(rules: Runner) -> MujocoModel:
 class RunnerBatch:
     """A batch of one runner. A world whose simulation fails ends there, with its last observation and no reward."""
 
-    def __init__(self, runner: str, size: int, threads: int, render_mode: str | None, options: Info) -> None:
-        if render_mode is not None:
-            raise BadInput(f"simlab/{runner}-v5 draws nothing; show a policy in Gymnasium's own {runner}-v5")
+    def __init__(self, runner: str, size: int, threads: int, options: Info) -> None:
         self.rules = rules = RUNNERS[runner].check(options, "options")
         description = with_fields(_describe(rules), rules.ranges)
         self.model = description.model
@@ -59,6 +61,9 @@ class RunnerBatch:
         self.engine = cast(TreeEngine, make_engine(description, size, "warp", threads, device=rules.device))
         self.ranges = Ranges(rules.ranges, self.engine.get_model(slice(1)))
         self.dt = self.model.opt.timestep * rules.frame_skip
+        self.name, self.size, self.control_period = f"simlab/{runner}-v5", size, self.dt
+        self.figure, self._has_begun = Figure(self.model), False
+        self.scene: Callable[[Rows], Scene] | None = partial(self.figure.scene, self.engine)
         self._rest, self._place = self.engine.get_state(slice(1)), self.engine.read(ALL, "place")
         self._no_forces = np.zeros((size, 6 * self.model.nbody))
         self.observation = np.hstack(rules.observe(*self._joints(), self._no_forces))
@@ -73,6 +78,7 @@ class RunnerBatch:
         if self.ranges.table:  # from child streams, which leave Gymnasium's own draws as they are
             self.engine.set_model(worlds, self.ranges.draw(np.array([rng.spawn(1)[0].integers(2**53) for rng in rngs])))
         self.engine.set_state(worlds, states)
+        self._has_begun = True
         self._place[worlds] = self.engine.read(worlds, "place")
         self.observation[worlds] = np.hstack(rules.observe(qpos, qvel, self._no_forces[: len(worlds)]))
         return rules.locate(qpos, m.qpos0)
@@ -99,6 +105,10 @@ class RunnerBatch:
         self.observation[worlds], self._place[worlds] = observation, place
         return cast(Floats, sum(terms.values())), ended | failed, info
 
+    def require_episodes(self) -> None:
+        if not self._has_begun:
+            raise gymnasium.error.ResetNeeded("call reset() first")
+
     def _joints(self, worlds: Rows = ALL) -> tuple[Floats, Floats]:
         return self.engine.read(worlds, "qpos"), self.engine.read(worlds, "qvel")
 
@@ -111,25 +121,39 @@ class _Curriculum:
         self.batch.ranges = self.batch.ranges.changed(ranges)
 
 
-class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle, _Curriculum):
-    def __init__(self, runner: str, render_mode: str | None = None, **options: object) -> None:
-        EzPickle.__init__(self, runner, render_mode, **options)
-        self.batch = batch = RunnerBatch(runner, 1, 1, render_mode, options)
+class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle, _Curriculum, Rendering):
+    metadata = {"render_modes": RENDER_MODES}
+
+    def __init__(
+        self, runner: str, render_mode: str | None = None, width: int = 480, height: int = 480, **options: object
+    ) -> None:
+        EzPickle.__init__(self, runner, render_mode, width, height, **options)
+        self.batch = batch = RunnerBatch(runner, 1, 1, options)
+        self.renderer, self.render_mode = Renderer(batch, render_mode, width, height, 1), render_mode
+        self.metadata = {"render_modes": self.renderer.modes, "render_fps": round(1 / batch.dt)}
         self.observation_space, self.action_space, self.dt = batch.observation_space, batch.action_space, batch.dt
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Floats, Info]:
         super().reset(seed=None if seed is None else check_seed(seed))
         info = self.batch.reset(np.arange(1), [self.np_random])
+        self.renderer.show(self.batch)
         return self.batch.observation[0].copy(), {key: values[0] for key, values in info.items()}
 
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, Info]:
         check_action(action, (self.batch.model.nu,))
         rewards, ended, info = self.batch.step(np.asarray(action)[None])
         own = {key: values[0] for key, values in info.items()}
+        self.renderer.show(self.batch)
         return self.batch.observation[0].copy(), rewards[0], bool(ended[0]), False, own
 
+    def render(self) -> Any:
+        return (self.renderer.frames(self.batch, range(1)) or [None])[0]
 
-class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum):
+    def close(self) -> None:
+        self.renderer.close()
+
+
+class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, Rendering):
     def __init__(
         self,
         runner: str,
@@ -138,16 +162,19 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = None,
         render_mode: str | None = None,
+        width: int = 480,
+        height: int = 480,
         **options: object,
     ) -> None:
         mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
         if mode is None:
             raise unknown("autoreset mode", autoreset_mode, MODES)
         self.num_envs = size = whole_number(num_envs, "num_envs", MAX_WORLDS)
-        self.batch = batch = RunnerBatch(
-            runner, size, all_cores() if threads is None else threads, render_mode, options
-        )
-        self.metadata, self.dt = {"autoreset_mode": mode, "render_modes": []}, batch.dt
+        threads = all_cores() if threads is None else threads
+        self.batch = batch = RunnerBatch(runner, size, threads, options)
+        self.renderer, self.render_mode = Renderer(batch, render_mode, width, height, threads), render_mode
+        self.metadata = {"autoreset_mode": mode, "render_modes": self.renderer.modes, "render_fps": round(1 / batch.dt)}
+        self.dt = batch.dt
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
         self.observation_space = batch_space(batch.observation_space, size)
         self.action_space = batch_space(batch.action_space, size)
@@ -172,6 +199,7 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum):
             if one is not None or world not in self._rngs:
                 self._rngs[world] = np.random.default_rng(one)
         info = self._restart(mask, {})
+        self.renderer.show(self.batch)
         return self.batch.observation.copy(), info
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, Info]:
@@ -195,7 +223,14 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum):
                 "final_info": _only(found, over),
                 "_final_info": over.copy(),
             }
+        self.renderer.show(self.batch)
         return self.batch.observation.copy(), np.where(stepping, rewards, 0.0), ended, truncated, info
+
+    def render(self) -> Any:
+        return self.renderer.frames(self.batch, range(self.num_envs))
+
+    def close_extras(self, **options: Any) -> None:
+        self.renderer.close()
 
     def _restart(self, mask: Bools, info: Info) -> Info:
         """Adds the worlds' first info to that of the others."""

@@ -12,10 +12,11 @@ from simlab.arrays import Floats
 from simlab.envs.adapter import BatchAdapter, check_action
 from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
+from simlab.envs.rendering import RENDER_MODES
 
 
 class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
-    metadata = {"render_modes": ["rgb_array"]}
+    metadata = {"render_modes": RENDER_MODES}
 
     def __init__(
         self,
@@ -32,6 +33,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         key = self._next_key(0, seed)
         self.batch.reset(np.arange(1), [key], options)
         super().reset(seed=None if seed is None else key.seed)
+        self.renderer.show(self.batch)
         return self.batch.observation[0].copy(), self._info(RUNNING)
 
     def step(self, action: ArrayLike) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
@@ -43,6 +45,7 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         reason = batch.reason.item()
         info = self._info(reason)
         info["reward_terms"] = terms
+        self.renderer.show(batch)
         return (
             batch.observation[0].copy(),
             sum(terms.values()),
@@ -52,7 +55,10 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         )
 
     def render(self) -> Any:
-        return self.picture() if self.render_mode else None
+        return (self.renderer.frames(self.batch, range(1)) or [None])[0]
+
+    def close(self) -> None:
+        self.renderer.close()
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""

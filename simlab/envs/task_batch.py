@@ -1,8 +1,9 @@
 """A task's episodes, on its engine."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,8 +29,12 @@ from simlab.envs.task import Task
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP, Engine
+from simlab.physics.scene import Scene
 from simlab.physics.tree.limits import PILE_UP, UNSETTLED
 from simlab.validation import whole_number
+
+if TYPE_CHECKING:
+    from simlab.physics.drawing.figure import Figure
 
 SPARE_WORLDS_PER_THREAD = 8
 BREAKDOWNS = {"numerical": NUMERICAL_STOP, "pile_up": PILE_UP, "unsettled": UNSETTLED}
@@ -59,9 +64,9 @@ class TaskBatch(RestorableBatch):
         self._end_rewards[[RUNNING, SUCCESS, TIMEOUT]] = 0, task.config.success_reward, 0
         self._countdown = np.arange(task.action_steps - 1, -1, -1)
         self._steps_per_second = round(1 / task.clock.timestep, 9)  # so that times come out as short decimals
-        if draw := part(Presentation, task).scene:
-            store = self.store
-            self.scene = lambda rows: draw(store.worlds(rows))
+        shown, model = part(Presentation, task), getattr(self.store.engine, "model", None)
+        self.figure = shown.figure or (_figure_of(model) if hasattr(self.store.engine, "own_fields") else None)
+        self.scene = partial(_scene, self.store, shown.scene, self.figure) if shown.scene or self.figure else None
 
     @property
     def ranges(self) -> Ranges:
@@ -205,6 +210,17 @@ def _rebuilt(task: Task[Any], size: int, threads: int | None, ranges: Mapping[st
     batch = TaskBatch(task, size, threads)
     batch.set_ranges(ranges)
     return batch
+
+
+def _figure_of(model: Any) -> "Figure":
+    from simlab.physics.drawing.figure import Figure  # which loads MuJoCo
+
+    return Figure(model)
+
+
+def _scene(store: Store, draw: Callable[[Worlds], Scene] | None, figure: "Figure | None", rows: Rows) -> Scene:
+    own = draw(store.worlds(rows)) if draw else {}
+    return own if figure is None or any(role == "body" for role, _ in own) else figure.scene(store.engine, rows) | own
 
 
 def _engine_name(task: Task[Any], engine: Engine) -> str:

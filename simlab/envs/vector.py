@@ -58,6 +58,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         if len(seeds) != self.num_envs:
             raise BadInput(f"give one seed, or one for each of the {self.num_envs} worlds, not {len(seeds)}")
         self._reset(mask, seeds, own_options)
+        self.renderer.show(self.batch)
         return self.batch.observation.copy(), self._info(mask)
 
     def step(self, actions: ArrayLike) -> tuple[Floats, Floats, Bools, Bools, dict[str, Any]]:
@@ -84,10 +85,14 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
             info = self._info(everyone, terms, ~ended) | final
         else:
             info = self._info(everyone, terms, stepping)
+        self.renderer.show(batch)
         return batch.observation.copy(), reward, ended & ~truncated, truncated, info
 
     def render(self) -> Any:
-        return tuple(map(self.picture, range(self.num_envs))) if self.render_mode else None
+        return self.renderer.frames(self.batch, range(self.num_envs))
+
+    def close_extras(self, **options: Any) -> None:
+        self.renderer.close()
 
     def restore(self, snapshot: object) -> Floats:
         """Go on from a snapshot. Raises `ValueError`, with nothing changed, unless it is valid."""

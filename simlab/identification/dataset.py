@@ -73,6 +73,8 @@ class About(StrictModel):
     """m/s², as it was set or fitted. Without it, the model's own applies."""
     weightless: bool = False
     """Whether the torques are scored without gravity, because they lack it."""
+    spans: list[tuple[str, float, float]] = []
+    """For each recording that has held-out motion: its name, and its first and last time, as the report shows them."""
 
     @property
     def scored_gravity(self) -> Gravity | None:

@@ -18,17 +18,21 @@ from simlab.identification.dataset import TORQUE_ROWS, WINDOW_STEPS, WINDOW_TIME
 from simlab.identification.judge import Judge
 from simlab.identification.preparation import read_dataset
 from simlab.identification.regressor import States, coefficient_names
-from simlab.identification.scoring import FitOutcome, pooled, torque_deviation
+from simlab.identification.scoring import UNITS, FitOutcome, pooled, torque_deviation
 from simlab.identification.synthetic import synthetic_dataset
+from simlab.physics.drawing.figure import Figure
 from simlab.physics.robots.first_revision import read_robot_at_first_revision
 from simlab.physics.robots.loading import BUILT_IN, read_robot
+from simlab.physics.robots.visuals import robot_figure
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import LogSpan, Wording
 from simlab.tuning.problem import Problem, ProblemSpec
 from simlab.tuning.search import Search
 from simlab.tuning.traces import Trace, scene_frames
 from simlab.tuning.trainer import Trained, Trainer
 
 INVALID_COST = 1e6
+BASELINE = "a placeholder arm, with 1 kg for each link and no friction. It is not the report's model as it came"
 
 
 class ConvexFit(Trainer):
@@ -70,7 +74,10 @@ class Identification(Problem[IdentificationConfig]):
         self.judge = judge = Judge(config, self.robot, coupling, peak)
         self.bounds, self.parameters, self.gates = judge.bounds, judge.parameters, judge.gates
         unit = robot.unit("N·m")
-        self.plots = [Plot(signal="error", title="Each joint's torque error", unit=unit, series=tuple(robot.joints))]
+        self.plots = [
+            Plot(signal="error", title="Each joint's torque error", unit=unit, series=tuple(robot.joints)),
+            Plot(signal="worst_error", title="The worst joint's torque error", unit=unit),
+        ]
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: IdentificationConfig, assets: Assets) -> bytes:
@@ -87,6 +94,20 @@ class Identification(Problem[IdentificationConfig]):
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
         return self.dataset.about.labels
+
+    @cached_property
+    def figure(self) -> Figure:
+        return robot_figure(self.robot.model, self.config.model, self.assets)
+
+    def wording(self) -> Wording:
+        dataset, units = self.dataset, {name: self.robot.unit(unit) for name, unit in UNITS.items() if unit}
+        cases = dataset.validation.cases if dataset.validation else range(len(dataset.held_out))
+        starts = [(case, part.times.min()) for case, part in zip(cases, dataset.held_out, strict=True)]
+        logs = [
+            LogSpan(name=name, seconds=last - first, start=min(time for own, time in starts if own == case) - first)
+            for case, (name, first, last) in enumerate(dataset.about.spans[: max(cases) + 1])
+        ]
+        return Wording(units=units | {"cost": units["torque_rmse"]}, baseline=BASELINE, logs=logs)
 
     def metric_names(self) -> Sequence[str]:
         return self.judge.metrics[:7]  # the observation has one shape in every revision
@@ -163,5 +184,6 @@ class Identification(Problem[IdentificationConfig]):
         rows = np.argsort(outcome.times, kind="stable")[:: len(outcome.times) // TORQUE_ROWS]
         times, position, torque, predicted = (signal[rows] for signal in outcome[:4])
         frames = {"time": times - times[0], "position": position, "torque": torque, "predicted": predicted}
-        body = {key: shapes for key, shapes in self.robot.scene(position, position).items() if key[0] == "body"}
-        return frames | {"signal/error": np.abs(predicted - torque)} | scene_frames(body)
+        errors, poses = np.abs(predicted - torque), self.figure.poses(position)
+        signals = {"signal/error": errors, "signal/worst_error": errors.max(axis=1, keepdims=True)}
+        return frames | signals | scene_frames({("body", "poses"): poses})

@@ -79,7 +79,9 @@ class Study:
             name if names.count(name) == 1 else f"{name} ({index + 1})": log.sha256
             for index, (name, log) in enumerate(zip(names, self._logs, strict=True))
         }
+        held_out = sorted({index for split in self.splits for index in split.held_out})
         described = About(
+            spans=[(names[index], *self.recordings[index].times[self.thinned][[0, -1]]) for index in held_out],
             joints=self.robot.joints,
             seconds=sums.seconds,
             peak_torque=max(sums.peak_torque, least_torque),

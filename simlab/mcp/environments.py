@@ -62,7 +62,8 @@ class Environments:
         """Open an environment and reset it. Free: it spends no run's budget."""
         from simlab.envs.single import TaskEnv
 
-        made, name = TaskEnv(task, **self._folders.config(task, config or {})), f"env-{secrets.token_hex(6)}"
+        with self._folders.guarding():
+            made, name = TaskEnv(task, **self._folders.config(task, config or {})), f"env-{secrets.token_hex(6)}"
         observation, info = made.reset(seed=seed)
         with self._lock:
             if len(self._open) >= MAX_ENVIRONMENTS:

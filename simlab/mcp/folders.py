@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -94,6 +95,12 @@ class Folders:
             waiting = {place for place in places if self.inside(place).is_file() and place.resolve() not in seen}
             bases |= {place.parent.resolve() for place in waiting if place.is_symlink()}
             waiting = {place.resolve() for place in waiting}
+
+    def guarding(self) -> AbstractContextManager[None]:
+        """A robot that is read within it is drawn without any mesh that lies outside."""
+        from simlab.physics.robots.origin import guarding_files
+
+        return guarding_files(self.readable)
 
     def config(self, task: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """A task's config, with each file that it names checked and made absolute."""

@@ -62,7 +62,8 @@ class Tuning:
         server then draws the test from a secret, and the pack says that it was sealed.
         """
         config = self._folders.config(task, config or {})
-        run = self.runs.start(task, config, controller, budget, training_seeds, held_out_seeds)
+        with self._folders.guarding():
+            run = self.runs.start(task, config, controller, budget, training_seeds, held_out_seeds)
         broken_by = run.ledger.run(run.name).broken_by
         return Started(
             run=run.name,

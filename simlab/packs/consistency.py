@@ -12,8 +12,10 @@ from simlab.packs import format1, manifest
 from simlab.packs.claim import TRAINING, Claim
 from simlab.packs.comparison import differences
 from simlab.packs.manifest import Pack
-from simlab.replay import replay_data
-from simlab.replay.page import is_released_viewer, split_page
+from simlab.physics.drawing.geoms import SCENE_FILE
+from simlab.replay import Scenery, replay_data
+from simlab.replay.first_version import first_replay_data
+from simlab.replay.page import split_page, viewer_version
 from simlab.tuning.evidence import Episode
 from simlab.tuning.traces import Traces
 from simlab.tuning.twins import Stretches
@@ -116,10 +118,15 @@ def page_faults(pack: Pack, claim: Claim, traces: Traces) -> Iterator[str]:
         markup, shown = split_page(page.decode(errors="replace"))
     except BadInput as error:
         raise BadPack(f"{manifest.REPLAY}: {error}") from None
-    data = replay_data(claim.evidence, traces, claim.training.search, sha256(pack.members[manifest.EVIDENCE]))
+    version = 1 if pack.version == 1 else viewer_version(markup)
+    sources = claim.evidence, traces, claim.training.search, sha256(pack.members[manifest.EVIDENCE])
+    if (version or shown.get("version")) == 1:
+        data = first_replay_data(*sources)
+    else:
+        data = replay_data(*sources, Scenery.read(pack.members.get(SCENE_FILE)))
     data = format1.page_data(data) if pack.version == 1 else data
     yield from differences(shown, data, 0, manifest.REPLAY, whole=True)
-    if not (format1.is_released_viewer(markup, data) if pack.version == 1 else is_released_viewer(markup)):
+    if not (format1.is_released_viewer(markup, data) if pack.version == 1 else version):
         yield f"{manifest.REPLAY} is not the page that its data make in this simlab or any earlier release"
 
 

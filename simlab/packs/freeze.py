@@ -17,7 +17,8 @@ from simlab.packs.claim import TRAINING, Limits, Training, read_claim
 from simlab.packs.consistency import MAX_REPLAY_BYTES, contradictions, read_stretches, read_traces
 from simlab.packs.manifest import Pack, with_manifest
 from simlab.packs.provenance import installed_source, installed_versions
-from simlab.replay import render_replay, replay_data
+from simlab.physics.drawing.geoms import SCENE_FILE
+from simlab.replay import Scenery, render_replay, replay_data
 from simlab.tuning.assessment import assess
 from simlab.tuning.evidence import UNTUNED, Evidence, SearchHistory
 from simlab.tuning.problem import Baseline, Problem
@@ -25,7 +26,7 @@ from simlab.tuning.stretches import StretchRecorder
 from simlab.tuning.traces import MAX_BYTES, Traces, flatten, within
 
 ROOM = MAX_PACK_BYTES - 10 * 2**20
-"""For assets and arrays, which deflate little. The rest is for the page, the documents and the source."""
+"""For assets and arrays, which deflate little. The rest is for the page, the scenery, the documents and the source."""
 LEAST_TRACE_BYTES = 2 * 2**20
 MOST_NUMBERS_AS_TEXT = 200
 MOST_CONTROL_TWINS = 256
@@ -68,6 +69,8 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
         {whose: Baseline(own.guided(guides[whose]), one) for whose, (own, one) in entrants.items()}, cases
     )
     evidence = evidence.model_copy(update={"labels": [*evidence.labels, *labels]})
+    scenery = Scenery.of(problem, traces)
+    members = {name: content for name, content in members.items() if name != SCENE_FILE} | scenery.members()
     traces = within(traces, min(max(room, LEAST_TRACE_BYTES), MAX_BYTES))
     stretches = {whose: kept._asdict() for whose, guide in guides.items() if (kept := guide.stretches())}
     stated = evidence.model_dump_json(indent=1, exclude={"parameters"}).encode() + b"\n"
@@ -81,7 +84,7 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
             {f"{whose}/{name}": own[name] for whose, own in stretches.items() for name in own}
         ),
         manifest.TRACES: write_npz(flatten(traces)),
-        manifest.REPLAY: render_replay(replay_data(evidence, traces, history, sha256(stated))).encode(),
+        manifest.REPLAY: render_replay(replay_data(evidence, traces, history, sha256(stated), scenery)).encode(),
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }

@@ -15,7 +15,7 @@ from simlab.packs.format1 import CHAOTIC_TOLERANCE
 from simlab.tuning.assessment import evidence_of, repeats, traces_of
 from simlab.tuning.catalogue import stored_problem
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import Evidence
+from simlab.tuning.evidence import Evidence, Wording
 from simlab.tuning.problem import Baseline
 from simlab.tuning.seal import seal_faults
 from simlab.tuning.stretches import StretchChecker
@@ -161,6 +161,10 @@ def _disagrees(faults: list[str]) -> bool:
 
 def _captions(evidence: Evidence) -> Iterator[str]:
     yield from (f"The gate {gate.metric} is in {gate.unit or 'no unit'}" for gate in evidence.gates)
+    wording = evidence.wording or Wording()
+    yield from (f"The figure {name} is in {unit}" for name, unit in wording.units.items())
+    yield from (f"A log is {log.name}, of {log.seconds:.4g} s, held out from {log.start:.4g} s" for log in wording.logs)
+    yield from [f"The baseline is {wording.baseline}"] * bool(wording.baseline)
     for plot in evidence.plots:
         limit = "" if plot.limit is None else f", limit {plot.limit:.4g}"
         yield f"{plot.title} ({', '.join([plot.signal, plot.unit, *plot.series])}{limit})"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch, SimulationError
+from mujoco.batch import MODEL_FIELDS, Batch, SimulationError
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints, Rows
@@ -49,7 +49,7 @@ class MujocoEngine:
         silence_mujoco()
         model = description.model
         model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_AUTORESET
-        self._description = description
+        self._description, self.model = description, model
         self._batch = Batch(model, size, min(threads, size))
         self._all = np.arange(size)
         self._state = self._batch.state[:, : mujoco.mj_stateSize(model, WHOLE_STATE)]
@@ -85,6 +85,11 @@ class MujocoEngine:
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
         return {name: values[worlds].copy() for name, values in self._parameters.items()}
+
+    def own_fields(self, worlds: Rows, names: Sequence[str]) -> dict[str, Floats]:
+        """Those of these fields, of the model or the data, that may differ between worlds."""
+        fields = {name: (self._batch.expanded if name in MODEL_FIELDS else self._batch.bind)(name) for name in names}
+        return {name: values[worlds] for name, values in fields.items() if values is not None and values.size}
 
     def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
         for name, values in parameters.items():

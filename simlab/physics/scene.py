@@ -7,16 +7,19 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 
-Kind: TypeAlias = Literal["capsules", "spheres", "boxes", "lines"]
+Kind: TypeAlias = Literal["capsules", "spheres", "boxes", "lines", "poses"]
 """The numbers of one shape, in metres, in world axes with z up:
 
 capsules  one end (3), the other end (3), radius
 spheres   centre (3), radius
 boxes     centre (3), then the three half-edges as vectors (9)
 lines     start (3), end (3)
+poses     one of a model's bodies: position (3), quaternion (4). As "body" they place its geoms, and as "reference"
+          their ghosts.
 """
+NUMBERS = {"capsules": 7, "spheres": 4, "boxes": 12, "lines": 6, "poses": 7}
 
-Role: TypeAlias = Literal["body", "fixture", "object", "goal", "reference", "force"]
+Role: TypeAlias = Literal["body", "fixture", "object", "goal", "reference", "force", "contact"]
 """What shapes stand for, which decides their look:
 
 body       what is controlled
@@ -25,6 +28,7 @@ object     what the body handles
 goal       a region to reach; translucent
 reference  where the body should be; translucent
 force      lines, drawn as arrows
+contact    spheres that mark the touch which ended an episode; with no radius until then
 """
 
 Scene: TypeAlias = dict[tuple[Role, Kind], Floats]

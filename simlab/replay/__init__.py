@@ -2,5 +2,6 @@
 
 from simlab.replay.data import replay_data
 from simlab.replay.page import embedded_data, render_replay
+from simlab.replay.scenery import Scenery
 
-__all__ = ["embedded_data", "render_replay", "replay_data"]
+__all__ = ["Scenery", "embedded_data", "render_replay", "replay_data"]

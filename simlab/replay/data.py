@@ -5,32 +5,50 @@ that look like numbers and rounds integers beyond 2**53.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from pydantic import JsonValue
 
 from simlab.replay.recordings import recordings
 from simlab.replay.room import Json, evenly, size_of, while_they_fit
-from simlab.tuning.evidence import Episode, Evidence, SearchHistory, Values
+from simlab.replay.scenery import Scenery
+from simlab.tuning.evidence import Episode, Evidence, SearchHistory, Values, Wording
 from simlab.tuning.traces import Traces
 
-VERSION = 1
+VERSION = 2
 DATA_BYTES = 4_800_000
 """With the page's own text, this stays under 5 MB."""
+TEN_EPISODES_BYTES = 2_600_000
+"""With the scenery. The page's own text, the parameters and the training curve leave them under 3 MB."""
 TABLE_BYTES = 3_000_000
 MOST_NUMBERS = 6_000
 """Of all parameters together."""
 MOST_ROUNDS = 500
 
 
-def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None, digest: str) -> Json:
-    """The data of the page for the evidence file whose SHA-256 is `digest`.
+def replay_data(
+    evidence: Evidence, traces: Traces, record: SearchHistory | None, digest: str, scenery: Scenery | None = None
+) -> Json:
+    """The data of the page for the evidence file whose SHA-256 is `digest`. Episodes come with the worst first.
 
     It depends on nothing but the arguments, not even on the order of the traces, so a verifier can recompute it.
     """
+    order, drawn = evidence.worst_first(), (scenery or Scenery()).plain()
     data = {
         "version": VERSION,
+        **figures(evidence, record, digest),
+        **drawn,
+        "wording": (evidence.wording or Wording()).plain(),
+        "checks": None,
+        "episodes": episode_table(evidence, traces, order, listed=order),
+    }
+    most = (TEN_EPISODES_BYTES - size_of(drawn)) // 10
+    return data | {"recordings": recordings(evidence, traces, order, DATA_BYTES - size_of(data), most)}
+
+
+def figures(evidence: Evidence, record: SearchHistory | None, digest: str) -> Json:
+    return {
         "digest": digest,
         "task": evidence.task,
         "engine": evidence.engine,
@@ -43,9 +61,7 @@ def replay_data(evidence: Evidence, traces: Traces, record: SearchHistory | None
         "parameters": _parameters(evidence.parameters),
         "training": _training(record) if record else None,
         "plots": [plot.plain() for plot in evidence.plots],
-        "episodes": _episode_table(evidence, traces),
     }
-    return data | {"recordings": recordings(evidence, traces, DATA_BYTES - size_of(data))}
 
 
 def _summary(evidence: Evidence) -> list[Json]:
@@ -91,16 +107,16 @@ def _training(record: SearchHistory) -> Json:
     return facts | {"rounds": rounds, "steps": record.steps, "curve": curve, "runs": runs}
 
 
-def _episode_table(evidence: Evidence, traces: Traces) -> Json:
-    """A row for each episode. If there is no room for all, traced ones come first, then failures."""
+def episode_table(evidence: Evidence, traces: Traces, order: Sequence[int], listed: Sequence[int]) -> Json:
+    """A row for each episode, as `listed`. If there is no room for all, traced ones stay, then the first in `order`."""
     episodes, traced = evidence.episodes, traces.get("result", {})
     metrics = list(dict.fromkeys(name for episode in episodes for name in episode.metrics))
     baseline = {episode.seed: episode for episode in evidence.baseline}
 
-    by_need = sorted(range(len(episodes)), key=lambda at: (episodes[at].seed not in traced, episodes[at].merit))
+    by_need = sorted(order, key=lambda at: episodes[at].seed not in traced)
     rows = (_row(episodes[at], baseline.get(episodes[at].seed), metrics) for at in by_need)
     kept = dict(zip(by_need, while_they_fit(rows, TABLE_BYTES), strict=False))
-    return {"count": len(episodes), "metrics": metrics, "rows": [kept[at] for at in sorted(kept)]}
+    return {"count": len(episodes), "metrics": metrics, "rows": [kept[at] for at in listed if at in kept]}
 
 
 def _row(episode: Episode, baseline: Episode | None, metrics: list[str]) -> Json:

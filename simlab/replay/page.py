@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from simlab.errors import BadInput
 from simlab.hashing import sha256
+from simlab.replay.data import VERSION
 from simlab.replay.room import Json, as_text
 
 if TYPE_CHECKING:
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
 DATA_OPENS = '<script type="application/json" id="page-data">'
 DATA_CLOSES = "</script>"
 RELEASED_VIEWERS = {
-    "b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46",
-    "a9e28ab43b0faecd52db2b531a687c16d536d257d1012e86115f7d0e7d283680",
+    "b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46": 1,
+    "a4f430f979fd873841fb370f6b421c1b4801aded657d6f92f6719b4dfb32d093": 2,
 }
-"""The SHA-256 of each. Packs hold them, so a change to the replay's files adds one here, and removes none."""
+"""The SHA-256 of each, with the version of the data that it shows. Packs hold them, so none is ever removed."""
 
 
 def render_replay(data: Json) -> str:
@@ -31,9 +32,11 @@ def render_page(template: str, data: Json) -> str:
     return _templates().get_template(template).render(data=data, data_block=DATA_OPENS + as_text(data) + DATA_CLOSES)
 
 
-def is_released_viewer(markup: str) -> bool:
-    """Whether this is a replay without its data, as this simlab or an earlier release writes it."""
-    return sha256(markup.encode()) in RELEASED_VIEWERS or markup == split_page(render_replay({}))[0]
+def viewer_version(markup: str) -> int | None:
+    """The version of the data that belongs in this markup, if it is a replay's in this simlab or an earlier release."""
+    return RELEASED_VIEWERS.get(sha256(markup.encode())) or (
+        VERSION if markup == split_page(render_replay({}))[0] else None
+    )
 
 
 def embedded_data(html: str) -> Json:

@@ -4,8 +4,8 @@ Every step is exact or one correctly rounded operation, so the result is the sam
 """
 
 import base64
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ from simlab.replay.room import Json, evenly, size_of
 LARGEST = 1e30
 """A world that blew up is clipped to this, which float32 can hold."""
 STEPS = 2**16 - 1
+
+Pick: TypeAlias = Callable[[int, int], list[int]]
 
 
 class PackedColumns:
@@ -48,18 +50,20 @@ class PackedColumns:
         rows = self.moving[list(frames)]
         if self.quantised:
             steps = np.rint((rows - self.offset) / self.scale).astype(np.uint16)
-            moving = _encode(steps) | {"offset": self.offset, "scale": self.scale}
+            moving = encode(steps) | {"offset": self.offset, "scale": self.scale}
         else:
-            moving = _encode(rows.astype(np.float32))
-        still = _encode(self.still.astype(np.float32))
-        return {"shape": self.shape, "sources": _encode(self.sources), "still": still, "moving": moving}
+            moving = encode(rows.astype(np.float32))
+        still = encode(self.still.astype(np.float32))
+        return {"shape": self.shape, "sources": encode(self.sources), "still": still, "moving": moving}
 
 
 class Track:
-    """Named arrays on one clock, which are thinned together."""
+    """Named arrays on one clock, which are thinned together: to the frames that `pick(count, most)` gives."""
 
-    def __init__(self, time: Floats, arrays: Mapping[str, NDArray[Any]], resolution: float = 0.0) -> None:
-        self.time = time.astype(np.float32)
+    def __init__(
+        self, time: Floats, arrays: Mapping[str, NDArray[Any]], resolution: float = 0.0, pick: Pick = evenly
+    ) -> None:
+        self.time, self._pick = time.astype(np.float32), pick
         self.columns = {name: PackedColumns(array, resolution) for name, array in sorted(arrays.items()) if array.size}
         frame_bytes = self.time.itemsize + sum(columns.frame_bytes for columns in self.columns.values())
         self.frames_size = -(-len(time) * frame_bytes * 4 // 3)  # base64 spends four bytes on three
@@ -68,11 +72,11 @@ class Track:
     def thinned(self, room: int, needed: int) -> Json:
         """Packed with the share `room / needed` of its frames."""
         count = len(self.time)
-        return self._pack(evenly(count, count * room // needed if self.columns else 2))
+        return self._pack(self._pick(count, count * room // needed if self.columns else 2))
 
     def _pack(self, frames: Sequence[int]) -> Json:
         arrays = {name: columns.pack(frames) for name, columns in self.columns.items()}
-        return {"recorded": len(self.time), "time": _encode(self.time[list(frames)]), "arrays": arrays}
+        return {"recorded": len(self.time), "time": encode(self.time[list(frames)]), "arrays": arrays}
 
 
 def full_size(tracks: Mapping[str, Track]) -> int:
@@ -94,6 +98,6 @@ def _distinct_columns(table: Floats) -> tuple[Floats, list[int]]:
     return np.frombuffer(b"".join(places)).reshape(len(places), len(table)).T, copy_of
 
 
-def _encode(array: NDArray[Any]) -> Json:
+def encode(array: NDArray[Any]) -> Json:
     little_endian = array.astype(array.dtype.newbyteorder("<"))
     return {"type": array.dtype.name, "base64": base64.b64encode(little_endian.tobytes()).decode()}

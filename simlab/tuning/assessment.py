@@ -24,9 +24,9 @@ def assess(entrants: Mapping[str, Baseline], cases: Sequence[int]) -> tuple[Evid
         name: entrant.problem.evaluate(entrant.candidate[None], cases, traced=len(cases) <= most and name in shown)
         for name, entrant in entrants.items()
     }
-    kept = worth_showing(evaluations["result"])[:most]
-    traces = {name: traces_of(evaluations[name], kept, entrants[name]) for name in shown if name in entrants}
-    return evidence_of(problem, problem.parameters.values(candidate), evaluations), traces
+    evidence = evidence_of(problem, problem.parameters.values(candidate), evaluations)
+    kept = worth_showing(evidence)[:most]
+    return evidence, {name: traces_of(evaluations[name], kept, entrants[name]) for name in shown if name in entrants}
 
 
 def evidence_of(
@@ -63,6 +63,7 @@ def evidence_of(
         comparisons=comparisons,
         judged_by=evaluations["result"].judged_by,
         plots=list(problem.plots),
+        wording=problem.wording(),
     )
 
 
@@ -90,10 +91,14 @@ def repeats(problem: Problem[Any], evaluation: Evaluation) -> dict[int, int]:
     return {case: earlier for case, earlier in firsts.items() if earlier != case}
 
 
-def worth_showing(evaluation: Evaluation) -> list[int]:
-    """The first few cases: failures before successes, or the lowest returns."""
-    merit = evaluation.success[0] if evaluation.judged_by == "success" else -evaluation.cost[0]
-    return [evaluation.cases[case] for case in np.argsort(merit, kind="stable")[:KEPT_EPISODES]]
+def worth_showing(evidence: Evidence) -> list[int]:
+    """The worst case; the worst of each ending; each that has the most of a metric or of time; then the next worst."""
+    ranked = [evidence.episodes[at] for at in evidence.worst_first()]
+    endings = {episode.reason: episode for episode in reversed(ranked) if not episode.success}
+    extremes = [max(ranked, key=lambda one: one.metrics[name] or 0) for name in ranked[0].metrics]
+    extremes += [max(ranked, key=lambda one: one.time), min(ranked, key=lambda one: one.episode_return or 0)]
+    seeds = (episode.seed for episode in (ranked[0], *endings.values(), *extremes, *ranked))
+    return list(dict.fromkeys(seeds))[:KEPT_EPISODES]
 
 
 def traces_of(evaluation: Evaluation, kept: Sequence[int], entrant: Baseline | None = None) -> dict[int, Trace]:

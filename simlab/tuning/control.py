@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +25,14 @@ from simlab.errors import BadInput
 from simlab.hashing import sha256
 from simlab.tuning.batches import Batches
 from simlab.tuning.evaluation import Evaluation
-from simlab.tuning.evidence import UNTUNED
+from simlab.tuning.evidence import UNTUNED, Wording
 from simlab.tuning.problem import Baseline, Problem, ProblemSpec
 from simlab.tuning.rollout import Episodes, gather, roll_out
 from simlab.tuning.stretches import StretchChecker, StretchRecorder
 from simlab.tuning.twins import NUDGE
+
+if TYPE_CHECKING:
+    from simlab.physics.drawing.figure import Figure
 
 
 class ControlProblem(Problem[TaskConfig]):
@@ -144,6 +147,17 @@ class ControlProblem(Problem[TaskConfig]):
 
     def explain(self, metrics: dict[str, Floats]) -> list[str]:
         return part(Presentation, self.task).explain(metrics)
+
+    def wording(self) -> Wording:
+        units, name = dict(part(Presentation, self.task).units), self._defaults.baseline
+        if getattr(type(self.task), "cost", None) is Task.cost:
+            units["cost"] = "s"
+        plain = {RANDOM: "random actions", "zero": "zero actions"}.get(name, f"the controller {name}, untuned")
+        return Wording(units=units, baseline=plain + ", with the start parameters" * bool(self.in_config))
+
+    @property
+    def figure(self) -> "Figure | None":
+        return self.batches.latest().figure
 
     def make_controller(self, candidates: Floats) -> Controller:
         """For one episode in as many worlds as there are candidates."""

@@ -1,5 +1,6 @@
 """Results as plain data: what `--json` prints, a pack stores and a replay shows."""
 
+from math import inf
 from typing import Annotated, TypeAlias, TypeVar
 
 from pydantic import ConfigDict, FailFast, Field, JsonValue
@@ -83,6 +84,25 @@ class Verdict(StrictModel):
     """Whether the limit is the least that passes, and not the most."""
 
 
+class LogSpan(StrictModel):
+    """A case that is a log, of which a trace holds only some samples. Times are in seconds."""
+
+    name: str
+    seconds: float
+    start: float
+    """When, in the log, its trace begins."""
+
+
+class Wording(StrictModel):
+    """What a page needs to explain the figures. Like labels, it is the author's."""
+
+    units: dict[str, str] = {}
+    """Of the metrics that have no gate, and of the "cost"."""
+    baseline: str = ""
+    """What the baseline is."""
+    logs: Many[LogSpan] = []
+
+
 class Evidence(StrictModel):
     """How one set of parameters did, beside what it is compared with on the same seeds."""
 
@@ -105,6 +125,18 @@ class Evidence(StrictModel):
     comparisons: Annotated[dict[str, PairedDifference], FailFast()] = {}
     """With the "baseline", with "untuned", and with random actions where the return is judged."""
     judged_by: JudgedBy = "success"
+    wording: Stated[Wording] = None
+
+    def worst_first(self) -> list[int]:
+        """The places of the result's episodes: by merit, then nearness to a gate, then time, then return."""
+        limits = {gate.metric: gate.limit for gate in self.gates if gate.limit > 0}
+
+        def goodness(episode: Episode) -> tuple[float, ...]:
+            gated = [(value, limits[name]) for name, value in episode.metrics.items() if name in limits]
+            share = max((inf if value is None else value / limit for value, limit in gated), default=0)
+            return episode.merit, -share, -episode.time, episode.episode_return or 0
+
+        return sorted(range(len(self.episodes)), key=lambda at: goodness(self.episodes[at]))
 
     def runs(self) -> dict[str, list[Episode]]:
         """Everyone's episodes, by the names in the summary."""

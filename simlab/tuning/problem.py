@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -18,8 +18,12 @@ from simlab.envs.seeds import MAX_SEEDS
 from simlab.envs.task import Gate
 from simlab.tuning.cem import CrossEntropy
 from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Wording
 from simlab.tuning.trainer import Trainer
 from simlab.validation import StrictModel
+
+if TYPE_CHECKING:
+    from simlab.physics.drawing.figure import Figure
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 
@@ -92,6 +96,14 @@ class Problem(ABC, Generic[ConfigT]):
     def explain(self, metrics: dict[str, Floats]) -> list[str]:
         """Why a candidate with these metrics, each (cases,), failed."""
         return []
+
+    def wording(self) -> Wording:
+        return Wording(baseline="the start parameters")
+
+    @property
+    def figure(self) -> "Figure | None":
+        """The model that the poses in its traces place."""
+        return None
 
     def metric_names(self) -> Sequence[str]:
         """Those that the problem's environment observes."""

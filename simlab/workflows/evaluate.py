@@ -16,7 +16,7 @@ from simlab.npz import write_npz
 from simlab.packs.manifest import REPLAY
 from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
-from simlab.replay import render_replay, replay_data
+from simlab.replay import Scenery, render_replay, replay_data
 from simlab.tuning.assessment import assess, evidence_of, traces_of, worth_showing
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cluster import spread
@@ -80,7 +80,7 @@ def evaluate(
             else:
                 evaluation = cast(ControlProblem, problem).evaluate_callable(own_callable, cases, batched)
             evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": evaluation})
-            kept = {"result": traces_of(evaluation, worth_showing(evaluation))}
+            kept = {"result": traces_of(evaluation, worth_showing(evidence))}
             if traces_file:
                 everything = {"result": dict(zip(cases, evaluation.traces, strict=False))}
                 arrays[traces_file] = write_npz(flatten(everything))
@@ -95,7 +95,7 @@ def evaluate(
         cautions += [UNKNOWN_TRAINING] * skill.history.has_unknown_seeds
         evidence = evidence.model_copy(update={"labels": evidence.labels + cautions})
     facts["evidence_sha256"] = digest = sha256(evidence.to_json())
-    page = render_replay(replay_data(evidence, kept, None, digest))
+    page = render_replay(replay_data(evidence, kept, None, digest, Scenery.of(problem, kept)))
     result = Result("run", evidence, kept, {REPLAY: page.encode()}, stopwatch, facts, traces_file=traces_file)
     if output is None:
         write_new(arrays)

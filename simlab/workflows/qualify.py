@@ -14,8 +14,11 @@ from simlab.envs.seeds import Seeds
 from simlab.envs.task import Gate
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable
+from simlab.packs.manifest import REPLAY
 from simlab.packs.skill import Skill
+from simlab.physics.drawing.figure import Figure
 from simlab.registry import DEFAULT_TASK, task_class
+from simlab.replay import embedded_data, render_replay
 from simlab.tuning.evaluation import verdict
 from simlab.tuning.evidence import Verdict
 from simlab.tuning.trainer import TrainingProgress
@@ -23,7 +26,7 @@ from simlab.workflows.evaluate import evaluate
 from simlab.workflows.result import Result
 from simlab.workflows.train import FILES, train
 
-BODY = "scene/body/capsules"
+POSES, CAPSULES = "scene/body/poses", "scene/body/capsules"
 HALF_STEP_SHARE = 0.01
 """Halving the time step may move the body by this share of its length."""
 LENGTH_SHARE = 1e-5
@@ -75,7 +78,7 @@ def qualify(
         checks += _check_time_step(skill, result, threads)
     for engine, run in runs.items():
         if engine != evidence.engine:
-            checks += _compare(f"on {engine}", result, run, tolerance)
+            checks += _compare(f"on {engine}", result, run, tolerance, skill.problem.figure)
 
     timings = [(stage, result.stopwatch.seconds[stage], scope) for stage, scope in SCOPES.items()]
     timings += [(f"episodes on {name}", run.stopwatch.seconds["episodes"], EPISODES) for name, run in runs.items()]
@@ -86,6 +89,8 @@ def qualify(
         "engines": {name: run.evidence.summary["result"].plain() for name, run in runs.items()},
         "timings": [dict(zip(("stage", "seconds", "scope"), timing, strict=True)) for timing in timings],
     }
+    page = embedded_data(result.files[REPLAY].decode()) | {"checks": result.facts["checks"]}
+    result.files[REPLAY] = render_replay(page).encode()  # the pack's own page knows nothing of the checks
     if output is not None:
         result.save(output)
     return result
@@ -107,11 +112,14 @@ def _rerun(skill: Skill, threads: int | None, **changes: object) -> Result:
 
 def _check_time_step(skill: Skill, result: Result, threads: int | None) -> list[Verdict]:
     """Once under the skill, and once under fixed actions, where no feedback can hide an error."""
-    config, lengths = skill.problem.config, [_lengths(ends) for ends in _bodies(result).values()]
+    figure = skill.problem.figure
+    config, lengths = skill.problem.config, [_lengths(ends) for ends in _bodies(result, figure).values()]
     if skill.spec.controller is None:
         return []  # a problem's recordings are tied to their own time step
     limit = HALF_STEP_SHARE * lengths[0][0] if lengths else 0
-    checks = _compare("at half the time step", result, _rerun(skill, threads, timestep=config.timestep / 2), limit)
+    checks = _compare(
+        "at half the time step", result, _rerun(skill, threads, timestep=config.timestep / 2), limit, figure
+    )
     if not lengths:
         return checks
 
@@ -125,7 +133,7 @@ def _check_time_step(skill: Skill, result: Result, threads: int | None) -> list[
             config=skill.config | {"timestep": timestep, "horizon": FIXED_ACTIONS * config.control_period, "dwell": 0},
         )
 
-    shift = _separation(push(config.timestep), push(config.timestep / 2))
+    shift = _separation(push(config.timestep), push(config.timestep / 2), figure)
     stretch = max(np.ptp(length) for length in lengths)
     return [
         *checks,
@@ -134,26 +142,34 @@ def _check_time_step(skill: Skill, result: Result, threads: int | None) -> list[
     ]
 
 
-def _compare(how: str, result: Result, other: Result, limit: float) -> list[Verdict]:
+def _compare(how: str, result: Result, other: Result, limit: float, figure: Figure | None) -> list[Verdict]:
     changed = sum(one.reason != two.reason for one, two in zip(result.episodes, other.episodes, strict=True))
     checks = [verdict(Gate(f"outcomes that change {how}", 0), changed)]
-    if _bodies(result):
-        checks.append(verdict(Gate(f"shift {how}", limit, "m"), _separation(result, other)))
+    if _bodies(result, figure):
+        checks.append(verdict(Gate(f"shift {how}", limit, "m"), _separation(result, other, figure)))
     return checks
 
 
-def _bodies(result: Result) -> dict[int, Floats]:
-    """The ends of the body's capsules in each traced episode: (frames, capsules, 2, 3)."""
-    traces = {seed: trace[BODY] for seed, trace in result.traces["result"].items() if BODY in trace}
-    return {seed: shapes[..., :6].reshape(len(shapes), -1, 2, 3).astype(float) for seed, shapes in traces.items()}
+def _bodies(result: Result, figure: Figure | None) -> dict[int, Floats]:
+    """The ends of the body's links in each traced episode: (frames, links, 2, 3).
+
+    They are the model's, however it is drawn. Only a task with no model is measured by the capsules that it gives.
+    """
+    bodies = {}
+    for seed, trace in result.traces["result"].items():
+        if figure and POSES in trace:
+            bodies[seed] = figure.link_ends(trace[POSES].astype(float))
+        elif CAPSULES in trace:
+            bodies[seed] = trace[CAPSULES][..., :6].reshape(len(trace[CAPSULES]), -1, 2, 3).astype(float)
+    return {seed: ends for seed, ends in bodies.items() if ends.size}
 
 
 def _lengths(ends: Floats) -> Floats:
     return np.linalg.norm(ends[:, :, 1] - ends[:, :, 0], axis=-1).sum(axis=-1)
 
 
-def _separation(one: Result, other: Result) -> float:
+def _separation(one: Result, other: Result, figure: Figure | None) -> float:
     """The farthest apart that any point is, over the frames that both runs have."""
-    ours, theirs = _bodies(one), _bodies(other)
+    ours, theirs = _bodies(one, figure), _bodies(other, figure)
     pairs = [zip(ours[seed], theirs[seed], strict=False) for seed in ours.keys() & theirs.keys()]
     return max((np.linalg.norm(a - b, axis=-1).max() for pair in pairs for a, b in pair), default=np.inf)

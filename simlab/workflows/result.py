@@ -76,7 +76,7 @@ class Result:
             "format": "simlab run",
             "version": 1,
             "command": self.command,
-            **self.evidence.model_dump(mode="json", exclude={"plots"}),
+            **self.evidence.model_dump(mode="json", exclude={"plots", "wording"}),
             **self.facts,
             "files": files | ({"traces": str(self.traces_file)} if self.traces_file else {}),
             "started": self.stopwatch.started,

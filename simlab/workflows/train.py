@@ -15,8 +15,9 @@ from simlab.envs.parts import Learning, part
 from simlab.envs.seeds import Seeds, check_seed, parse_seeds
 from simlab.errors import BadInput
 from simlab.files import PathLike
+from simlab.hashing import sha256
 from simlab.packs.freeze import freeze
-from simlab.packs.manifest import POLICY, REPLAY
+from simlab.packs.manifest import EVIDENCE, POLICY, REPLAY
 from simlab.packs.signing import read_private_key, signed
 from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
@@ -148,5 +149,6 @@ def build_result(
         policy = ControllerFile(task=evidence.task, controller=evidence.controller, parameters=evidence.parameters)
         files = {PACK_FILE: pack.zipped(), POLICY: policy.to_json(), REPLAY: pack.members[REPLAY]}
     facts = {"candidates": history.candidates, "digest": pack.digest, **problem.spec.plain()}
+    facts["evidence_sha256"] = sha256(pack.members[EVIDENCE])
     facts |= history.model_dump(mode="json", include={"steps", "curve", "runs", "started_from"})
     return Result(command, evidence, traces, files, stopwatch, facts, pack)

@@ -101,7 +101,7 @@ def test_a_world_that_fails_ends_with_its_last_observation_and_no_reward():
         ({"main_body": "head"}, "no main_body 'head'"),
         ({"xml_file": "./absent.xml"}, "absent.xml"),
         ({"xml_file": "swimmer.xml"}, "a fluid medium"),
-        ({"render_mode": "rgb_array"}, "draws nothing"),
+        ({"render_mode": "ansi"}, "render mode"),
         ({"autoreset_mode": "never"}, "autoreset mode"),
     ],
 )

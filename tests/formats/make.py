@@ -61,6 +61,16 @@ def robot_pack():
     return without_source(simlab.train("JointTracking-v0", model=model, reference=log, **options).pack)
 
 
+def mesh_pack():
+    """With a replay's data of version 2."""
+    mesh = '<mujoco><asset><mesh name="wedge" vertex="0 0 0  0.5 0 0  0 0.1 0  0 0 0.1"/></asset>'
+    Path("arm.xml").write_text(
+        ARM.replace("<mujoco>", mesh).replace("</body>", '<geom type="mesh" mesh="wedge"/></body>')
+    )
+    options = {"budget": 4, "seeds": "0", "eval_seeds": "200-201", **SHORT}
+    return without_source(simlab.train("JointTracking-v0", model="arm.xml", **options).pack)
+
+
 def chaotic_pack():
     options = {"controller": "pd", "budget": 1, "seeds": "0", "eval_seeds": "200-201", "points": 11}
     return without_source(simlab.train("CableEndReachHard-v0", **options).pack)
@@ -127,6 +137,7 @@ SAMPLES = {
     "identification-pack-1.zip": lambda: without_source(simlab.identify(*arm()).pack),
     "identification-pack-2.zip": lambda: without_source(simlab.identify(*arm()).pack),
     "robot-pack-2.zip": robot_pack,
+    "mesh-pack-2.zip": mesh_pack,
     "chaotic-pack-2.zip": chaotic_pack,
     "cable-snapshot-1.json": lambda: json.dumps(midway(CABLE).unwrapped.snapshot()).encode(),
     "robot-snapshot-1.json": lambda: json.dumps(midway(PANDA).unwrapped.snapshot()).encode(),

@@ -1,14 +1,23 @@
+import base64
+import io
 import os
 import shutil
 
+import gymnasium as gym
+import numpy as np
 import pytest
 from mcp import MCPError
+from PIL import Image
 
 from simlab.recordings.hand.hug import PROPERTIES
 
 OUTSIDE = "outside the folders"
 ARM = '<worldbody><body><joint range="-1 1"/><geom size="0.1"/></body></worldbody>'
 MESH = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+RED_ARM = """<robot name="arm"><link name="base"/><link name="arm"><inertial><mass value="1"/>
+<inertia ixx="1" iyy="1" izz="1" ixy="0" ixz="0" iyz="0"/></inertial><visual><geometry><mesh filename="{}"/></geometry>
+<material name="red"><color rgba="1 0 0 1"/></material></visual></link>
+<joint name="turn" type="continuous"><parent link="base"/><child link="arm"/></joint></robot>"""
 
 
 @pytest.fixture
@@ -96,3 +105,31 @@ def test_a_client_cannot_have_xacro_expanded(agent, inside, root):
     (inside / "arm.xacro").write_bytes((root / "tests/data/models/arm.urdf.xacro").read_bytes())
     for task in "JointTracking-v0", "ArmIdentification-v0":
         assert "Over MCP, run xacro" in agent.refusal("make_env", task=task, config={"model": "files/arm.xacro"})
+
+
+@pytest.mark.parametrize(
+    ("mesh", "is_drawn"),
+    [
+        ("package://files/meshes/own.obj", True),
+        ("package://files/meshes/linked.obj", False),
+        ("package://files/{up}/mesh.obj", False),
+        ("file://{outside}/mesh.obj", False),
+    ],
+)
+def test_a_robot_is_drawn_with_no_mesh_from_outside(mesh, is_drawn, agent, inside, tmp_path):
+    def red_share(picture):
+        return np.mean(np.asarray(picture) @ [1, -1, -1] > 80)
+
+    (inside / "arm.urdf").write_text(
+        RED_ARM.format(mesh.format(outside=tmp_path, up=os.path.relpath(tmp_path, inside)))
+    )
+    reply = agent.reply("make_env", {"task": "JointTracking-v0", "config": {"model": "files/arm.urdf"}})
+    if reply.is_error:
+        assert not is_drawn and OUTSIDE in reply.content[0].text
+    else:
+        [picture] = agent.reply("look_at_env", {"env": reply.structured_content["env"]}).content
+        assert (red_share(Image.open(io.BytesIO(base64.b64decode(picture.data)))) > 0) == is_drawn
+        agent.close(name=reply.structured_content["env"])
+    unconfined = gym.make("JointTracking-v0", model=inside / "arm.urdf", render_mode="rgb_array")
+    unconfined.reset(seed=0)
+    assert red_share(unconfined.render()) > 0

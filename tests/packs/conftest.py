@@ -14,7 +14,8 @@ from simlab.packs import format1
 from simlab.packs.claim import read_claim
 from simlab.packs.consistency import read_traces
 from simlab.packs.manifest import Pack
-from simlab.replay import replay_data
+from simlab.replay import Scenery, replay_data
+from simlab.replay.first_version import first_replay_data
 from simlab.replay.page import DATA_OPENS, embedded_data
 from simlab.replay.room import as_text
 
@@ -50,10 +51,10 @@ class Draft(dict):
         self["evidence.json"] = json.dumps(evidence).encode()
         claim, page = read_claim(pack := Pack(self)), self["replay.html"].decode()
         digest = hashlib.sha256(self["evidence.json"]).hexdigest()
-        before, data = (
-            embedded_data(page),
-            replay_data(claim.evidence, read_traces(pack, claim), claim.training.search, digest),
-        )
+        before = embedded_data(page)
+        sources = claim.evidence, read_traces(pack, claim), claim.training.search, digest
+        scenery = Scenery.read(self.get("scene.npz"))
+        data = first_replay_data(*sources) if before["version"] == 1 else replay_data(*sources, scenery)
         data = format1.page_data(data) if pack.version == 1 else data
         page = page.replace(DATA_OPENS + as_text(before), DATA_OPENS + as_text(data))
         self["replay.html"] = (

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simlab.errors import BadInput
 from simlab.physics.camera import Camera, framing, render
 from simlab.physics.camera.casting import MISS, Caster
-from simlab.physics.camera.picture import COLOURS
+from simlab.physics.camera.props import COLOURS
 from simlab.physics.camera.solids import Solids
 from simlab.physics.robots.loading import BUILT_IN, built_in_robot, load_robot
 from simlab.physics.robots.shapes import Shapes

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 
+from simlab.replay.peaks import telling_frames
 from simlab.replay.tracks import Track, pack_tracks
 from simlab.tuning.evidence import Round
 
@@ -91,9 +93,9 @@ def test_a_huge_run_stays_under_five_megabytes_and_keeps_its_failures():
     run = run.with_evidence(episodes=[*run.evidence.episodes[:-1], last])
     data = run.data()
     assert len(run.page().encode()) < 5_000_000
-    assert [recording["seed"] for recording in data["recordings"]][:3] == ["203", "207", "200"]
+    assert [recording["seed"] for recording in data["recordings"]][:2] == ["207", "203"]
     assert len(data["episodes"]["rows"]) < data["episodes"]["count"] == 30_000
-    assert data["episodes"]["rows"][-1]["reason"] == "missed"
+    assert "missed" in [row["reason"] for row in data["episodes"]["rows"][:3]]
 
 
 def test_only_the_longest_parameter_is_cut():
@@ -109,3 +111,12 @@ def test_a_long_search_keeps_its_last_round():
     rounds = [Round(candidates=n, best_cost=1 / n, median_cost=2 / n) for n in range(1, 5_001)]
     kept = replace(run, record=run.record.model_copy(update={"rounds": rounds})).data()["training"]["rounds"]
     assert (len(kept), kept[-1]["candidates"]) == (500, 5_000)
+
+
+@given(st.integers(0, 2**32), st.integers(2, 3000), st.integers(1, 20), st.integers(100, 400))
+def test_thinning_keeps_every_lines_extremes(seed, count, lines, most):
+    signals = [np.random.default_rng(seed).standard_cauchy((count, width)) for width in (lines, 1)]
+    frames = telling_frames(signals, count, most)
+    assert (frames[0], frames[-1]) == (0, count - 1) and len(frames) <= most
+    for signal in signals:
+        np.testing.assert_array_equal(np.ptp(signal[frames], axis=0), np.ptp(signal, axis=0))

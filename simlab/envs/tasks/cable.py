@@ -38,6 +38,8 @@ class CableEndReach(Task[CableConfig]):
         "entropy": -0.01,
     }
 
+    units = {"distance": "m", "effort": "N²·s", "cost": "s"}
+
     action_size = 3
     signals = ("tip_position",)
     options = Layout(target=3)
@@ -144,6 +146,7 @@ class CableEndReach(Task[CableConfig]):
             ("fixture", "boxes"): scene.boxes(points[:, :1] - [block, 0, 0], np.diag([1, 1.6, 1.6]) * block),
             ("goal", "spheres"): scene.spheres(worlds["target"][:, None], c.tolerance),
             ("force", "lines"): scene.lines(tip, tip + worlds["actions"][:, -1:] * 0.4 * c.length),
+            ("contact", "spheres"): _contacts(points, worlds["stop"] == CONTACT, 4 * c.radius),
         }
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
@@ -190,6 +193,17 @@ class CableEndReachHard(CableEndReach):
 
 def _norm(vectors: Floats) -> Floats:
     return np.sqrt(np.vecdot(vectors, vectors))
+
+
+def _contacts(points: Floats, touching: Bools, radius: float) -> Floats:
+    """A sphere where each touching cable is nearest to itself, between links that are not neighbours."""
+    centres, shares = np.zeros((len(points), 1, 3)), np.linspace(0, 1, 9)[:, None]
+    for world in np.flatnonzero(touching):
+        along = (points[world, :-1, None] * (1 - shares) + points[world, 1:, None] * shares).reshape(-1, 3)
+        links = np.arange(len(along)) // len(shares)
+        gaps = np.where(links[:, None] > links + 1, _norm(along[:, None] - along), np.inf)
+        centres[world] = along[list(divmod(gaps.argmin(), len(along)))].mean(axis=0)
+    return scene.spheres(centres, radius * touching[:, None])
 
 
 def _material_parameter(config: CableConfig, name: str) -> Parameter:

@@ -25,12 +25,10 @@ from simlab.physics.hand.ik import fit_hand
 from simlab.physics.hand.model import (
     BONES,
     DRIVEN_LOADS,
-    TABLE,
     axis_gains,
     hand_loop,
     hand_model,
     overlap,
-    table_centre,
 )
 from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, landmarks_of, quaternions, triples
 from simlab.physics.robots.sampled_loop import SampledLoop
@@ -62,6 +60,13 @@ class HugTracking(Tracking[HandConfig]):
     engine_tolerance = 1e-4
     action_size = VELOCITY
     signals = ("position", "velocity")
+    units = {
+        "wrist_angle_rmse": "rad",
+        "wrist_velocity_rmse": "m/s",
+        "finger_velocity_rmse": "rad/s",
+        "final_error": "m",
+        "start_time": "s",
+    }
 
     def __init__(self, name: str, config: HandConfig, assets: Assets) -> None:
         super().__init__(name, config, assets)
@@ -196,16 +201,8 @@ class HugTracking(Tracking[HandConfig]):
         return wrist / self.config.wrist_rmse + fingers / self.config.finger_rmse
 
     def scene(self, worlds: Worlds) -> scene.Scene:
-        position, ball, radius = worlds.read("position"), self.motion.ball, self.config.ball_radius
-        shapes: scene.Scene = {
-            ("body", "capsules"): self._capsules(position),
-            ("reference", "capsules"): self._capsules(self.motion.pose(self._now(worlds))),
-        }
-        if ball:
-            shapes["object", "spheres"] = scene.spheres(position[:, None, POSE : POSE + 3], radius)
-            table = np.broadcast_to(table_centre(ball, radius), (len(worlds), 1, 3))
-            shapes["fixture", "boxes"] = scene.boxes(table, np.diag(TABLE))
-        return shapes
+        points = landmarks_of(self.motion.skeleton, self.motion.pose(self._now(worlds)))
+        return {("reference", "capsules"): scene.capsules(points[:, BONES[:, 0]], points[:, BONES[:, 1]], BONE_RADIUS)}
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
         position, wanted = worlds.read("position"), self.motion.pose(self._now(worlds))
@@ -232,10 +229,6 @@ class HugTracking(Tracking[HandConfig]):
 
     def _times(self, worlds: Worlds, steps_ahead: Ints) -> Floats:
         return self._now(worlds)[:, None] + steps_ahead * self.config.timestep
-
-    def _capsules(self, poses: Floats) -> Floats:
-        points = landmarks_of(self.motion.skeleton, poses)
-        return scene.capsules(points[:, BONES[:, 0]], points[:, BONES[:, 1]], BONE_RADIUS)
 
 
 @cache

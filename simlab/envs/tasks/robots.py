@@ -34,6 +34,7 @@ from simlab.physics.engine import Engine
 from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import BUILT_IN
 from simlab.physics.robots.sampled_loop import SampledLoop
+from simlab.physics.robots.visuals import robot_figure
 from simlab.physics.scene import Scene
 from simlab.physics.world_kernel import WorldKernel
 
@@ -98,7 +99,13 @@ class JointTracking(Tracking[JointTrackingConfig]):
             **dict.fromkeys(() if self._each else ("joint_squares", "joint_misses"), np.zeros((0, 0))),
             "before_dwell": self.horizon_steps - self.dwell_steps,
         }
-        joints = tuple(robot.joints)
+        joints, self.figure = tuple(robot.joints), robot_figure(robot.whole.model, config.model, assets)
+        self.units = {
+            "velocity_rmse": speed,
+            "final_error": distance,
+            "joint_rmse": distance,
+            "saturated_rmse": distance,
+        }
         self.plots = (
             Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
             Plot(signal="speed", title="The fastest joint's speed", unit=speed),
@@ -203,7 +210,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         position, wanted = worlds.read("position"), self._wanted(worlds)[0]
         ghost = position + (wanted - position[:, self._driven]) @ self.robot.ratios.T
         ghost[:, self._driven] = wanted
-        return self.robot.whole.scene(position, ghost)
+        return {("body", "poses"): self.figure.poses(position), ("reference", "poses"): self.figure.poses(ghost)}
 
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
         speed = np.abs(worlds.read("velocity")[:, self._driven]).max(axis=1, keepdims=True)

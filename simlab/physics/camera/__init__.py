@@ -1,4 +1,4 @@
-"""Pictures of a scene, from a small ray caster that needs no display and no OpenGL."""
+"""Pictures of a scene, drawn on the CPU with no display and no OpenGL."""
 
 from simlab.physics.camera.picture import render
 from simlab.physics.camera.view import Camera, framing

@@ -196,6 +196,22 @@ def _plane(origin: wp.vec3, direction: wp.vec3, half: wp.vec3) -> wp.vec4:
 
 
 @wp.func
+def enter(kind: int, origin: wp.vec3, direction: wp.vec3, size: wp.vec3) -> wp.vec4:
+    """The same for any kind but a mesh."""
+    if kind == CAPSULE:
+        return _capsule(origin, direction, size[0], size[1])
+    if kind == BOX:
+        return _slabs(origin, direction, size)
+    if kind == CONE:
+        return _cone(origin, direction, size[0], size[1])
+    if kind == ELLIPSOID:
+        return _ellipsoid(origin, direction, size)
+    if kind == CYLINDER:
+        return _cylinder(origin, direction, size[2], size[0])
+    return _plane(origin, direction, size)
+
+
+@wp.func
 def _search(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
     hit, shape = Hit(FAR, wp.vec3(), MISS, 0, wp.vec2()), wp.int32(0)
     query = wp.bvh_query_ray(geometry.tree, origin, direction)
@@ -204,17 +220,7 @@ def _search(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
         ahead = -wp.dot(offset, direction)  # single precision needs the ray to start beside a small, far shape
         start, way = axes * (offset + ahead * direction), axes * direction
         kind, entry, face, weights = geometry.kinds[shape], wp.vec4(0.0, 0.0, 0.0, FAR), 0, wp.vec2()
-        if kind == CAPSULE:
-            entry = _capsule(start, way, size[0], size[1])
-        elif kind == BOX:
-            entry = _slabs(start, way, size)
-        elif kind == CONE:
-            entry = _cone(start, way, size[0], size[1])
-        elif kind == ELLIPSOID:
-            entry = _ellipsoid(start, way, size)
-        elif kind == CYLINDER:
-            entry = _cylinder(start, way, size[2], size[0])
-        elif kind == MESH:
+        if kind == MESH:
             back = wp.min(ahead, 1.01 * wp.length(size))
             outside, reach = wp.cw_div(start - back * way, size), hit.distance - ahead + back
             found = wp.mesh_query_ray(geometry.meshes[shape], outside, wp.cw_div(way, size), reach)
@@ -224,7 +230,7 @@ def _search(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
                 entry = wp.vec4(normal[0], normal[1], normal[2], found.t - back)
                 face, weights = wp.int32(found.face), wp.vec2(found.u, found.v)
         else:
-            entry = _plane(start, way, size)
+            entry = enter(kind, start, way, size)
         distance = ahead + entry[3]
         if distance > 0.0 and distance < hit.distance:
             hit = Hit(distance, wp.vec3(entry[0], entry[1], entry[2]) * axes, shape, face, weights)

@@ -1,7 +1,7 @@
 """Triangle meshes made ready for rays, and kept from one picture to the next."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import warp as wp
@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Floats
 from simlab.physics.camera.casting import THINNEST, upload
-
-Triangles: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
-"""Vertices (vertices, 3), and three indices for each face."""
+from simlab.physics.drawing.geoms import Triangles
 
 
 class Mesh(NamedTuple):
@@ -41,22 +39,6 @@ class Meshes:
 
 def as_given(vertices: NDArray[Any], faces: NDArray[Any]) -> Triangles:
     return vertices, faces
-
-
-def terrain(heights: NDArray[Any], size: Floats) -> Triangles:
-    """A height field with rows along y, walls and a base.
-
-    `size` holds the half-lengths in x and y, the z of heights 0 and 1, and the z of the base.
-    """
-    half_x, half_y, low, high, base = size
-    xs, ys = np.linspace(-half_x, half_x, heights.shape[1]), np.linspace(-half_y, half_y, heights.shape[0])
-    z = np.pad(low + heights * (high - low), 1, constant_values=base)
-    vertices = np.stack([*np.meshgrid(np.pad(xs, 1, "edge"), np.pad(ys, 1, "edge")), z], axis=-1)
-    at = np.arange(z.size).reshape(z.shape)
-    cells = np.stack([at[:-1, :-1], at[:-1, 1:], at[1:, 1:], at[1:, :-1]], axis=-1).reshape(-1, 4)
-    underside = at[[0, -1, -1, 0], [0, 0, -1, -1]]
-    quads = np.vstack([cells, underside]) if base < low else cells
-    return vertices.reshape(-1, 3), quads[:, [0, 1, 2, 0, 2, 3]]
 
 
 def _build(vertices: NDArray[Any], faces: NDArray[Any]) -> Mesh:

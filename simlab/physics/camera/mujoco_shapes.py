@@ -1,18 +1,26 @@
 """What MuJoCo's viewer shows of a model's geoms."""
 
-from collections.abc import Iterator
-
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from simlab.arrays import Bools, Floats, Ints
-from simlab.physics.camera.meshes import Mesh, Meshes, as_given, terrain
+from simlab.arrays import Bools, Ints
+from simlab.physics.camera.meshes import Mesh, Meshes, as_given
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.solids import BOX, CAPSULE, CYLINDER, ELLIPSOID, MESH, PLANE
-from simlab.physics.camera.textures import CAN, CORNERS, CUBE, FLAT, GLOBE, PILL, SIDES, Texture, mean_colour
+from simlab.physics.camera.textures import CAN, CORNERS, CUBE, FLAT, GLOBE, PILL, SIDES, Texture
+from simlab.physics.drawing.mujoco_visuals import (
+    SIZE_AXES,
+    Geom,
+    geom_colours,
+    geom_images,
+    mean_colour,
+    mesh_arrays,
+    shown_geoms,
+    terrain,
+    terrain_arrays,
+)
 
-Geom = mujoco.mjtGeom
 KINDS = {
     Geom.mjGEOM_PLANE.value: PLANE,
     Geom.mjGEOM_HFIELD.value: MESH,
@@ -31,14 +39,6 @@ WRAPS = {
     Geom.mjGEOM_CYLINDER.value: CAN,
     Geom.mjGEOM_BOX.value: SIDES,
 }
-SIZE_AXES = {
-    Geom.mjGEOM_SPHERE.value: [0, 0, 0],
-    Geom.mjGEOM_CAPSULE.value: [0, 0, 1],
-    Geom.mjGEOM_CYLINDER.value: [0, 0, 1],
-}
-"""Which of a round geom's sizes lies along x, y and z."""
-UNSET_COLOUR = (0.5, 0.5, 0.5, 1.0)
-"""A geom of any other colour overrides its material's."""
 
 
 class MujocoShapes:
@@ -53,15 +53,14 @@ class MujocoShapes:
         model, scratch = self._model, self._scratch
         scratch.qpos, scratch.mocap_pos, scratch.mocap_quat = data.qpos, data.mocap_pos, data.mocap_quat
         mujoco.mj_kinematics(model, scratch)
-        colours, groups = self._colours(), mujoco.MjvOption().geomgroup
-        ids = np.flatnonzero((groups[model.geom_group.clip(0, len(groups) - 1)] > 0) & (colours[:, 3] > 0))
+        ids = shown_geoms(model, colours := geom_colours(model))
         types, sizes = model.geom_type[ids], model.geom_size[ids]
         kinds = np.array([KINDS[kind] for kind in types], int)
         sizes = np.where((types == Geom.mjGEOM_SPHERE.value)[:, None], sizes[:, :1], sizes)
         sizes[kinds == MESH] = 1
         self._meshes.next_picture()
         textures: dict[int, Texture] = {}
-        for geoms, image, is_cube in self._images(ids):
+        for geoms, image, is_cube in geom_images(model, ids):
             if textured:
                 textures |= {geom: self._texture(geom, image, is_cube) for geom in geoms.tolist()}
             else:
@@ -86,23 +85,6 @@ class MujocoShapes:
         """A shape's body, its label and the body's."""
         body = int(self._model.geom_bodyid[shape])
         return body, self._model.geom(shape).name, self._model.body(body).name
-
-    def _colours(self) -> Floats:
-        model = self._model
-        colours = model.geom_rgba.astype(float)
-        from_material = (model.geom_matid >= 0) & (colours == UNSET_COLOUR).all(axis=1)
-        colours[from_material] = model.mat_rgba[model.geom_matid[from_material]]
-        return colours
-
-    def _images(self, ids: Ints) -> Iterator[tuple[Ints, NDArray[np.uint8], bool]]:
-        """For each colour texture in use: its geoms, its image, and whether it is a cube's."""
-        model = self._model
-        used = np.append(model.mat_texid[:, mujoco.mjtTextureRole.mjTEXROLE_RGB.value], -1)[model.geom_matid[ids]]
-        for index in np.unique(used[used >= 0]):
-            shape = model.tex_height[index], model.tex_width[index], model.tex_nchannel[index]
-            image = model.tex_data[model.tex_adr[index] :][: np.prod(shape)].reshape(shape)
-            image = image[..., :3] if shape[2] >= 3 else image[..., [0, 0, 0]]
-            yield ids[used == index], image, model.tex_type[index] != mujoco.mjtTexture.mjTEXTURE_2D.value
 
     def _texture(self, geom: int, image: NDArray[np.uint8], is_cube: bool) -> Texture:
         model, material, mesh = self._model, self._model.geom_matid[geom], self._model.geom_dataid[geom]
@@ -132,8 +114,5 @@ class MujocoShapes:
     def _mesh(self, geom: int) -> Mesh:
         model, index = self._model, self._model.geom_dataid[geom]
         if model.geom_type[geom] == Geom.mjGEOM_HFIELD.value:
-            half_x, half_y, top, depth = model.hfield_size[index]
-            return self._meshes.get(terrain, model.hfield(index).data, np.array([half_x, half_y, 0, top, -depth]))
-        vertices = model.mesh_vert[model.mesh_vertadr[index] :][: model.mesh_vertnum[index]]
-        faces = model.mesh_face[model.mesh_faceadr[index] :][: model.mesh_facenum[index]]
-        return self._meshes.get(as_given, vertices, faces)
+            return self._meshes.get(terrain, *terrain_arrays(model, index))
+        return self._meshes.get(as_given, *mesh_arrays(model, index))

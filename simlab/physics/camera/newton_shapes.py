@@ -8,10 +8,12 @@ from PIL import Image
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
-from simlab.physics.camera.meshes import Mesh, Meshes, Triangles, as_given, terrain
+from simlab.physics.camera.meshes import Mesh, Meshes, as_given
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, PLANE
 from simlab.physics.camera.textures import CORNERS, Texture
+from simlab.physics.drawing.geoms import Triangles
+from simlab.physics.drawing.mujoco_visuals import terrain
 
 KINDS = {
     GeoType.PLANE: PLANE,

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Floats
 from simlab.physics.camera.casting import Hit, upload
+from simlab.physics.drawing.mujoco_visuals import mean_colour
 
 PLAIN, CORNERS, FLAT, CUBE, GLOBE, PILL, CAN, SIDES = range(8)
 """How an image is laid on. The last four wrap an ellipsoid, a capsule, a cylinder and a box as MuJoCo does."""
@@ -33,10 +34,6 @@ class Atlas:
     matrices: wp.array[wp.mat44]
     corners: wp.array[wp.vec2]
     texels: wp.array[wp.vec3ub]
-
-
-def mean_colour(image: NDArray[np.uint8]) -> Floats:
-    return image[:: len(image) // 128 + 1, :: image.shape[1] // 128 + 1].mean(axis=(0, 1)) / 255
 
 
 def atlas_of(textures: Sequence[Texture | None]) -> Atlas:

@@ -1,15 +1,16 @@
 """A camera, and where to put one."""
 
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from simlab.arrays import Floats
-from simlab.errors import BadInput
+from simlab.physics.camera.props import as_batch, props_of
 from simlab.physics.camera.solids import FARTHEST, Solids
-from simlab.physics.scene import Role, Scene
+from simlab.physics.drawing.geoms import Geoms
+from simlab.physics.scene import Scene
 from simlab.validation import StrictModel
 
 YAW = -1.05
@@ -18,7 +19,6 @@ PITCHES = (0.65, 0.35)
 FOV_Y = 30.0
 ROOM = 1.35
 """How much larger than its subject a framed view is."""
-NUMBERS = {"capsules": 7, "spheres": 4, "boxes": 12, "lines": 6}
 
 
 class Camera(StrictModel):
@@ -55,18 +55,23 @@ class Camera(StrictModel):
 
     def rays(self) -> Floats:
         """The matrix that takes (x, y, 1), in pixels from the picture's top left corner, to a ray's direction."""
-        forward = np.subtract(self.target, self.eye) / self.distance
-        right = np.cross(forward, self.up)
-        right *= self.pixel_size / np.linalg.norm(right)
-        down = np.cross(forward, right)
-        return np.column_stack([right, down, forward - (right * self.width + down * self.height) / 2])
+        return rays_of(np.subtract(self.target, self.eye), np.array(self.up), self.pixel_size, self.width, self.height)
 
 
-def framing(scene: Scene) -> Camera:
+def rays_of(sight: Floats, up: Floats, pixel_size: ArrayLike, width: int, height: int) -> Floats:
+    """`Camera.rays` for any number of cameras. `sight` is from the eye to the target."""
+    forward = sight / np.linalg.norm(sight, axis=-1, keepdims=True)
+    right = np.cross(forward, up)
+    right *= pixel_size / np.linalg.norm(right, axis=-1, keepdims=True)
+    down = np.cross(forward, right)
+    return np.stack([right, down, forward - (right * width + down * height) / 2], axis=-1)
+
+
+def framing(scene: Scene, geoms: Geoms | None = None) -> Camera:
     """A three-quarter view of one world, with room to move. Large fixtures, such as a table, need not fit in it."""
-    parts = [(role, Solids.of(kind, numbers)) for role, kind, numbers in entries(scene)]
+    parts = [(prop.role, prop.solids.in_world(0)) for prop in props_of(as_batch(scene), geoms)]
     fixtures = Solids.join(solids for role, solids in parts if role == "fixture")
-    subject = Solids.join(solids for role, solids in parts if role not in ("fixture", "force"))
+    subject = Solids.join(solids for role, solids in parts if role not in ("fixture", "force", "contact"))
     if not subject.size:
         subject = fixtures if fixtures.size else Solids.of("spheres", np.array([[0, 0, 0.5, 0.5]]))
     centre, radius = _sphere_around(subject)
@@ -77,22 +82,15 @@ def framing(scene: Scene) -> Camera:
     low, high = subject.bounds()
     lowest = low[:, 2].min()
     pitch = np.interp(high[:, 2].max() - lowest, [0.6 * radius, 1.4 * radius], PITCHES)
-    rest = min(lowest, 0) if abs(lowest) < 0.2 * radius else lowest - 0.4 * radius
+    rest = 0 if abs(lowest) < 0.2 * radius else lowest - 0.4 * radius
     if not is_small.all():
         rest = min(lowest, fixtures.bounds()[0][:, 2].min())
+    if geoms is not None and len(geoms.ground):
+        rest = float(geoms.ground[0])
     back = np.array([np.cos(pitch) * np.cos(YAW), np.cos(pitch) * np.sin(YAW), np.sin(pitch)])
     target = centre - [0, 0, 0.08 * radius]  # which leaves room for the shadow
     eye = target + back * ROOM * radius / np.tan(np.radians(FOV_Y) / 2)
     return Camera.check({"eye": eye, "target": target, "fov_y": FOV_Y, "ground": rest}, "the scene's camera")
-
-
-def entries(scene: Scene) -> Iterator[tuple[Role, str, Floats]]:
-    """The role, kind and numbers of each array of one world's scene."""
-    for (role, kind), numbers in scene.items():
-        if np.ndim(numbers) != 2 or np.shape(numbers)[1] != NUMBERS.get(kind):
-            shapes = ", ".join(f"{name} (shapes, {count})" for name, count in NUMBERS.items())
-            raise BadInput(f"one world's scene holds {shapes}; not {kind} of shape {np.shape(numbers)}")
-        yield role, kind, np.asarray(numbers, dtype=float)
 
 
 def _sphere_around(solids: Solids) -> tuple[Floats, float]:

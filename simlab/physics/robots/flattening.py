@@ -57,7 +57,7 @@ class _Writer:
     def __init__(self, model: mujoco.MjModel) -> None:
         self.model, self.actuation = model, actuation(model)
         counts = {"body": model.nbody, "joint": model.njnt, "site": model.nsite, "tendon": model.ntendon}
-        self.names = {kind: _names(model, kind, number) for kind, number in counts.items()}
+        self.names = {kind: all_names(model, kind, number) for kind, number in counts.items()}
 
     def bodies(self, world: Element) -> None:
         model, elements = self.model, [world]
@@ -153,7 +153,7 @@ class _Writer:
             _add(section, kind, name=equality.name or None, active=None if equality.active0[0] else "false", **values)
 
 
-def _names(model: mujoco.MjModel, kind: str, number: int) -> list[str]:
+def all_names(model: mujoco.MjModel, kind: str, number: int) -> list[str]:
     """The model's own names. The third joint, if it has none, becomes `joint3`, or `joint3_2` if that is taken."""
     names = [getattr(model, kind)(index).name for index in range(number)]
     taken = set(names)

@@ -15,6 +15,7 @@ from simlab.physics.robots.bases import find_unfixed
 from simlab.physics.robots.flattening import flat_tree, tree_bytes
 from simlab.physics.robots.locking import lock_other_joints, remove_bodies
 from simlab.physics.robots.model_files import ModelFile, explained, read_model_file, read_spec
+from simlab.physics.robots.origin import RobotFromFile
 from simlab.physics.robots.whitelist import parse_robot
 
 __all__ = ["BUILT_IN", "built_in_robot", "load_annotations", "load_robot", "load_whole", "read_robot", "read_spec"]
@@ -38,7 +39,7 @@ def read_robot(path: PathLike, need_masses: bool = True) -> bytes:
     with explained(str(path)):
         xml = tree_bytes(_stored_tree(file))
         parse_robot(xml)
-    return xml
+    return RobotFromFile.of(xml, path)
 
 
 def load_robot(xml: bytes, joints: Sequence[str] | None = None) -> mujoco.MjSpec:

@@ -7,8 +7,6 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats
 from simlab.physics.robots.loading import load_annotations, load_robot
-from simlab.physics.robots.shapes import Shapes
-from simlab.physics.scene import Scene
 
 PAYLOAD = "payload"
 """The body whose mass the model parameter of this name sets. Its inertia scales with it."""
@@ -24,7 +22,6 @@ class Robot:
         self.slides = model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE
         self.changes = load_annotations(xml).changes
         """What was repaired, made up, left out or held when the model's file was read."""
-        self._shapes = Shapes(model)
 
     def unit(self, of_hinges: str, slides: Bools | None = None) -> str:
         """A unit such as "N·m/rad", as it is for this robot's kinds of joint, or for those in `slides`."""
@@ -48,8 +45,3 @@ class Robot:
         data.qpos = positions
         mujoco.mj_forward(self.model, data)
         return np.array(data.qfrc_bias)
-
-    def scene(self, positions: Floats, reference: Floats) -> Scene:
-        """The robot, and the ghost of where it should be. Both poses are (worlds, joints)."""
-        body: Scene = {("body", kind): shapes for kind, shapes in self._shapes.at(positions).items()}
-        return body | {("reference", kind): shapes for kind, shapes in self._shapes.at(reference).items()}

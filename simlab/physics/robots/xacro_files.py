@@ -23,6 +23,10 @@ def allow_xacro() -> Iterator[None]:
         _allowed.reset(token)
 
 
+def is_xacro_allowed() -> bool:
+    return _allowed.get()
+
+
 def is_xacro(tree: Element) -> bool:
     """By its macros and expressions. An expanded file often keeps the namespace, and a `$(find)` in a mesh's path."""
     parts = (*tree.iterfind("link//*"), *tree.iterfind("joint//*"))
@@ -34,7 +38,7 @@ def is_xacro(tree: Element) -> bool:
 
 def expand_xacro(path: Path, text: str) -> str:
     """`$(find)` knows the package that holds the file, the packages beside it, and those on ROS's own paths."""
-    if not _allowed.get():
+    if not is_xacro_allowed():
         raise BadInput(
             "it is a xacro file, which can run code. If you trust it, add --xacro to the command, or in Python use "
             "`with simlab.allow_xacro():`. Over MCP, run xacro on it first, and give the URDF that results"

@@ -28,7 +28,7 @@ class TreeEngine:
 
     def __init__(self, description: MujocoModel, models: WorldModels, threads: int, device: str) -> None:
         self._device = open_device(device, advance, "the warp engine", models.size, threads)
-        m = models.model
+        self.model = m = models.model
         self._models, self._all = models, np.arange(models.size)
         self._span, self._spanned, self._controls = slice(None), self._all, m.nu
         self.width, self.device = self._device.width, device
@@ -61,6 +61,9 @@ class TreeEngine:
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
         return self._models.get(worlds)
+
+    def own_fields(self, worlds: Rows, names: Sequence[str]) -> dict[str, Floats]:
+        return {name: values[worlds] for name, values in self._models.own.items() if name in names}
 
     def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
         chosen = self._all[worlds]

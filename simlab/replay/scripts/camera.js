@@ -26,18 +26,13 @@ class Camera {
     const back = [level * Math.cos(this.yaw), level * Math.sin(this.yaw), Math.sin(this.pitch)];
     const right = [-Math.sin(this.yaw), Math.cos(this.yaw), 0];
     const up = cross(back, right);
-    const eye = plus(centre, times(back, distance));
     const focalLength = (0.41 * this.zoom * Math.min(width, height) * distance) / radius;
-    const depth = (point) => dot(minus(eye, point), back);
-
-    /** A point in pixels, with the pixels that a metre spans there. */
-    function project(point) {
-      const offset = minus(point, eye);
-      const scale = focalLength / depth(point);
-      return { x: width / 2 + scale * dot(offset, right), y: 0.46 * height - scale * dot(offset, up), scale };
-    }
-    const inRange = (point) => depth(point) > 0.05 * distance && norm(minus(point, eye)) < 100 * distance;
-    const sees = (shape) => shape.points.every(inRange);
-    return { eye, right, up, height, project, sees, light: unit(plus(plus(back, times(right, -0.55)), [0, 0, 1.2])) };
+    const uniforms = {
+      view: byColumns([right, up, back]),
+      eye: times(back, distance),
+      lens: [(2 * focalLength) / width, (2 * focalLength) / height, 0.05 * distance, 100 * distance],
+      light: unit(plus(plus(times(back, 0.8), times(right, -0.6)), times(up, 1.1))),
+    };
+    return { centre, right, up, pixel: distance / focalLength, uniforms };
   }
 }

@@ -1,6 +1,8 @@
 // The time of the replay, with the controls that play, pause, scrub and set its speed.
 
 const SHORTEST_SHOWING = 1.5; // seconds
+const STEPS = { ",": -1, ".": 1 };
+const ARROW_STEPS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }; // in the view, they orbit instead
 
 class Clock {
   constructor(onTime) {
@@ -10,11 +12,31 @@ class Clock {
 
     byId("play").addEventListener("click", () => this.toggle());
     byId("scrubber").addEventListener("input", (event) => this.scrub(event.target.valueAsNumber * this.end));
-    byId("player").addEventListener("keydown", (event) => {
-      if (event.key !== " " || !event.target.matches("#view, #scrubber")) return;
-      event.preventDefault();
-      this.toggle();
-    });
+    byId("player").addEventListener("keydown", (event) => this.press(event));
+  }
+
+  /** Runs through some tracks, and to `end` if that is later. The first one's frames are those that keys step through. */
+  load(tracks, end = 0) {
+    const [own, ...others] = tracks.filter(Boolean);
+    const later = others.flatMap((track) => track.time.filter((time) => time > own.end));
+    this.frames = [...own.time, ...later];
+    this.end = Math.max(end, this.frames.at(-1));
+  }
+
+  press(event) {
+    const { key, target } = event;
+    const step = target.matches("#scrubber, #plots *") ? (ARROW_STEPS[key] ?? STEPS[key]) : STEPS[key];
+    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("select")) return;
+    if (step) this.step(step);
+    else if (key === " " && target.matches("#view, #scrubber")) this.toggle();
+    else return;
+    event.preventDefault();
+  }
+
+  /** To the next frame, or with -1 to the one before. */
+  step(direction) {
+    const { frames, time } = this;
+    this.scrub(direction > 0 ? (frames.find((x) => x > time) ?? this.end) : (frames.findLast((x) => x < time) ?? 0));
   }
 
   /** Starts in slow motion if an episode of this length would be over too soon to follow. */

@@ -16,22 +16,26 @@ function svgElement(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
+function tableRow(tag, columns, contentOf) {
+  const cell = (column) => element(tag, column.numeric ? { class: "numeric" } : {}, contentOf(column));
+  return element("tr", {}, columns.map(cell));
+}
+
+function tableBody(columns, rows) {
+  return element("tbody", {}, rows.map((row) => tableRow("td", columns, (column) => column.cell(row))));
+}
+
 /** Each column is {title, cell: row => content, numeric}. */
 function table(columns, rows) {
-  const cell = (tag, column, content) => element(tag, column.numeric ? { class: "numeric" } : {}, content);
-  const head = element(
-    "tr",
-    {},
-    columns.map((column) => cell("th", column, column.title)),
-  );
-  const body = rows.map((row) =>
-    element(
-      "tr",
-      {},
-      columns.map((column) => cell("td", column, column.cell(row))),
-    ),
-  );
-  return element("table", {}, element("thead", {}, head), element("tbody", {}, body));
+  const head = element("thead", {}, tableRow("th", columns, (column) => column.title));
+  return element("table", {}, head, tableBody(columns, rows));
+}
+
+/** Enables or disables controls, by their ids. If that takes the focus from one, the first that is enabled gets it. */
+function enable(states) {
+  const focused = document.activeElement;
+  for (const [id, enabled] of Object.entries(states)) byId(id).disabled = !enabled;
+  if (focused?.disabled) byId(Object.keys(states).find((id) => states[id]))?.focus();
 }
 
 /** `good` is null for what is neither good nor bad. */

@@ -11,4 +11,12 @@ function formatNumber(value, digits = 3) {
 
 const formatCount = (count) => count.toLocaleString("en");
 const formatSeconds = (time) => `${formatNumber(time, 4)} s`;
-const formatPercent = (share) => `${formatNumber(100 * share, 2)}%`;
+const formatAmount = (value, unit) => `${formatNumber(value, 4)} ${unit}`.trim();
+
+/** With as many more digits as it takes not to read as 100. */
+function formatHundredths(share, digits = 2) {
+  const text = formatNumber(100 * share, digits);
+  return /^−?100$/.test(text) && Math.abs(Math.abs(share) - 1) > 1e-9 ? formatHundredths(share, digits + 1) : text;
+}
+
+const formatPercent = (share, digits) => `${formatHundredths(share, digits)}%`;

@@ -8,13 +8,13 @@ function gateMargin({ value, limit, unit, passed }) {
   return passed ? `${margin} margin` : `missed by ${margin}`;
 }
 
-function showGates(gates) {
+function showGates(gates, place = byId("gates")) {
   for (const gate of gates) {
     const { metric, value, limit, unit, passed, at_least } = gate;
-    const amount = (number) => (number === null ? "no value" : `${formatNumber(number, 4)} ${unit}`.trim());
+    const amount = (number) => (number === null ? "no value" : formatAmount(number, unit));
     const figures = element("small", {}, `${amount(value)}, ${at_least ? "at least" : "limit"} ${amount(limit)}`);
     const used = !passed ? 1 : at_least ? 1 - (value - limit) / (Math.abs(value) || 1) : value / (limit || 1);
     const parts = [element("span", {}, metric, figures), badge(passed, gateMargin(gate)), bar(used)];
-    byId("gates").append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
+    place.append(element("div", { class: `gate ${passed ? "good" : "bad"}` }, parts));
   }
 }

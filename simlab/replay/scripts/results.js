@@ -4,57 +4,69 @@ const MOST_INLINE_VALUES = 4;
 
 const successesOf = ({ successes, episodes }) => `${formatCount(successes)} of ${formatCount(episodes)}`;
 
-function intervalNote(interval, scale = 1, unit = "") {
-  const ends = (interval ?? []).map((end) => formatNumber(Number((end * scale).toPrecision(3))));
-  return element("span", { class: "note" }, interval ? `${ends.join(" to ")}${unit}` : "");
+const withUnit = (unit) => (value) => `${formatNumber(Number(value.toPrecision(3)))} ${unit}`.trim();
+const signed = (format) => (value) => (value > 0 ? "+" : "") + format(value);
+const asPercent = (share) => formatPercent(share, 3);
+
+const intervalNote = (interval, format) => element("span", { class: "note" }, interval?.map(format).join(" to ") ?? "");
+
+/** No time is below zero. An interval that would reach there is taken of the mean's logarithm instead. */
+function timeInterval({ mean_time: mean, time_interval: interval }) {
+  return interval && interval[0] <= 0 && mean > 0 ? interval.map((end) => mean * Math.exp(end / mean - 1)) : interval;
 }
 
 /** A column of a figure and its interval, or none if the rows do not have that figure. */
-function figureColumn(rows, title, figure, interval, scale = 1, unit = "") {
+function figureColumn(rows, title, figure, intervalOf, format) {
   if (rows.some((row) => (row[figure] ?? null) === null)) return [];
-  const cell = (row) => [`${formatNumber(scale * row[figure])}${unit}`, intervalNote(row[interval], scale, unit)];
-  return [{ title, numeric: true, cell }];
+  return [{ title, numeric: true, cell: (row) => [format(row[figure]), intervalNote(intervalOf(row), format)] }];
 }
 
-function showComparisons(comparisons) {
+function showComparisons(data) {
+  const { comparisons } = data;
   if (!comparisons.length) return;
-  const successes = figureColumn(comparisons, "Successes", "success_difference", "success_interval", 100, "%");
+  const difference = (title, name, format) =>
+    figureColumn(comparisons, title, `${name}_difference`, (row) => row[`${name}_interval`], signed(format));
+  const successes = difference("Successes, % points", "success", (share) => formatHundredths(share, 3));
   const columns = [
-    { title: "Result less", cell: (row) => row.name },
+    { title: "Difference", cell: (row) => `result minus ${row.name}` },
     ...successes,
-    ...figureColumn(comparisons, "Return", "return_difference", "return_interval"),
-    ...(successes.length ? figureColumn(comparisons, "Cost", "cost_difference", "cost_interval") : []),
+    ...difference("Return", "return", withUnit("")),
+    ...(successes.length ? difference("Cost", "cost", withUnit(unitOf("cost", data))) : []),
   ];
-  const remark = element(
-    "p",
-    { class: "note" },
-    "Differences are paired by seed. Ranges are 95% confidence intervals.",
-  );
-  byId("summary").append(table(columns, comparisons), remark);
+  byId("summary").append(table(columns, comparisons));
 }
 
-function showSummary(summary) {
+function showSummary(data) {
+  const { summary, comparisons, wording } = data;
   const [result, baseline] = ["result", "baseline"].map((name) => summary.find((row) => row.name === name));
   const score = (row) => (row.successes === null ? formatNumber(row.mean_return) : successesOf(row));
   if (result) byId("headline").append(result.successes === null ? `Mean return ${score(result)}` : `${score(result)} succeeded`);
   if (baseline) byId("headline").append(` · baseline ${score(baseline)}`);
-  byId("summary").append(summaryTable(summary));
+  byId("summary").append(summaryTable(summary, data));
+  showComparisons(data);
+  const remarks = [
+    baseline && wording.baseline ? `The baseline is ${wording.baseline}.` : "",
+    comparisons.length ? "Differences are paired by seed." : "",
+    "Ranges are 95% confidence intervals.",
+  ];
+  byId("summary").append(element("p", { class: "note" }, remarks.join(" ")));
 }
 
-function summaryTable(rows) {
+/** Where the cases are logs, the time is only that of a check, and is left out. */
+function summaryTable(rows, data) {
   const failures = (row) => (row.failures ?? []).map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
   const successes = (row) => [
     successesOf(row),
     bar(row.successes / (row.episodes || 1)),
-    intervalNote(row.success_interval, 100, "%"),
+    intervalNote(row.success_interval, asPercent),
   ];
   const bySuccess = rows.every((row) => row.successes !== null);
   const columns = [
     { title: "Run", cell: (row) => [row.name, element("span", { class: "note" }, failures(row))] },
     ...(bySuccess ? [{ title: "Successes", cell: successes }] : []),
-    ...figureColumn(rows, "Mean return", "mean_return", "return_interval"),
-    ...figureColumn(rows, "Mean time", "mean_time", "time_interval", 1, " s"),
-    ...(bySuccess ? figureColumn(rows, "Mean cost", "mean_cost") : []),
+    ...figureColumn(rows, "Mean return", "mean_return", (row) => row.return_interval, withUnit("")),
+    ...(data.wording.logs.length ? [] : figureColumn(rows, "Mean time", "mean_time", timeInterval, withUnit("s"))),
+    ...(bySuccess ? figureColumn(rows, "Mean cost", "mean_cost", () => null, withUnit(unitOf("cost", data))) : []),
   ];
   return table(columns, rows);
 }
@@ -76,7 +88,8 @@ function parameterRow({ name, shape, values }) {
   return element("details", { class: "parameter" }, heading, grid);
 }
 
-function showTraining({ optimiser, seed, candidates, rounds, steps, curve, runs }) {
+function showTraining(data) {
+  const { optimiser, seed, candidates, rounds, steps, curve, runs } = data.training;
   const effort = steps ? `${formatCount(steps)} steps` : `${formatCount(candidates)} candidates`;
   byId("search").textContent = `${optimiser}, seed ${seed}, ${effort}`;
   for (const chart of curve ? learningCurves(curve) : searchCurves(rounds)) {
@@ -85,7 +98,7 @@ function showTraining({ optimiser, seed, candidates, rounds, steps, curve, runs 
   }
   if (!runs) return;
   const remark = element("p", { class: "note" }, "Each run's result on the training seeds. The best was frozen.");
-  byId("training").append(remark, element("div", { class: "scrolls" }, summaryTable(runs)));
+  byId("training").append(remark, element("div", { class: "scrolls" }, summaryTable(runs, data)));
 }
 
 function searchCurves(rounds) {

@@ -63,3 +63,9 @@ function locate(xs, x) {
   const span = xs[after] - xs[before];
   return { before, after, share: span > 0 ? clamp((x - xs[before]) / span, 0, 1) : 1 };
 }
+
+/** The index of the one among the rising `xs` that is nearest to `x`. */
+function nearest(xs, x) {
+  const { before, after, share } = locate(xs, x);
+  return share < 0.5 ? before : after;
+}

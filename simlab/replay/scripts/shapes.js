@@ -1,66 +1,89 @@
-// The geometry of a scene. A shape is the convex hull of its `points`, grown by its `radius`.
+// What a scene holds at one time. A shape is {role, mesh, centre, axes, stretch, colour}: a mesh that fills the cube
+// from -1 to 1, with that cube's three half-edges. A capsule is a ball whose halves lie `stretch` metres from its centre.
+
+const GEOM_MESHES = ["ball", "ball", "cylinder", "box"]; // as in geoms.py, where later numbers are the model's own
+const GEOM_ROLES = ["body", "object", "fixture"];
+const CAPSULE = 1;
+const PAINT = 0.88; // how bright a model's own colours are drawn, so that white stands out from the backdrop
+const FARTHEST = 1e6; // metres; only a blow-up throws a shape beyond
+
+function rod(mesh, from, to, radius) {
+  const half = times(minus(to, from), 0.5);
+  const [x, y, z] = axesAlong(half).map((axis) => times(axis, Math.max(Math.abs(radius), 1e-9)));
+  const centre = midpoint(from, to);
+  return mesh === "ball" ? { mesh, centre, axes: [x, y, z], stretch: norm(half) } : { mesh, centre, axes: [x, y, half] };
+}
 
 const SHAPE_KINDS = {
-  capsules: { numbers: 7, read: (n) => ({ points: [n.slice(0, 3), n.slice(3, 6)], radius: Math.abs(n[6]) }) },
-  spheres: { numbers: 4, read: (n) => ({ points: [n.slice(0, 3)], radius: Math.abs(n[3]) }) },
-  boxes: { numbers: 12, read: (n) => box(n.slice(0, 3), [n.slice(3, 6), n.slice(6, 9), n.slice(9, 12)]) },
-  lines: { numbers: 6, read: (n) => ({ points: [n.slice(0, 3), n.slice(3, 6)], radius: 0 }) },
+  capsules: { numbers: 7, read: (n) => rod("ball", n.slice(0, 3), n.slice(3, 6), n[6]) },
+  spheres: { numbers: 4, read: (n) => rod("ball", n.slice(0, 3), n.slice(0, 3), n[3]) },
+  boxes: { numbers: 12, read: (n) => ({ mesh: "box", centre: n.slice(0, 3), axes: rowsOf(n.slice(3), 3) }) },
+  lines: { numbers: 6, read: (n) => ({ ...rod("ball", n.slice(0, 3), n.slice(3, 6), 0), ends: rowsOf(n, 3) }) },
 };
 
-function box(centre, halfEdges) {
-  const spread = (points, edge) => points.flatMap((point) => [minus(point, edge), plus(point, edge)]);
-  return { points: halfEdges.reduce(spread, [centre]), radius: 0, halfEdges };
+/** A model's geoms, each with its centre and axes in its body. */
+function unpackGeoms(packed) {
+  if (!packed) return [];
+  const [bodies, roles, shapes] = [packed.body, packed.role, packed.shape].map(decode);
+  const [poses, sizes, colours] = [[packed.pose, 7], [packed.size, 3], [packed.colour, 4]].map(([array, width]) =>
+    rowsOf(decode(array), width),
+  );
+  return bodies.map((body, at) => {
+    const [shape, [x, y, z], colour] = [shapes[at], sizes[at], colours[at]];
+    const lengths = [x, y, shape === CAPSULE ? x : z];
+    return {
+      body,
+      role: GEOM_ROLES[roles[at]],
+      mesh: GEOM_MESHES[shape] ?? shape - GEOM_MESHES.length,
+      centre: poses[at].slice(0, 3),
+      axes: AXES.map((axis, index) => turned(poses[at].slice(3), times(axis, lengths[index]))),
+      stretch: shape === CAPSULE ? z : 0,
+      colour: colour[3] ? times(colour, PAINT / 255) : null,
+    };
+  });
 }
 
-function shapesAt(track, time) {
-  return track.names.flatMap((name) => {
+/** As "body", the whole model in its own colours. As any other role, a ghost of its body. */
+function posedGeoms(geoms, role, poses) {
+  const shown = geoms.filter((geom) => poses[geom.body] && (role === "body" || geom.role === "body"));
+  return shown.map((geom) => {
+    const turn = (vector) => turned(poses[geom.body].slice(3), vector);
+    const place = { centre: plus(poses[geom.body], turn(geom.centre)), axes: geom.axes.map(turn) };
+    return { ...geom, ...place, ...(role === "body" ? {} : { role, colour: null }) };
+  });
+}
+
+/** A contact is marked only from the frame in which it has a size. */
+function shapesAt(track, time, geoms) {
+  const shapes = track.names.flatMap((name) => {
     const [role, kind] = name.split("/");
+    if (kind === "poses") return posedGeoms(geoms, role, track.posesAt(name, time));
     if (!Object.hasOwn(SHAPE_KINDS, kind)) return [];
     const { numbers, read } = SHAPE_KINDS[kind];
-    const row = track.at(name, time);
-    return wholeNumbers(0, row.length / numbers - 1).map((index) => {
-      const shape = read(row.slice(index * numbers, (index + 1) * numbers));
-      const centre = midpoint(shape.points[0], shape.points.at(-1));
-      return Object.assign(shape, { role, kind, centre, reach: norm(minus(shape.points[0], centre)) + shape.radius });
-    });
+    const rows = rowsOf(role === "contact" ? track.heldAt(name, time) : track.at(name, time), numbers);
+    return rows.filter((row) => role !== "contact" || row.at(-1) > 0).map((row) => ({ role, ...read(row) }));
   });
+  return shapes.filter((shape) => norm(shape.centre) + reachOf(shape) < FARTHEST);
 }
 
-/** The faces of a box that can be seen from `eye`. */
-function facesToward({ centre, halfEdges }, eye) {
-  const faces = [0, 1, 2].flatMap((axis) => {
-    const [edge, u, v] = [0, 1, 2].map((turn) => halfEdges[(axis + turn) % 3]);
-    const outward = unit(norm(edge) > 0 ? edge : cross(u, v));
-    return [-1, 1].map((side) => {
-      const middle = plus(centre, times(edge, side));
-      const corners = [plus(u, v), minus(u, v), times(plus(u, v), -1), minus(v, u)].map((offset) =>
-        plus(middle, offset),
-      );
-      return { middle, corners, normal: times(outward, side) };
-    });
-  });
-  return faces.filter((face) => isOutside(face, eye));
+const reachOf = ({ mesh, axes, stretch = 0 }) => stretch + (mesh === "ball" ? Math.max : Math.hypot)(...axes.map(norm));
+
+/** How far a shape reaches from its centre along a direction. */
+function reachAlong({ mesh, axes, stretch = 0 }, direction) {
+  const parts = axes.map((axis) => Math.abs(dot(axis, direction)));
+  const round = Math.hypot(...parts) + stretch * Math.abs(dot(unit(axes[2]), direction));
+  return mesh === "box" ? parts[0] + parts[1] + parts[2] : round;
 }
 
-const isOutside = (face, point) => dot(face.normal, minus(point, face.middle)) > 0;
-
-/**
- * Shapes in the order to paint them. The depth of its centre says little about a large box such as a table,
- * so each of those, largest first, splits the rest into what lies behind its visible faces and what does not.
- */
-function backToFront(shapes, eye) {
-  const bySize = [...shapes].sort((a, b) => b.reach - a.reach);
-  const typical = bySize[bySize.length >> 1]?.reach;
-  const splits = (shape) => shape.kind === "boxes" && (shape.role === "fixture" || shape.reach > 2 * typical);
-  const distance = (shape) => norm(minus(shape.centre, eye));
-
-  function ordered(group) {
-    const wall = group.find(splits);
-    if (!wall) return group.sort((a, b) => distance(b) - distance(a));
-    const faces = facesToward(wall, eye);
-    const inFront = (shape) => faces.some((face) => isOutside(face, shape.centre));
-    const rest = group.filter((shape) => shape !== wall);
-    return [...ordered(rest.filter((shape) => !inFront(shape))), wall, ...ordered(rest.filter(inFront))];
+/** A force becomes an arrow, and no rod or ball gets too thin to see. `pixel` is what one spans, in metres. */
+function legible(shape, pixel) {
+  if (shape.role === "force" && shape.ends) {
+    const [from, to] = shape.ends;
+    const head = Math.min(15 * pixel, 1.2 * shape.stretch);
+    const neck = minus(to, times(unit(minus(to, from)), head));
+    const parts = [rod("ball", from, neck, 0.11 * head), rod("cone", neck, to, 0.36 * head)];
+    return parts.map((part) => ({ ...part, role: "force" }));
   }
-  return ordered(bySize);
+  const growth = shape.mesh === "ball" ? (1.25 * pixel) / Math.max(...shape.axes.map(norm)) : 1;
+  return [growth > 1 ? { ...shape, axes: shape.axes.map((axis) => times(axis, growth)) } : shape];
 }

@@ -32,6 +32,7 @@ class TorquePlots {
     const option = (name, at) => element("option", {}, heldOut[at] ? name : `${name} (nothing held out)`);
     byId("recording").append(...data.names.map(option));
     byId("recording").selectedIndex = Math.max(0, heldOut.indexOf(true));
+    ["recording", "as-it-came"].forEach(recall);
 
     byId("recording").onchange = () => this.open(byId("recording").selectedIndex);
     byId("as-it-came").onchange = () => this.draw();
@@ -74,9 +75,9 @@ class TorquePlots {
     this.span = clamp(span, this.shortest, this.end);
     this.middle = clamp(middle, this.span / 2, this.end - this.span / 2);
     const whole = this.span >= this.end;
-    for (const id of ["zoom-out", "zoom-all", "pan"]) byId(id).disabled = whole;
-    byId("zoom-in").disabled = this.span <= this.shortest;
-    byId("next-held-out").disabled = whole || this.heldOut.length === 0;
+    const closer = this.span > this.shortest;
+    const more = !whole && this.heldOut.length > 0;
+    enable({ "zoom-in": closer, "zoom-out": !whole, "zoom-all": !whole, pan: !whole, "next-held-out": more });
     byId("pan").value = this.middle / this.end;
     byId("window").style.left = percent((this.middle - this.span / 2) / this.end);
     byId("window").style.width = percent(this.span / this.end);

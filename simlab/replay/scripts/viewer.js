@@ -1,37 +1,20 @@
 // The 3D view of one episode, with the baseline as a ghost.
 
-const ROLES = ["body", "object", "goal", "reference", "force", "fixture"];
-const VEIL_OPACITY = 0.38;
+const ROLES = ["body", "object", "goal", "reference", "force", "fixture", "contact"];
 
-const isSolid = ({ role }) => ["body", "object", "fixture"].includes(role);
-const isArrow = ({ role, kind }) => role === "force" && kind === "lines";
-const isBubble = ({ role, kind }) => role === "goal" && kind === "spheres";
-const isVeil = (shape) => !isSolid(shape) && !isArrow(shape) && !isBubble(shape);
-
+/** Each role's colour, from "#rrggbb" or "#rrggbbaa" in the styles to numbers from 0 to 1. */
 function readColours() {
   const style = getComputedStyle(document.documentElement);
-  return new Map(
-    [...ROLES, "ghost", "grid", "shadow"].map((name) => [name, style.getPropertyValue(`--${name}`).trim()]),
-  );
-}
-
-/** The canvas's context, cleared and measured in CSS pixels. */
-function freshPen(canvas, width, height) {
-  const density = Math.min(devicePixelRatio, 2);
-  const pixels = [width, height].map((length) => Math.ceil(length * density));
-  if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
-  const pen = canvas.getContext("2d");
-  pen.resetTransform();
-  pen.clearRect(0, 0, ...pixels);
-  pen.scale(density, density);
-  pen.lineCap = pen.lineJoin = "round";
-  return pen;
+  const numbers = (text) => text.match(/\w\w/g).map((pair) => parseInt(pair, 16) / 255);
+  return new Map([...ROLES, "ghost", "grid", "shadow"].map((name) => [name, numbers(style.getPropertyValue(`--${name}`))]));
 }
 
 class Viewer {
-  constructor() {
+  /** `model` is the page's packed geoms, if it has any. */
+  constructor(model) {
     this.canvas = byId("view");
-    this.layer = element("canvas");
+    this.model = model;
+    this.geoms = unpackGeoms(model);
     this.camera = new Camera();
     this.colours = readColours();
     this.time = 0;
@@ -47,22 +30,38 @@ class Viewer {
       this.colours = readColours();
       redraw();
     });
+    this.canvas.addEventListener("webglcontextlost", (event) => event.preventDefault()); // which asks for it back
+    this.canvas.addEventListener("webglcontextrestored", () => {
+      this.renderer = this.newRenderer();
+      redraw();
+    });
+  }
+
+  /** Null without WebGL. The picture is kept, so that it can be printed and saved. */
+  newRenderer() {
+    const gl = this.canvas.getContext("webgl2", { preserveDrawingBuffer: true });
+    return gl && new Renderer(gl, [...primitiveMeshes(), ...modelMeshes(this.model, this.geoms)]);
   }
 
   /** Takes an episode's scene tracks. The camera frames both, so it holds still when the ghost is switched. */
   load({ result, baseline }, withGhost) {
     this.scene = result;
     this.ghost = withGhost && baseline?.names.length ? baseline : null;
-    byId("stage").hidden = shapesAt(result, 0).length === 0;
+    const hasShapes = shapesAt(result, 0, this.geoms).length > 0;
+    if (hasShapes && this.renderer === undefined) this.renderer = this.newRenderer();
+    byId("no-webgl").hidden = this.renderer !== null;
+    byId("stage").hidden = !hasShapes || !this.renderer;
     if (byId("stage").hidden) return;
-    this.framing = framing(baseline ? [result, baseline] : [result]);
-    this.grid = gridUnder(this.framing);
+    this.framing = framing(baseline ? [result, baseline] : [result], this.geoms);
+    this.grid = gridUnder(this.framing, this.model && decode(this.model.ground)[0]);
     this.describe();
   }
 
+  /** The legend names what has its role's colour, and not the model's own. */
   describe() {
     const entry = (colour, name) => element("li", { style: `--colour: var(--${colour})` }, name);
-    const roles = ROLES.filter((role) => this.scene.names.some((name) => name.startsWith(`${role}/`)));
+    const shapes = [0, this.scene.end].flatMap((time) => shapesAt(this.scene, time, this.geoms));
+    const roles = ROLES.filter((role) => shapes.some((shape) => shape.role === role && !shape.colour));
     byId("roles").replaceChildren(
       ...roles.map((role) => entry(role, role)),
       ...(this.ghost ? [entry("ghost", "baseline")] : []),
@@ -75,47 +74,25 @@ class Viewer {
 
   draw(time) {
     this.time = time;
-    const { clientWidth: width, clientHeight: height } = this.canvas;
-    if (!width || !height) return;
-    const view = this.camera.view(this.framing, width, height);
-    const ghosts = this.ghost ? shapesAt(this.ghost, time).map((shape) => ({ ...shape, role: "ghost" })) : [];
-    const shapes = [...shapesAt(this.scene, time), ...ghosts].filter(view.sees);
-    const pen = freshPen(this.canvas, width, height);
+    const { canvas, framing } = this;
+    const { clientWidth: width, clientHeight: height } = canvas;
+    if (!width || !height || !framing) return;
+    const pixels = [width, height].map((length) => Math.ceil(length * Math.min(devicePixelRatio, 2)));
+    if (canvas.width !== pixels[0] || canvas.height !== pixels[1]) [canvas.width, canvas.height] = pixels;
 
-    paintGrid(pen, view, this.grid, this.colours.get("grid"));
-    this.paintSolids(pen, view, shapes);
-    if (shapes.some(isVeil)) this.paintVeils(pen, freshPen(this.layer, width, height), view, shapes);
-    for (const shape of shapes.filter(isBubble)) paintBubble(pen, view, shape, this.colourOf(shape));
-    for (const shape of shapes.filter(isArrow)) paintArrow(pen, view, shape, this.colourOf(shape));
-    paintAxes(pen, view);
+    const own = shapesAt(this.scene, time, this.geoms);
+    const theirs = this.ghost ? shapesAt(this.ghost, time, this.geoms).filter(({ role }) => role !== "fixture") : [];
+    const centre = framing.follows ? plus(framing.centre, footing(own)) : framing.centre;
+    const view = this.camera.view({ ...framing, centre }, width, height);
+    const shapes = [...own, ...theirs.map((shape) => ({ ...shape, role: "ghost", colour: null }))];
+    this.renderer.draw(shapes.flatMap((shape) => legible(shape, view.pixel)), view, this.grid, this.colours);
+    drawAxes(view);
   }
+}
 
-  paintSolids(pen, view, shapes) {
-    const casters = shapes.filter((shape) => shape.role !== "fixture" && (isSolid(shape) || isBubble(shape)));
-    const shadow = this.colours.get("shadow");
-    paintShadows(pen, view, casters, this.grid.height, shadow);
-    for (const shape of backToFront(shapes.filter(isSolid), view.eye)) {
-      paintSolid(pen, view, shape, this.colourOf(shape));
-      if (shape.role === "fixture" && shape.kind === "boxes") paintShadowsOnBox(pen, view, shape, casters, shadow);
-    }
-  }
-
-  /** Translucent shapes share one layer, so that overlaps do not darken. What moves is cut out of it, to stay clear. */
-  paintVeils(pen, layerPen, view, shapes) {
-    const paint = (shape) => paintSolid(layerPen, view, shape, this.colourOf(shape));
-    backToFront(shapes.filter(isVeil), view.eye).forEach(paint);
-    layerPen.globalCompositeOperation = "destination-out";
-    shapes.filter((shape) => isSolid(shape) && shape.role !== "fixture").forEach(paint);
-    layerPen.globalCompositeOperation = "source-over";
-
-    pen.save();
-    pen.resetTransform();
-    pen.globalAlpha = VEIL_OPACITY;
-    pen.drawImage(this.layer, 0, 0);
-    pen.restore();
-  }
-
-  colourOf(shape) {
-    return this.colours.get(shape.role) ?? this.colours.get("ghost");
-  }
+function drawAxes({ right, up }) {
+  [...byId("axes").children].forEach(({ children: [line, label] }, index) => {
+    filled(line, { x2: 20 * right[index], y2: -20 * up[index] }, []);
+    filled(label, { x: 29 * right[index], y: -29 * up[index] }, []);
+  });
 }

@@ -7,7 +7,7 @@ from simlab.files import write_new
 from simlab.hashing import sha256
 from simlab.interruption import holding
 from simlab.npz import write_npz
-from simlab.replay import render_replay, replay_data
+from simlab.replay import Scenery, render_replay, replay_data
 from simlab.tuning.assessment import evidence_of, traces_of, worth_showing
 from simlab.tuning.traces import MAX_BYTES, flatten, within
 from simlab.workflows.sealed.run import SealedRun
@@ -40,9 +40,14 @@ def _content(run: SealedRun, kind: str, number: int | None) -> bytes:
         if not found.residuals.size:
             raise BadInput(f"{problem.spec.task} has no residuals; export its traces")
         return write_npz({"residuals": found.residuals[0]}, compressed=True)
-    traces = within({"result": traces_of(found, worth_showing(found))}, MAX_BYTES)
+    evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": found})
+    traces = within({"result": traces_of(found, worth_showing(evidence))}, MAX_BYTES)
     if kind == "traces":
         return write_npz(flatten(traces), compressed=True)
-    evidence = evidence_of(problem, problem.parameters.values(candidate), {"result": found})
-    evidence = evidence.model_copy(update={"labels": [*evidence.labels, "Training cases: not held out"]})
-    return render_replay(replay_data(evidence, traces, None, sha256(evidence.to_json()))).encode()
+    wording = problem.wording().model_copy(update={"logs": []})  # which are the held-out ones
+    evidence = evidence.model_copy(
+        update={"labels": [*evidence.labels, "Training cases: not held out"], "wording": wording}
+    )
+    return render_replay(
+        replay_data(evidence, traces, None, sha256(evidence.to_json()), Scenery.of(problem, traces))
+    ).encode()
