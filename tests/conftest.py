@@ -119,7 +119,12 @@ def firefox(screen, tmp_path_factory):
     marionette = pytest.importorskip("marionette_driver.marionette")
     folder = tmp_path_factory.mktemp("firefox")
     client = marionette.Marionette(
-        bin=program("firefox-esr", "firefox"), app="fxdesktop", port=0, prefs=FIREFOX, gecko_log=str(folder / "log")
+        app_args=["--width", "1000", "--height", "800"],
+        bin=program("firefox-esr", "firefox"),
+        app="fxdesktop",
+        port=0,
+        prefs=FIREFOX,
+        gecko_log=str(folder / "log"),
     )
     client.start_session()
     yield client

@@ -42,7 +42,8 @@ DAE = f"""<COLLADA xmlns="http://www.collada.org/2005/11/COLLADASchema" version=
 {" ".join(map(str, 500 * CORNERS.ravel()))}</float_array><technique_common><accessor source="#a" count="4" stride="3">
 <param name="X" type="float"/><param name="Y" type="float"/><param name="Z" type="float"/></accessor></technique_common>
 </source><vertices id="v"><input semantic="POSITION" source="#p"/></vertices><triangles count="4" material="s">
-<input semantic="VERTEX" source="#v" offset="0"/><p>{" ".join(map(str, FACES.ravel()))}</p></triangles></mesh></geometry>
+<input semantic="VERTEX" source="#v" offset="0"/><p>{" ".join(map(str, FACES.ravel()))}</p>
+</triangles></mesh></geometry>
 </library_geometries><library_visual_scenes><visual_scene id="w"><node>
 <scale>2 2 2</scale><instance_geometry url="#g">
 <bind_material><technique_common><instance_material symbol="s" target="#m"/></technique_common></bind_material>

@@ -77,11 +77,11 @@ class FirefoxTab(Tab):
     KEYS = {"Enter": "\ue007", "ArrowLeft": "\ue012", "ArrowRight": "\ue014"}
 
     def __init__(self, client):
-        self.client, self.size = client, None
+        self.client, self.size = client, DESKTOP
 
     def open(self, file, size=DESKTOP, webgl=False):
         self.client.navigate("about:blank")
-        if size != self.size:
+        if size != self.size:  # which takes seconds, with no window manager
             self.client.set_window_rect(width=size[0], height=size[1])
         self.size = size
         self.client.set_pref("webgl.disabled", not webgl)

@@ -189,28 +189,6 @@ def test_an_ending_has_its_cause_its_cell_and_its_place(tab, pages):
     assert red() > 10
 
 
-def test_on_a_phone_a_row_leads_to_the_view_and_a_plot_scrolls(tab, pages):
-    tab.open(pages.flailing()[0], PHONE, webgl=True)
-    tab.run("document.querySelector('#episodes tbody tr:nth-child(2)').scrollIntoView()")
-    row = tab.box("#episodes tbody tr:nth-child(2) td")
-    tab.swipe([(row["x"] + 10, row["y"] + 10)])
-    if isinstance(tab, FirefoxTab):  # whose desktop build makes no click of a driven touch
-        tab.click("#episodes tbody tr:nth-child(2) td")
-    tab.run("new Promise((done) => setTimeout(done, 100))")
-    assert tab.focus() == "view"
-    assert tab.box("#view")["top"] >= 0 and tab.box("#transport")["bottom"] <= tab.run("innerHeight")
-
-    tab.run("document.querySelector('#plots .area').scrollIntoView({ block: 'center' })")
-    area, scrolled = tab.box("#plots .area"), tab.run("scrollY")
-    x, y = area["x"] + area["width"] / 2, area["y"] + 60
-    tab.swipe([(x + step / 4, y - 8 * step) for step in range(8)])
-    assert tab.time() == 0
-    assert tab.run("scrollY") > scrolled or isinstance(tab, FirefoxTab)
-    y = tab.box("#plots .area")["y"] + 40
-    tab.swipe([(x + 10 * step, y) for step in range(5)])
-    assert tab.time() > 0.4
-
-
 def test_the_focus_follows(tab, pages):
     tab.open(pages.flailing()[0])
     tab.press("#episodes tbody tr:nth-child(2) button", "Enter")
@@ -277,3 +255,25 @@ def test_the_view_has_a_models_own_colour_with_true_depth_and_shadows(tab, pages
         seen[height] = np.sum((opacity == 255) & (blue - red > 80)), np.sum(slab & (red < np.median(red[slab]) - 25))
     assert 0.1 * seen[0.32][0] < seen[-0.1][0] < 0.6 * seen[0.32][0]
     assert seen[0.32][1] > 0.02 * seen[0.32][0]
+
+
+def test_on_a_phone_a_row_leads_to_the_view_and_a_plot_scrolls(tab, pages):
+    tab.open(pages.flailing()[0], PHONE, webgl=True)
+    tab.run("document.querySelector('#episodes tbody tr:nth-child(2)').scrollIntoView()")
+    row = tab.box("#episodes tbody tr:nth-child(2) td")
+    tab.swipe([(row["x"] + 10, row["y"] + 10)])
+    if isinstance(tab, FirefoxTab):  # whose desktop build makes no click of a driven touch
+        tab.click("#episodes tbody tr:nth-child(2) td")
+    tab.run("new Promise((done) => setTimeout(done, 100))")
+    assert tab.focus() == "view"
+    assert tab.box("#view")["top"] >= 0 and tab.box("#transport")["bottom"] <= tab.run("innerHeight")
+
+    tab.run("document.querySelector('#plots .area').scrollIntoView({ block: 'center' })")
+    area, scrolled = tab.box("#plots .area"), tab.run("scrollY")
+    x, y = area["x"] + area["width"] / 2, area["y"] + 60
+    tab.swipe([(x + step / 4, y - 8 * step) for step in range(8)])
+    assert tab.time() == 0
+    assert tab.run("scrollY") > scrolled or isinstance(tab, FirefoxTab)
+    y = tab.box("#plots .area")["y"] + 40
+    tab.swipe([(x + 10 * step, y) for step in range(5)])
+    assert tab.time() > 0.4

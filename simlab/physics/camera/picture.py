@@ -46,7 +46,7 @@ class Painter:
         self._geoms, self._size, self._threads = geoms, (height, width), threads
         self._meshes = mesh_table(geoms, max(width * height // 2, FEWEST_FACES))
         self._samples = 2 if SMOOTH_PIXELS[0] < width * height <= SMOOTH_PIXELS[1] else 1
-        self._shadow_cells = int(np.clip(0.75 * max(width, height), 32, 384))
+        self._shadow_cells = int(np.clip(0.6 * max(width, height), 32, 384))
         self._buffers, self._job = lru_cache(1)(self._new_buffers), WorldJob(SHOOT)
 
     @np.errstate(all="ignore")

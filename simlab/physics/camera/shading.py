@@ -63,8 +63,10 @@ class Stage:
 def surface(colour: wp.vec3, normal: wp.vec3, direction: wp.vec3, light: wp.vec3) -> wp.vec3:
     facing, lit = -wp.dot(normal, direction), 0.5 + 0.5 * wp.dot(normal, light)
     brightness = 0.44 + 0.54 * lit * lit + 0.12 * facing + 0.08 * normal[2]
-    gloss = wp.pow(wp.max(wp.dot(normal, wp.normalize(light - direction)), 0.0), 28.0)
-    return wp.lerp(colour * brightness, WHITE, 0.36 * gloss + 0.16 * wp.pow(wp.max(1.0 - facing, 0.0), 3.0))
+    gloss, rim = wp.max(wp.dot(normal, wp.normalize(light - direction)), 0.1), wp.max(1.0 - facing, 0.0)
+    for _ in range(5):  # to the power of 32, in a fraction of `pow`'s time
+        gloss *= gloss
+    return wp.lerp(colour * brightness, WHITE, 0.36 * gloss + 0.16 * rim * rim * rim)
 
 
 @wp.func
