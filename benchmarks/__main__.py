@@ -14,6 +14,7 @@ BENCHMARKS = (
     "commands",
     "robots",
     "newton_engine",
+    "pictures",
     "logs",
     "identify",
     "mcp_server",

@@ -16,7 +16,7 @@ from mujoco.batch import Batch
 from benchmarks.builds import built_for_avx2
 from benchmarks.dragged_cable import DRAGGED_CABLE, cable_on_a_table
 from benchmarks.engine import PEER_WORLDS
-from benchmarks.measure import Row, batch_megabytes, command_seconds, in_turns, ratio, seconds, under, with_avx2
+from benchmarks.measure import Row, batch_megabytes, command_seconds, in_turns, ratio, under, with_avx2
 from simlab.arrays import Floats
 from simlab.envs.task_batch import TaskBatch
 from simlab.physics.hand.model import hand_model
@@ -117,13 +117,6 @@ def step_loop(name: str) -> Measure:
     return partial(per_step, episode, 1)
 
 
-def picture(task: str) -> float:
-    env = gym.make(task, render_mode="rgb_array")
-    env.reset(seed=0)
-    env.render()
-    return in_turns(lambda: seconds(env.render))[0] * 1e3
-
-
 def run() -> Iterator[Row]:
     for task, (size, target) in BATCHES.items():
         one, two = (gym.make_vec(task, size, threads=threads, **GAINS[task]) for threads in (1, 2))
@@ -140,6 +133,5 @@ def run() -> Iterator[Row]:
     yield with_avx2(alone, f"{peer / avx2:.3g}×")
     for task in (PANDA, ALLEGRO):
         yield under(f"{task}, memory for 256 environments", batch_megabytes(task, 256), 500, "MB")
-        yield under(f"{task}, an `rgb_array` picture", picture(task), unit="ms")
     for task, limit in {PANDA: 2, ALLEGRO: 2, HAND: 4, "PandaCalibration-v0": 3}.items():
         yield under(f"`simlab train {task}`", command_seconds("train", task, repeats=3), limit)

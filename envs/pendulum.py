@@ -41,6 +41,7 @@ class Pendulum(Task[PendulumConfig]):
     signals = ("angle",)
     memory = Layout(goal=1)
     plots = (Plot(signal="error", title="Error", unit="rad"),)
+    units = {"error": "rad"}
 
     def make_engine(self, size: int, threads: int) -> simlab.Engine:
         model = mujoco.MjModel.from_xml_string(MODEL)
@@ -68,11 +69,9 @@ class Pendulum(Task[PendulumConfig]):
         return {"error": np.abs(worlds.read("angle") - worlds["goal"])}
 
     def scene(self, worlds: Worlds) -> scene.Scene:
-        tip, goal = (LENGTH * np.dstack([np.sin(a), 0 * a, -np.cos(a)]) for a in (worlds.read("angle"), worlds["goal"]))
-        return {
-            ("body", "capsules"): scene.capsules(0 * tip, tip, 0.015),
-            ("goal", "spheres"): scene.spheres(goal, 0.03),
-        }
+        """The pendulum itself is drawn from its model."""
+        goal = LENGTH * np.dstack([np.sin(worlds["goal"]), 0 * worlds["goal"], -np.cos(worlds["goal"])])
+        return {("goal", "spheres"): scene.spheres(goal, 0.03)}
 
 
 class Hold(Controller):

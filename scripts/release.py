@@ -37,7 +37,8 @@ def picture(result: Result, share: float) -> Image.Image:
     frame = round(share * (len(trace["time"]) - 1))
     shapes = {name: frames for name, frames in trace.items() if name.startswith("scene/")}
     scene = {tuple(name.split("/")[1:]): np.float64(frames[frame]) for name, frames in shapes.items()}
-    return Image.fromarray(render(scene, framing(scene)))
+    geoms = result.skill.problem.figure and result.skill.problem.figure.geoms
+    return Image.fromarray(render(scene, framing(scene, geoms), geoms))
 
 
 def synthetic_report(folder: Path) -> Path:
@@ -68,6 +69,6 @@ for task in PICTURED | RELEASED:
     if (name := RELEASED.get(task)) and not (ROOT / "packs" / f"{name}.zip").exists():
         (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
         (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
-screenshot(ROOT / "replay" / "cable.html", ROOT / "replay" / "cable.png")
 with tempfile.TemporaryDirectory() as folder:
+    screenshot(simlab.train(output=Path(folder, "cable")).folder / "replay.html", ROOT / "replay" / "cable.png")
     screenshot(synthetic_report(Path(folder)), ROOT / "replay" / "report.png")

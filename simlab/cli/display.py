@@ -52,7 +52,7 @@ def summary_cells(one: dict[str, Any]) -> dict[str, object]:
     return {
         "successes (95% interval)": _successes(one),
         "mean return": _figure(one.get("mean_return"), one.get("return_interval"), ".4g"),
-        "mean time, s": written(one["mean_time"]) + _range(one["time_interval"], ".3g"),
+        "mean time, s": written(one["mean_time"]) + _range(_time_interval(one), ".3g"),
         "mean cost": None if one["successes"] is None else one["mean_cost"],
     }
 
@@ -81,6 +81,12 @@ def _successes(summary: dict[str, Any]) -> str | None:
     if summary["successes"] is None:
         return None
     return f"{summary['successes']}/{summary['episodes']}" + _range(summary["success_interval"], ".1%")
+
+
+def _time_interval(summary: dict[str, Any]) -> Sequence[float] | None:
+    """As in a replay: one that would reach below zero is taken of the mean's logarithm instead."""
+    mean, interval = summary["mean_time"], summary["time_interval"]
+    return [mean * math.exp(end / mean - 1) for end in interval] if interval and interval[0] <= 0 < mean else interval
 
 
 def _figure(value: float | None, interval: Sequence[float] | None, style: str) -> str | None:

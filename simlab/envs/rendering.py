@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Rows
 from simlab.errors import BadInput, unknown
+from simlab.physics.drawing.geoms import ROLES
 from simlab.physics.scene import Scene
 from simlab.validation import whole_number
 
@@ -155,7 +156,12 @@ def _checked_size(width: object, height: object, default: tuple[int, int]) -> tu
 
 def _following(cameras: "list[Camera]", scene: Scene, figure: "Figure | None") -> Floats | float:
     """How far each camera moves over the ground: (worlds, 3)."""
-    if not (figure and figure.roams and ("body", "poses") in scene and np.any(own := figure.geoms.role == 0)):
+    if not (
+        figure
+        and figure.roams
+        and ("body", "poses") in scene
+        and np.any(own := figure.geoms.role == ROLES.index("body"))
+    ):
         return 0.0
     eyes, targets = np.array([(one.eye, one.target) for one in cameras]).swapaxes(0, 1)
     away = np.nan_to_num(scene["body", "poses"][:, figure.geoms.body[own], :3].mean(axis=1) - targets) * [1, 1, 0]

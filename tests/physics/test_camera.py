@@ -5,15 +5,19 @@ import re
 import mujoco
 import numpy as np
 import pytest
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simlab.errors import BadInput
 from simlab.physics.camera import Camera, framing, render
 from simlab.physics.camera.casting import MISS, Caster
-from simlab.physics.camera.props import COLOURS
+from simlab.physics.camera.picture import Painter
+from simlab.physics.camera.props import COLOURS, as_batch
 from simlab.physics.camera.solids import Solids
+from simlab.physics.drawing.assembly import Visual, assemble
 from simlab.physics.robots.loading import BUILT_IN, built_in_robot, load_robot
 from simlab.physics.robots.shapes import Shapes
+from simlab.physics.scene import NUMBERS
 
 FRONT = Camera(eye=(0, -5, 0), target=(0, 0, 0), fov_y=90, width=120, height=100, ground=-100)
 """x is to the right and z up, at ten pixels a metre where y = 0."""
@@ -158,3 +162,18 @@ def test_a_bad_camera(change, cause):
 def test_a_batch_is_not_one_worlds_scene():
     with pytest.raises(BadInput, match=r"one world's scene.*\(2, 1, 4\)"):
         render({("body", "spheres"): np.ones((2, 1, 4))}, FRONT)
+
+
+@given(st.integers(0, 2**32))
+def test_shapes_of_any_size_and_place_leave_a_whole_picture(seed):
+    rng = np.random.default_rng(seed)
+
+    def wild(*shape):
+        return rng.normal(size=shape) * rng.choice([0, 1e-30, 1e-6, 1, 1, 1, 1e5, 1e20], (shape[0], 1))
+
+    mesh = rng.normal(size=(9, 3)), np.arange(9).reshape(3, 3)
+    visuals = [Visual(at, "body", [0, 1, 2, 3, mesh][at % 5], wild(1, 7)[0], wild(1, 3)[0], None) for at in range(20)]
+    shapes = {(role, kind): wild(20, count) for role in ("body", "goal", "force") for kind, count in NUMBERS.items()}
+    camera = FRONT.model_copy(update={"width": 24, "height": 20})
+    pictures = Painter(assemble(visuals), 24, 20).paint(as_batch(shapes), [camera])
+    assert np.all((pictures.depth > 0) & (pictures.depth <= 4 * camera.distance))

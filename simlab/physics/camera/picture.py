@@ -22,8 +22,8 @@ SHAFT, HEAD, HEAD_LENGTH = 0.004, 0.012, 0.034
 """An arrow's radii, and the length of its head, as shares of the picture's height."""
 SMOOTH_PIXELS = 100**2, 1024**2
 """A picture of more pixels than the first, up to the second, takes four samples in each."""
-FEWEST_FACES = 4000
-"""A picture's meshes have a face for every other pixel, but no fewer than this."""
+FEWEST_FACES = 2000
+"""A picture's meshes have a face for every third pixel, but no fewer than this."""
 SHOOT = WorldKernel("simlab.physics.camera.shading:shoot", "the camera")
 
 
@@ -44,7 +44,7 @@ class Painter:
 
     def __init__(self, geoms: Geoms | None, width: int, height: int, threads: int = 1) -> None:
         self._geoms, self._size, self._threads = geoms, (height, width), threads
-        self._meshes = mesh_table(geoms, max(width * height // 2, FEWEST_FACES))
+        self._meshes = mesh_table(geoms, max(width * height // 3, FEWEST_FACES))
         self._samples = 2 if SMOOTH_PIXELS[0] < width * height <= SMOOTH_PIXELS[1] else 1
         self._shadow_cells = int(np.clip(0.6 * max(width, height), 32, 384))
         self._buffers, self._job = lru_cache(1)(self._new_buffers), WorldJob(SHOOT)

@@ -44,7 +44,7 @@ class Figure:
 
         `own` has the placing inputs and fields that each world has its own values of. A failed world's poses are NaN.
         """
-        model, data = copy(self.model) if own.keys() & PLACING_FIELDS else self.model, self._data
+        model, data = self._scratch_model if own.keys() & PLACING_FIELDS else self.model, self._data
         inputs = [(data.qpos, qpos)]
         inputs += [(getattr(data if name in PLACING_INPUTS else model, name), own[name]) for name in own]
         poses, places, turns = np.full((len(qpos), model.nbody, 7), np.nan), data.xpos, data.xquat
@@ -69,6 +69,10 @@ class Figure:
         """Some worlds of an engine that `make_engine` made of the model."""
         qpos = engine.get_state(worlds)[:, 1 : 1 + self.model.nq]
         return {("body", "poses"): self.poses(qpos, engine.own_fields(worlds, PLACING_INPUTS + PLACING_FIELDS))}
+
+    @cached_property
+    def _scratch_model(self) -> mujoco.MjModel:
+        return copy(self.model)
 
     @cached_property
     def _data(self) -> mujoco.MjData:

@@ -30,7 +30,13 @@ class Chart {
     this.area = element("div", { class: "area" }, this.axes(xUnit, limit), this.lines(), marks);
     const remark = [unit, this.y.logarithmic ? "log scale" : ""].filter(Boolean).join(", ");
     const caption = element("figcaption", {}, title, element("small", {}, remark));
-    this.node = element("figure", { class: crowded ? "chart crowded" : "chart" }, caption, this.area, this.legend(limit));
+    this.node = element(
+      "figure",
+      { class: crowded ? "chart crowded" : "chart" },
+      caption,
+      this.area,
+      this.legend(limit),
+    );
     this.listen(onPick);
   }
 
@@ -50,7 +56,10 @@ class Chart {
     const point = (x, y) => `${(1000 * this.x.place(x)).toFixed(1)} ${(1000 - 1000 * this.y.place(y)).toFixed(1)}`;
     this.paths = this.series.map((one) => {
       const points = one.x.map((x, at) => point(x, one.y[at]));
-      const path = svgElement("path", { d: one.dotted ? `M${points.join("h0M")}h0` : `M${points.join("L")}`, ...lookOf(one) });
+      const path = svgElement("path", {
+        d: one.dotted ? `M${points.join("h0M")}h0` : `M${points.join("L")}`,
+        ...lookOf(one),
+      });
       path.classList.toggle("dotted", Boolean(one.dotted));
       return path;
     });

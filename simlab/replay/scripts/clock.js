@@ -15,7 +15,7 @@ class Clock {
     byId("player").addEventListener("keydown", (event) => this.press(event));
   }
 
-  /** Runs through some tracks, and to `end` if that is later. The first one's frames are those that keys step through. */
+  /** Runs through some tracks, and to `end` if that is later. Keys step through the first one's frames. */
   load(tracks, end = 0) {
     const [own, ...others] = tracks.filter(Boolean);
     const later = others.flatMap((track) => track.time.filter((time) => time > own.end));

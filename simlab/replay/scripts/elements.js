@@ -22,12 +22,20 @@ function tableRow(tag, columns, contentOf) {
 }
 
 function tableBody(columns, rows) {
-  return element("tbody", {}, rows.map((row) => tableRow("td", columns, (column) => column.cell(row))));
+  return element(
+    "tbody",
+    {},
+    rows.map((row) => tableRow("td", columns, (column) => column.cell(row))),
+  );
 }
 
 /** Each column is {title, cell: row => content, numeric}. */
 function table(columns, rows) {
-  const head = element("thead", {}, tableRow("th", columns, (column) => column.title));
+  const head = element(
+    "thead",
+    {},
+    tableRow("th", columns, (column) => column.title),
+  );
   return element("table", {}, head, tableBody(columns, rows));
 }
 

@@ -11,7 +11,10 @@ const ENDINGS = new Map([
   ["self_contact", (when) => `The cable touched itself at ${when}.`],
   ["workspace", (when) => `The tip left the workspace at ${when}.`],
   ["tension", (when) => `The cable was pulled beyond its limit of tension at ${when}.`],
-  ["numerical", (when) => `The simulation broke down after ${when}: it moved too fast for a physics step. ${SHORTER_STEP}`],
+  [
+    "numerical",
+    (when) => `The simulation broke down after ${when}: it moved too fast for a physics step. ${SHORTER_STEP}`,
+  ],
   ["pile_up", (when) => `After ${when}, there were more contacts than the engine has room for. Try the mujoco engine.`],
   ["unsettled", (when) => `After ${when}, the engine's solver did not settle. ${SHORTER_STEP}`],
 ]);
@@ -25,11 +28,12 @@ function exceededGates(row, { gates, episodes }) {
 /** Empty where nothing went wrong. */
 function endingOf(row, data) {
   const excesses = exceededGates(row, data).map(
-    ({ metric, value, limit, unit }) => `Its ${metric} is ${formatAmount(value, unit)}, over the limit of ${formatAmount(limit, unit)}.`,
+    ({ metric, value, limit, unit }) =>
+      `Its ${metric} is ${formatAmount(value, unit)}, over the limit of ${formatAmount(limit, unit)}.`,
   );
   if (row.success || (row.success === null && ["timeout", "success"].includes(row.reason))) return excesses.join(" ");
   if (row.reason === "missed" && !excesses.length) {
-    return "It missed: no metric is over its gate, but the error did not stay within its limit through the final dwell.";
+    return "It missed: no metric is over its gate, but the error left its limit during the final dwell.";
   }
   const own = (when) => `The task ended it as “${row.reason}” at ${when}.`;
   return [(ENDINGS.get(row.reason) ?? own)(formatSeconds(row.time)), ...excesses].join(" ");

@@ -36,20 +36,25 @@ class EpisodeTable {
   /** The first press on a title puts the worst at the top, and the next turns the order round. */
   sortable(column, index) {
     const button = element("button", {}, column.title, column.unit ? element("small", {}, column.unit) : null);
-    button.addEventListener("click", () => this.sortBy(index, index === this.sorting[0] ? -this.sorting[1] : column.first));
+    button.addEventListener("click", () =>
+      this.sortBy(index, index === this.sorting[0] ? -this.sorting[1] : column.first),
+    );
     return { ...column, title: button };
   }
 
   /** `direction` is 1 for rising and -1 for falling. What has no value comes last. */
   sortBy(index, direction, page = 0) {
     const { key } = this.columns[index];
-    const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : direction * ((a > b) - (a < b)));
+    const compare = (a, b) =>
+      a === null || b === null ? (a === null) - (b === null) : direction * ((a > b) - (a < b));
     const keyed = this.rows.map((row) => [key(row), row]);
     this.rows = keyed.sort(([a, one], [b, other]) => compare(a, b) || one.rank - other.rank).map(([, row]) => row);
     this.sorting = [index, direction];
     remember("sorting", this.sorting);
     const order = direction > 0 ? "ascending" : "descending";
-    [...this.table.tHead.rows[0].cells].forEach((cell, at) => cell.setAttribute("aria-sort", at === index ? order : "none"));
+    [...this.table.tHead.rows[0].cells].forEach((cell, at) =>
+      cell.setAttribute("aria-sort", at === index ? order : "none"),
+    );
     this.turnTo(page);
   }
 
@@ -59,7 +64,9 @@ class EpisodeTable {
   }
 
   worstListed() {
-    return this.matching().filter((row) => this.playable.has(row.seed)).sort((a, b) => a.rank - b.rank)[0];
+    return this.matching()
+      .filter((row) => this.playable.has(row.seed))
+      .sort((a, b) => a.rank - b.rank)[0];
   }
 
   turnTo(page) {
@@ -104,7 +111,9 @@ function episodeColumns(data, playable) {
   const outcome = (one) => (one ? badge(one.success, one.reason) : "–");
   const result = (row) => [outcome(row), element("span", { class: "note" }, endingOf(row, data))];
   const figure = (title, unit, key, first = -1) =>
-    rows.some((row) => key(row) !== null) ? [{ title, unit, key, first, numeric: true, cell: (row) => formatNumber(key(row), 4) }] : [];
+    rows.some((row) => key(row) !== null)
+      ? [{ title, unit, key, first, numeric: true, cell: (row) => formatNumber(key(row), 4) }]
+      : [];
   const metric = (title, index) => {
     const cell = (row) => {
       const gate = exceededGates(row, data).find((one) => one.metric === title);
@@ -113,7 +122,10 @@ function episodeColumns(data, playable) {
     };
     return { title, unit: unitOf(title, data), key: (row) => row.metrics[index], first: -1, numeric: true, cell };
   };
-  const baselineCell = ({ baseline }) => [outcome(baseline), baseline && !logs.length ? element("small", {}, formatSeconds(baseline.time)) : null];
+  const baselineCell = ({ baseline }) => [
+    outcome(baseline),
+    baseline && !logs.length ? element("small", {}, formatSeconds(baseline.time)) : null,
+  ];
   const baseline = { title: "Baseline", key: (row) => row.baseline?.reason ?? null, first: -1, cell: baselineCell };
   return [
     { title: logs.length ? "Log" : "Seed", key: (row) => BigInt(row.seed), first: 1, cell: seedCell },
@@ -140,6 +152,8 @@ function whatWasKept({ count, rows }, seeds) {
     sentences.push(`The table lists ${listed} of ${all} episodes: recorded ones first, then the worst.`);
   if (seeds.length === 0) sentences.push("This page holds no episode to play.");
   else if (seeds.length < count)
-    sentences.push(`This page can play ${seeds.length} of ${all} episodes, marked ▸. To see another, run its seed alone.`);
+    sentences.push(
+      `This page can play ${seeds.length} of ${all} episodes, marked ▸. To see another, run its seed alone.`,
+    );
   return sentences.join(" ");
 }

@@ -11,7 +11,7 @@ const SUCCESSES = {
   of: ({ summary }) => estimate(summary.successes / summary.episodes, summary.success_interval, 100),
 };
 const RETURN = { title: "Return", of: ({ summary }) => estimate(summary.mean_return, summary.return_interval) };
-const TIME = { title: "Time", unit: "s", of: ({ summary }) => estimate(summary.mean_time, summary.time_interval) };
+const TIME = { title: "Time", unit: "s", of: ({ summary }) => estimate(summary.mean_time, timeInterval(summary)) };
 const RANDOM = { title: "Return of random actions", of: (row) => RETURN.of({ summary: row.random_actions }) };
 const MEASURES = data.judged_by === "success" ? [SUCCESSES, RETURN, TIME] : [RETURN, TIME, RANDOM];
 

@@ -20,3 +20,8 @@ function formatHundredths(share, digits = 2) {
 }
 
 const formatPercent = (share, digits) => `${formatHundredths(share, digits)}%`;
+
+/** No time is below zero. An interval that would reach there is taken of the mean's logarithm instead. */
+function timeInterval({ mean_time: mean, time_interval: interval }) {
+  return interval && interval[0] <= 0 && mean > 0 ? interval.map((end) => mean * Math.exp(end / mean - 1)) : interval;
+}

@@ -13,7 +13,8 @@ function farthest(shapes, centre) {
 
 /** The sphere around the box around some shapes. */
 function boundsOf(shapes) {
-  const along = (axis) => shapes.flatMap((one) => [-1, 1].map((side) => dot(one.centre, axis) + side * reachAlong(one, axis)));
+  const along = (axis) =>
+    shapes.flatMap((one) => [-1, 1].map((side) => dot(one.centre, axis) + side * reachAlong(one, axis)));
   const ends = AXES.map((axis) => extent(along(axis)));
   const centre = ends.map(([low, high]) => (low + high) / 2);
   return { centre, radius: farthest(shapes, centre) || 1, lowest: ends[2][0] };
@@ -38,11 +39,15 @@ function framing(tracks, geoms) {
   const travel = samples[0].map((shapes) => norm(minus(footing(shapes), footing(opening))));
   const follows = travel.filter((distance) => distance > 2 * size).length > FRAMING_SAMPLES / 4;
   const followed = (shapes, by = footing(shapes)) => shapes.map((one) => ({ ...one, centre: minus(one.centre, by) }));
-  const frames = follows ? samples[0].map((shapes) => followed(shapes.filter(({ role }) => role === "body"))) : samples.flat();
+  const frames = follows
+    ? samples[0].map((shapes) => followed(shapes.filter(({ role }) => role === "body")))
+    : samples.flat();
 
   const [start] = frames;
   const home = boundsOf(start);
-  const moving = frames.flat().filter((one) => moves(one) && farthest([one], home.centre) < Math.max(20 * home.radius, 5));
+  const moving = frames
+    .flat()
+    .filter((one) => moves(one) && farthest([one], home.centre) < Math.max(20 * home.radius, 5));
   const subject = moving.length ? moving : start;
   const action = boundsOf(subject);
   const isClose = (one) => reachOf(one) < action.radius / 2 && farthest([one], action.centre) < 1.5 * action.radius;

@@ -28,7 +28,10 @@ function face(normal) {
 }
 
 function primitiveMeshes() {
-  const base = [[0, -1, 0, -1], [1, -1, 0, -1]];
+  const base = [
+    [0, -1, 0, -1],
+    [1, -1, 0, -1],
+  ];
   return [
     ["ball", ballMesh()],
     ["cylinder", lathe([...base, [1, -1, 1, 0], [1, 1, 1, 0], [1, 1, 0, 1], [0, 1, 0, 1]])],
@@ -43,11 +46,14 @@ function smoothMesh(vertices, faces, size) {
   const areas = faces.map(([a, b, c]) => cross(minus(vertices[b], vertices[a]), minus(vertices[c], vertices[a])));
   const normals = areas.map((area) => unit(area.map((part, axis) => part / size[axis])));
   const around = vertices.map(() => []);
-  faces.forEach((corners, at) => corners.forEach((vertex) => around[vertex].length < MOST_NEIGHBOURS && around[vertex].push(at)));
+  faces.forEach((corners, at) =>
+    corners.forEach((vertex) => around[vertex].length < MOST_NEIGHBOURS && around[vertex].push(at)),
+  );
   const numbers = new Float32Array(18 * faces.length);
   faces.forEach((corners, at) =>
     corners.forEach((vertex, corner) => {
-      const add = (sum, other) => (other !== at && dot(normals[at], normals[other]) > CREASE ? plus(sum, areas[other]) : sum);
+      const add = (sum, other) =>
+        other !== at && dot(normals[at], normals[other]) > CREASE ? plus(sum, areas[other]) : sum;
       numbers.set([...vertices[vertex], ...unit(around[vertex].reduce(add, areas[at]))], 18 * at + 6 * corner);
     }),
   );

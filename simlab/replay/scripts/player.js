@@ -14,7 +14,8 @@ class Player {
     const lengths = Array.from(this.rows.values(), (row) => wording.logs[row.seed]?.seconds ?? row.time);
     this.clock.suitSpeedTo(lengths.sort((a, b) => a - b)[lengths.length >> 1]);
 
-    const option = ({ seed, reason }) => element("option", { value: seed }, `${caseName(seed, wording.logs)} · ${reason}`);
+    const option = ({ seed, reason }) =>
+      element("option", { value: seed }, `${caseName(seed, wording.logs)} · ${reason}`);
     byId("episode").append(...[...this.rows.values()].map(option));
     byId("compare").title = wording.baseline && `The baseline is ${wording.baseline}.`;
     ["episode", "ghost", "speed"].forEach(recall);
@@ -28,7 +29,8 @@ class Player {
     this.row = this.rows.get(seed);
     this.log = this.data.wording.logs[seed];
     this.signals = unpackTracks(signals, this.log);
-    this.scenes = unpackTracks(this.log ? { result: scenes.result } : scenes, this.log); // a log's motion is the same for all
+    // A log's motion is the baseline's too, so it has no ghost.
+    this.scenes = unpackTracks(this.log ? { result: scenes.result } : scenes, this.log);
     byId("episode").value = seed;
     remember("episode", byId("episode").selectedIndex);
     byId("compare").hidden = !this.signals.baseline;

@@ -12,7 +12,10 @@ class Program {
   constructor(gl, [vertex, fragment]) {
     this.gl = gl;
     this.program = gl.createProgram();
-    for (const [kind, source] of [[gl.VERTEX_SHADER, vertex], [gl.FRAGMENT_SHADER, fragment]]) {
+    for (const [kind, source] of [
+      [gl.VERTEX_SHADER, vertex],
+      [gl.FRAGMENT_SHADER, fragment],
+    ]) {
       const shader = gl.createShader(kind);
       gl.shaderSource(shader, SHADER_HEAD + source);
       gl.compileShader(shader);
@@ -42,7 +45,9 @@ class Renderer {
   /** `meshes` is a list of [name, triangles]. */
   constructor(gl, meshes) {
     this.gl = gl;
-    this.programs = Object.fromEntries(Object.entries(SHADERS).map(([name, sources]) => [name, new Program(gl, sources)]));
+    this.programs = Object.fromEntries(
+      Object.entries(SHADERS).map(([name, sources]) => [name, new Program(gl, sources)]),
+    );
     this.meshes = new Map(meshes.map(([name, numbers]) => [name, this.upload(numbers)]));
     this.shadowMap = this.newShadowMap();
     gl.depthFunc(gl.LEQUAL);
@@ -92,13 +97,21 @@ class Renderer {
 
     this.begin(this.shadowMap, SHADOW_CELLS, SHADOW_CELLS);
     programs.shadow.use({ sun });
-    drawAll(programs.shadow, solids.filter((shape) => shape.role !== "force"));
+    drawAll(
+      programs.shadow,
+      solids.filter((shape) => shape.role !== "force"),
+    );
 
     this.begin(null, gl.drawingBufferWidth, gl.drawingBufferHeight);
     gl.depthMask(false); // the ground hides nothing
-    programs.ground.use({ ...lighting, grid: [...view.centre.slice(0, 2).map((x) => -x % grid.cell), grid.cell, grid.radius] });
+    programs.ground.use({
+      ...lighting,
+      grid: [...view.centre.slice(0, 2).map((x) => -x % grid.cell), grid.cell, grid.radius],
+    });
     const axes = [times(AXES[0], grid.radius), times(AXES[1], grid.radius), [0, 0, 0]];
-    drawAll(programs.ground, [{ role: "grid", mesh: "top", centre: [view.centre[0], view.centre[1], grid.height], axes }]);
+    drawAll(programs.ground, [
+      { role: "grid", mesh: "top", centre: [view.centre[0], view.centre[1], grid.height], axes },
+    ]);
     gl.depthMask(true);
     programs.surface.use({ ...lighting, glass: 0, setback: 0 });
     drawAll(programs.surface, solids);
@@ -109,7 +122,10 @@ class Renderer {
       // Depths come first, so that only the nearest surface is tinted, and overlaps do not darken.
       for (const tints of [false, true]) {
         gl.colorMask(tints, tints, tints, tints);
-        drawAll(programs.surface, shapes.filter((shape) => shape.role === role));
+        drawAll(
+          programs.surface,
+          shapes.filter((shape) => shape.role === role),
+        );
       }
     }
   }

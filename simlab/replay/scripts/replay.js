@@ -9,7 +9,8 @@ const missedChecks = checks.filter((check) => !check.passed).length;
 const passed = data.passed && !missedChecks;
 byId("verdict").classList.add(passed ? "good" : "bad");
 byId("verdict").firstElementChild.textContent = passed ? "Passed" : "Not passed";
-for (const fact of ["controller", "engine"]) data[fact] ? byId(fact).append(data[fact]) : byId(fact).parentNode.remove();
+for (const fact of ["controller", "engine"])
+  data[fact] ? byId(fact).append(data[fact]) : byId(fact).parentNode.remove();
 for (const label of data.labels) byId("notes").lastElementChild.append(element("li", {}, label));
 const parts = { notes: data.labels, player: data.recordings, gates: data.gates, checks, parameters: data.parameters };
 for (const [id, part] of Object.entries(parts)) if (!part.length) byId(id).closest("section").remove();

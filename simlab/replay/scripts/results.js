@@ -10,11 +10,6 @@ const asPercent = (share) => formatPercent(share, 3);
 
 const intervalNote = (interval, format) => element("span", { class: "note" }, interval?.map(format).join(" to ") ?? "");
 
-/** No time is below zero. An interval that would reach there is taken of the mean's logarithm instead. */
-function timeInterval({ mean_time: mean, time_interval: interval }) {
-  return interval && interval[0] <= 0 && mean > 0 ? interval.map((end) => mean * Math.exp(end / mean - 1)) : interval;
-}
-
 /** A column of a figure and its interval, or none if the rows do not have that figure. */
 function figureColumn(rows, title, figure, intervalOf, format) {
   if (rows.some((row) => (row[figure] ?? null) === null)) return [];
@@ -40,7 +35,8 @@ function showSummary(data) {
   const { summary, comparisons, wording } = data;
   const [result, baseline] = ["result", "baseline"].map((name) => summary.find((row) => row.name === name));
   const score = (row) => (row.successes === null ? formatNumber(row.mean_return) : successesOf(row));
-  if (result) byId("headline").append(result.successes === null ? `Mean return ${score(result)}` : `${score(result)} succeeded`);
+  if (result)
+    byId("headline").append(result.successes === null ? `Mean return ${score(result)}` : `${score(result)} succeeded`);
   if (baseline) byId("headline").append(` · baseline ${score(baseline)}`);
   byId("summary").append(summaryTable(summary, data));
   showComparisons(data);
@@ -54,7 +50,8 @@ function showSummary(data) {
 
 /** Where the cases are logs, the time is only that of a check, and is left out. */
 function summaryTable(rows, data) {
-  const failures = (row) => (row.failures ?? []).map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
+  const failures = (row) =>
+    (row.failures ?? []).map(({ reason, count }) => `${formatCount(count)} ${reason}`).join(", ");
   const successes = (row) => [
     successesOf(row),
     bar(row.successes / (row.episodes || 1)),
@@ -112,8 +109,20 @@ function searchCurves(rounds) {
 
 function learningCurves(curve) {
   const x = curve.map((point) => point.steps / 1e6);
-  const chart = (title, unit, y) => new Chart({ title, unit, xUnit: "M", series: [{ name: "with exploration", x, y }] });
-  const returns = chart("Mean return by steps", "", curve.map((point) => point.mean_return));
+  const chart = (title, unit, y) =>
+    new Chart({ title, unit, xUnit: "M", series: [{ name: "with exploration", x, y }] });
+  const returns = chart(
+    "Mean return by steps",
+    "",
+    curve.map((point) => point.mean_return),
+  );
   if (curve.some((point) => point.success_rate === undefined)) return [returns];
-  return [chart("Successes by steps", "%", curve.map((point) => 100 * point.success_rate)), returns];
+  return [
+    chart(
+      "Successes by steps",
+      "%",
+      curve.map((point) => 100 * point.success_rate),
+    ),
+    returns,
+  ];
 }

@@ -1,5 +1,5 @@
 // What a scene holds at one time. A shape is {role, mesh, centre, axes, stretch, colour}: a mesh that fills the cube
-// from -1 to 1, with that cube's three half-edges. A capsule is a ball whose halves lie `stretch` metres from its centre.
+// from -1 to 1, with that cube's three half-edges. A capsule is a ball whose halves are each moved `stretch` metres.
 
 const GEOM_MESHES = ["ball", "ball", "cylinder", "box"]; // as in geoms.py, where later numbers are the model's own
 const GEOM_ROLES = ["body", "object", "fixture"];
@@ -11,7 +11,9 @@ function rod(mesh, from, to, radius) {
   const half = times(minus(to, from), 0.5);
   const [x, y, z] = axesAlong(half).map((axis) => times(axis, Math.max(Math.abs(radius), 1e-9)));
   const centre = midpoint(from, to);
-  return mesh === "ball" ? { mesh, centre, axes: [x, y, z], stretch: norm(half) } : { mesh, centre, axes: [x, y, half] };
+  return mesh === "ball"
+    ? { mesh, centre, axes: [x, y, z], stretch: norm(half) }
+    : { mesh, centre, axes: [x, y, half] };
 }
 
 const SHAPE_KINDS = {
@@ -25,9 +27,11 @@ const SHAPE_KINDS = {
 function unpackGeoms(packed) {
   if (!packed) return [];
   const [bodies, roles, shapes] = [packed.body, packed.role, packed.shape].map(decode);
-  const [poses, sizes, colours] = [[packed.pose, 7], [packed.size, 3], [packed.colour, 4]].map(([array, width]) =>
-    rowsOf(decode(array), width),
-  );
+  const [poses, sizes, colours] = [
+    [packed.pose, 7],
+    [packed.size, 3],
+    [packed.colour, 4],
+  ].map(([array, width]) => rowsOf(decode(array), width));
   return bodies.map((body, at) => {
     const [shape, [x, y, z], colour] = [shapes[at], sizes[at], colours[at]];
     const lengths = [x, y, shape === CAPSULE ? x : z];

@@ -63,7 +63,11 @@ class Track {
     const ends = rowsOf(after, 7);
     return rowsOf(before, 7).map((start, body) => {
       const side = Math.sign([3, 4, 5, 6].reduce((sum, at) => sum + start[at] * ends[body][at], 0)) || 1;
-      return blend(start, ends[body].map((value, at) => (at < 3 ? value : side * value)), share);
+      return blend(
+        start,
+        ends[body].map((value, at) => (at < 3 ? value : side * value)),
+        share,
+      );
     });
   }
 

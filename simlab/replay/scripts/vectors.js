@@ -10,7 +10,11 @@ const unit = (a) => times(a, 1 / (norm(a) || 1));
 const midpoint = (a, b) => times(plus(a, b), 0.5);
 const mean = (points) => times(points.reduce(plus, [0, 0, 0]), 1 / (points.length || 1));
 
-const AXES = [[1, 0, 0], [0, 1, 0], [0, 0, 1]];
+const AXES = [
+  [1, 0, 0],
+  [0, 1, 0],
+  [0, 0, 1],
+];
 
 /** Three unit vectors at right angles, the last along `z`. */
 function axesAlong(z) {

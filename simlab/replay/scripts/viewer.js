@@ -6,7 +6,9 @@ const ROLES = ["body", "object", "goal", "reference", "force", "fixture", "conta
 function readColours() {
   const style = getComputedStyle(document.documentElement);
   const numbers = (text) => text.match(/\w\w/g).map((pair) => parseInt(pair, 16) / 255);
-  return new Map([...ROLES, "ghost", "grid", "shadow"].map((name) => [name, numbers(style.getPropertyValue(`--${name}`))]));
+  return new Map(
+    [...ROLES, "ghost", "grid", "shadow"].map((name) => [name, numbers(style.getPropertyValue(`--${name}`))]),
+  );
 }
 
 class Viewer {
@@ -85,7 +87,12 @@ class Viewer {
     const centre = framing.follows ? plus(framing.centre, footing(own)) : framing.centre;
     const view = this.camera.view({ ...framing, centre }, width, height);
     const shapes = [...own, ...theirs.map((shape) => ({ ...shape, role: "ghost", colour: null }))];
-    this.renderer.draw(shapes.flatMap((shape) => legible(shape, view.pixel)), view, this.grid, this.colours);
+    this.renderer.draw(
+      shapes.flatMap((shape) => legible(shape, view.pixel)),
+      view,
+      this.grid,
+      this.colours,
+    );
     drawAxes(view);
   }
 }
