@@ -51,7 +51,7 @@ def task_class(name: str) -> Any:
         return TASKS[name]
     if name in gymnasium.registry:
         return resolve_name("simlab.envs.gym_task:GymTask")
-    guess = did_you_mean(name, [*TASKS, *gymnasium.registry])
+    guess = did_you_mean(name, TASKS) or did_you_mean(name, gymnasium.registry)
     raise BadInput(
         f"unknown task {name!r:.80}{guess}; valid: {', '.join(TASKS)}, or a registered Gymnasium ID. "
         "For your own, import its module (--import MODULE)"

@@ -1,6 +1,5 @@
 """Tools that step an environment, exactly as Python does."""
 
-import io
 import json
 import secrets
 import time
@@ -20,7 +19,7 @@ from simlab.files import read_text, write_new
 from simlab.interruption import check_cancelled
 from simlab.mcp.arguments import Config, Number, TaskName
 from simlab.mcp.folders import Folders
-from simlab.mcp.tools import long_call
+from simlab.mcp.tools import long_call, png
 from simlab.validation import load_json
 
 if TYPE_CHECKING:
@@ -108,11 +107,8 @@ class Environments:
 
     def look_at_env(self, env: str) -> Image:
         """A picture of the scene."""
-        from PIL.Image import fromarray
-
         with self.using(env) as opened:
-            fromarray(opened.picture()).save(png := io.BytesIO(), "PNG", compress_level=3)
-        return Image(data=png.getvalue(), format="png")
+            return png(opened.picture())
 
     def close(self, env: str) -> None:
         with self.using(env), self._lock:

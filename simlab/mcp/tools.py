@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import io
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +10,11 @@ from threading import BoundedSemaphore
 from typing import Any
 
 import anyio.from_thread
-from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.mcpserver.tools import Tool
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 import simlab
@@ -87,6 +89,20 @@ def long_call(context: Context, total: float | None = None) -> Iterator[Callable
             yield report
     finally:
         _long_calls.release()
+
+
+def png(picture: NDArray[Any]) -> Image:
+    from PIL.Image import fromarray
+
+    fromarray(picture).save(content := io.BytesIO(), "PNG", compress_level=3)
+    return Image(data=content.getvalue(), format="png")
+
+
+def with_picture(reply: BaseModel, picture: NDArray[Any]) -> Any:
+    """What a tool returns in place of this model, so that the agent sees the picture too."""
+    result = _reply(reply)
+    result.content.append(png(picture).to_image_content())
+    return result
 
 
 @contextmanager

@@ -14,11 +14,13 @@ from simlab.mcp import replies
 from simlab.mcp.arguments import Config, TaskName
 from simlab.mcp.folders import Folders
 from simlab.mcp.replies import Progress, Started, Submitted
-from simlab.mcp.tools import long_call
+from simlab.mcp.tools import long_call, with_picture
 from simlab.packs.archive import MAX_PACK_BYTES
-from simlab.workflows.brief import described, short
+from simlab.packs.manifest import PACK_FILE
+from simlab.workflows.brief import NUMBERS_SHOWN, described, short
 
 if TYPE_CHECKING:
+    from simlab.packs.skill import Skill
     from simlab.workflows.sealed.runs import SealedRuns
 
 MAX_CANDIDATES = 256
@@ -73,6 +75,7 @@ class Tuning:
             controller=run.problem.spec.controller,
             parameters=described(run.problem.parameters),
             gates={gate.metric: short(gate.limit) for gate in run.problem.gates},
+            **replies.terms(run.problem),
         )
 
     def evaluate(
@@ -103,10 +106,11 @@ class Tuning:
 
     def optimize(self, run: str, context: Context, candidates: Count | None = None) -> Progress:
         """Run the built-in optimiser that suits the task, from the best so far, on the same budget. The default
-        number of `candidates` is usually enough. If cancelled, it keeps what it has tried.
+        number of `candidates` is usually enough. An mlp learns with PPO, at a cost of 1 for 100,000 steps.
+        If cancelled, it keeps what it has tried.
         """
         sealed = self.runs[run]
-        total = candidates or min(sealed.left, sealed.problem.budget)
+        total = candidates or min(sealed.left, sealed.usual_effort)
         with long_call(context, total) as report:
             tried = sealed.optimise(total, lambda now: report(now.tried, f"best cost {now.best_cost:.4g}"))
         return replies.progress(sealed, tried=tried)
@@ -115,15 +119,32 @@ class Tuning:
         self,
         run: str,
         context: Context,
-        export: Literal["ledger", "traces", "replay", "residuals", "regressor"] | None = None,
+        export: Literal["ledger", "traces", "replay", "residuals", "regressor", "picture"] | None = None,
         candidate: Count | None = None,
+        seed: Annotated[int, Field(ge=0, lt=2**128)] | None = None,
+        vary: dict[str, list[Any]] | None = None,
     ) -> Progress:
         """A run's state and best candidate. Free. `export` writes a file, also served as a resource: every candidate
         so far; the training traces, replay or residuals of one that was tried (the best by default); or
-        identification's regressor.
+        identification's regressor. "picture" shows the worst moment of the episode `seed` (by default the worst).
+        After submit, `vary`={"length": [0.3, 0.5]} sweeps the frozen skill over config fields or model parameters,
+        on fresh seeds. For those two, `run` may be any pack's path.
         """
+        from simlab.mcp import inspection
         from simlab.workflows.sealed.exports import export_file
 
+        if vary is not None or export == "picture":
+            with long_call(context):
+                skill = self._frozen_skill(run)
+                if vary is not None:
+                    if skill is None or export:
+                        raise BadInput("`vary` sweeps a frozen skill, and goes with no `export`; submit the run first")
+                    return Progress(run=run, **inspection.sweep_skill(skill, vary, self._folders))
+                if skill:
+                    picture, moment = inspection.look_at_skill(skill, seed)
+                else:
+                    picture, moment = inspection.look_at_training(self.runs[run], candidate, seed)
+            return with_picture(Progress(run=run, moment=moment), picture)
         sealed, more = self.runs[run], {}
         if export:
             with long_call(context):
@@ -131,6 +152,14 @@ class Tuning:
                 path = export_file(sealed, export, candidate)
             more = {"path": str(path), "resource": RESOURCE.format(run=run, file=path.name)}
         return replies.progress(sealed, state=sealed.ledger.run(run).state, **more)
+
+    def _frozen_skill(self, run: str) -> "Skill | None":
+        """That of a submitted run, or of a pack's path."""
+        from simlab.packs.skill import load_skill
+
+        if not run.endswith(".zip") and self.runs.ledger.run(run).state != "submitted":
+            return None
+        return load_skill(self._folders.inside(run if run.endswith(".zip") else self.runs[run].folder / PACK_FILE))
 
     def submit(
         self, run: str, context: Context, candidate: Count | None = None, parameters: dict[str, Any] | None = None
@@ -146,15 +175,19 @@ class Tuning:
         with long_call(context):
             result = sealed.submit(chosen if parameters is None else sealed.problem.parameters.vector(parameters))
         worst = {name: _worst([one.metrics[name] for one in result.episodes]) for name in result.episodes[0].metrics}
+        summaries, is_short = result.evidence.summary, sealed.problem.parameters.layout.size <= NUMBERS_SHOWN
         return Submitted(
             passed=result.passed,
-            summary={name: {key: short(value) for key, value in one} for name, one in result.evidence.summary.items()},
+            summary={name: {key: short(x) for key, x in one.plain().items()} for name, one in summaries.items()},
             metrics={name: short(value) for name, value in worst.items()},
             margins=replies.margins(sealed, worst),
+            failed=replies.failed_seeds(result.episodes),
+            parameters={name: short(value, 6) for name, value in result.parameters.items()} if is_short else None,
+            files=sorted(result.report()["files"]),
             labels=result.evidence.labels,
-            pack=str(sealed.folder / "skill-pack.zip"),
+            pack=str(sealed.folder / PACK_FILE),
             replay=str(sealed.folder / "replay.html"),
-            resource=RESOURCE.format(run=run, file="skill-pack.zip"),
+            resource=RESOURCE.format(run=run, file=PACK_FILE),
         )
 
     def close(self, run: str) -> None:

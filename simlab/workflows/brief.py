@@ -14,7 +14,7 @@ NUMBERS_SHOWN = 40
 
 def short(value: Any, digits: int = 5) -> Any:
     """Numbers, or lists of them, to a few significant digits."""
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [short(item, digits) for item in value]
     return float(f"{value:.{digits}g}") if isinstance(value, float) and math.isfinite(value) else value
 

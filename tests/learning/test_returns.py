@@ -131,7 +131,7 @@ def test_a_pack_cannot_make_simlab_import_a_module(pack, monkeypatch):
         ("GuessDict-v0", {}, "observes Dict.*FlattenObservation"),
         ("GuessPicture-v0", {}, "needs a flat Box"),
         ("FrozenLake-v1", {}, "observes Discrete"),
-        ("pendulum-v1", {}, "did you mean 'Pendulum-v1'"),
+        ("acrobot-v1", {}, "did you mean 'Acrobot-v1'"),
         ("Pendulum-v1", {"gravity": 1}, "cannot make Pendulum-v1.*'gravity'"),
         ("Pendulum-v1", {"render_mode": "human"}, "render_mode cannot be set"),
         ("simlab/Ant-v5", {"xml_file": "../ant.xml"}, "xml_file seems to name a file"),
