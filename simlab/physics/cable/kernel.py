@@ -122,7 +122,7 @@ def advance(first: int, batch: Cables, workspace: Chain, arguments: Job) -> None
     d = workspace
     job = arguments
     move_to(d, workspace_offset(job, first + wp.tid()))
-    turn = first_turn(first + wp.tid())
+    turn = first_turn(job, first + wp.tid())
     while turn < job.order[0].worlds:
         _advance_group(cables, job, d, group_at(job, turn))
-        turn = next_turn(job)
+        turn = next_turn(job, turn)

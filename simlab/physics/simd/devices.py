@@ -19,6 +19,8 @@ MAX_GPU_WORKSPACE_BYTES = 2**31
 """Of all an engine's workspaces. Past either limit, each thread takes several worlds in turn."""
 GPU_BLOCK = 32
 
+Team: TypeAlias = tuple[int, int, int]
+"""How many threads to use, how many worlds they take at first, and each one's share if the work is even."""
 Launch: TypeAlias = Callable[[int, Sequence["Buffer"], Sequence[tuple["Buffer", int]]], None]
 """Runs a kernel on so many threads. It reads the first buffers, and writes so many rows of each of the others."""
 
@@ -70,10 +72,10 @@ class Cpu:
         start = -memory.ctypes.data % 64 // 8
         return self.buffer(memory[start : start - LANES].reshape(self._threads, -1)).array
 
-    def team_for(self, worlds: int, work: int, workspaces: int) -> tuple[int, int]:
-        """How many threads to use, and how many worlds they take at first."""
-        threads = 1 if worlds <= LANES else threads_for(work, min(workspaces, -(-worlds // LANES)))
-        return threads, threads * LANES
+    def team_for(self, worlds: int, work: int, workspaces: int) -> Team:
+        groups = -(-worlds // LANES)
+        threads = 1 if groups == 1 else threads_for(work, min(workspaces, groups))
+        return threads, threads * LANES, -(-groups // threads) * LANES
 
     def lend(self, values: Floats) -> int:
         """An address at which a kernel finds these numbers, until the next call."""
@@ -103,9 +105,9 @@ class Gpu:
         wanted, room = -(-min(self._worlds, MAX_GPU_THREADS) // LANES), MAX_GPU_WORKSPACE_BYTES // (8 * LANES * lanes)
         return wp.zeros((max(min(wanted, room), 1), lanes * LANES), F, self.place)
 
-    def team_for(self, worlds: int, work: int, workspaces: int) -> tuple[int, int]:
+    def team_for(self, worlds: int, work: int, workspaces: int) -> Team:
         threads = min(workspaces * LANES, worlds)
-        return threads, threads
+        return threads, threads, 0
 
     def lend(self, values: Floats) -> int:
         self._lent = self.buffer(np.ascontiguousarray(values, np.float64))

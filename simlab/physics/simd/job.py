@@ -35,7 +35,7 @@ class Order:
     steps: int
     recorded: int  # how many of the last steps have their signals recorded
     control_rows: int  # 1 to hold the controls
-    _unused: int
+    share: int  # how many worlds in a row each thread takes, or 0 if they claim a group at a time
     controls: wp.uint64  # the address of (worlds · control_rows, controls) numbers
 
 
@@ -68,15 +68,18 @@ def workspace_offset(job: wp.ref[Job], thread: int) -> wp.int64:
 
 
 @inline
-def first_turn(thread: int) -> int:
+def first_turn(job: wp.ref[Job], thread: int) -> int:
     """Where in the queue a thread's first group starts."""
-    return thread * width()
+    return thread * wp.max(job.order[0].share, width())
 
 
 @inline
-def next_turn(job: wp.ref[Job]) -> int:
-    """Likewise for each later one. A thread that has had light work takes more."""
-    return claim(job.order.ptr, width())
+def next_turn(job: wp.ref[Job], turn: int) -> int:
+    """Likewise for the group after `turn`. Where there are no shares, a thread that has had light work takes more."""
+    share = job.order[0].share
+    if share == 0:
+        return claim(job.order.ptr, width())
+    return wp.where((turn + width()) % share == 0, job.order[0].worlds, turn + width())
 
 
 @inline

@@ -46,7 +46,8 @@ class Launcher:
         """Returns the signals as (worlds, recorded, columns), and each world's steps and reason to stop.
 
         The next run reuses these arrays. `controls` are (worlds, steps or 1, all controls). `queue` is the order in
-        which to take the worlds; give it in every run or in none.
+        which to take the worlds; give it in every run or in none. With none, the worlds' work counts as even, and each
+        thread keeps to its own share of them, whose numbers then stay in its core's cache.
         """
         count, device = len(worlds), self._device
         if (count, recorded) != self._shape:
@@ -59,9 +60,9 @@ class Launcher:
         if controls is not None and controls.base is self._signals.host:
             controls = controls.copy()  # which the kernel would overwrite
         if count:
-            threads, claimed = device.team_for(count, count * steps * self._cost, self._workspaces.count)
+            threads, claimed, share = device.team_for(count, count * steps * self._cost, self._workspaces.count)
             rows, address = (0, 0) if controls is None else (controls.shape[1], device.lend(controls))
-            self._order.host[0] = claimed, count, steps, recorded, rows, 0, address
+            self._order.host[0] = claimed, count, steps, recorded, rows, share if queue is None else 0, address
             self._launch(threads, [self._order], self._written)
         return self._results
 

@@ -178,7 +178,7 @@ def advance(first: int, tables: SharedTables, lanes: Wiring, workspace: Workspac
     job = arguments
     move_to(d, workspace_offset(job, first + wp.tid()))
     place_world(d)
-    turn = first_turn(first + wp.tid())
+    turn = first_turn(job, first + wp.tid())
     while turn < job.order[0].worlds:
         _advance_group(m, wiring, job, d, group_at(job, turn))
-        turn = next_turn(job)
+        turn = next_turn(job, turn)
