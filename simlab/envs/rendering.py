@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 RENDER_MODES = ["rgb_array", "depth_array", "rgbd_tuple", "human"]
 MAX_SIDE, MAX_PIXELS = 2048, 2**30
-SLACK = 0.15
+SLACK, SLACK_AMONG_FIXTURES = 0.15, 0.45
 """How far a model that roams gets from the camera's target before it follows, in heights of the view."""
 
 
