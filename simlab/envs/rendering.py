@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 RENDER_MODES = ["rgb_array", "depth_array", "rgbd_tuple", "human"]
 MAX_SIDE, MAX_PIXELS = 2048, 2**30
-SLACK, SLACK_AMONG_FIXTURES = 0.15, 0.45
+SLACK_ALONE, SLACK_AMONG_OTHERS = 0.15, 0.45
 """How far a model that roams gets from the camera's target before it follows, in heights of the view."""
 
 
@@ -156,17 +156,16 @@ def _checked_size(width: object, height: object, default: tuple[int, int]) -> tu
 
 def _following(cameras: "list[Camera]", scene: Scene, figure: "Figure | None") -> Floats | float:
     """How far each camera moves over the ground: (worlds, 3)."""
-    if not (
-        figure
-        and figure.roams
-        and ("body", "poses") in scene
-        and np.any(own := figure.geoms.role == ROLES.index("body"))
-    ):
+    if figure is None or not figure.roams or ("body", "poses") not in scene:
+        return 0.0
+    bodies, roles = figure.geoms.body, np.take(ROLES, figure.geoms.role)
+    if "body" not in roles:
         return 0.0
     eyes, targets = np.array([(one.eye, one.target) for one in cameras]).swapaxes(0, 1)
-    away = np.nan_to_num(scene["body", "poses"][:, figure.geoms.body[own], :3].mean(axis=1) - targets) * [1, 1, 0]
+    away = np.nan_to_num(scene["body", "poses"][:, bodies[roles == "body"], :3].mean(axis=1) - targets) * [1, 1, 0]
     views = np.linalg.norm(eyes - targets, axis=1, keepdims=True) * 2 * np.tan(np.radians(cameras[0].fov_y) / 2)
-    return away - away.clip(-SLACK * views, SLACK * views)
+    slack = views * (SLACK_AMONG_OTHERS if "fixture" in roles or len(scene) > 1 else SLACK_ALONE)
+    return away - away.clip(-slack, slack)
 
 
 class Rendering:
