@@ -9,6 +9,8 @@ from simlab.arrays import Floats, Ints
 from simlab.physics.drawing.geoms import FIRST_MESH, MAX_DRAWN_FACES, UNIT, Geoms, Triangles
 
 FEWEST_FACES = 8
+FIRST_CELL = 1 / 64
+"""How near vertices are that merge, as a share of half a mesh's length."""
 
 
 def thinned(geoms: Geoms, meshes: list[Triangles], most_faces: int) -> Geoms:
@@ -33,23 +35,23 @@ def _shares(counts: Ints, weights: Floats, total: int) -> Ints:
 
 
 def _simplified(mesh: Triangles, size: Floats, most: int) -> Triangles:
-    vertices, faces = mesh
-    if len(faces) > most:
+    """Collapsing edges stalls on a CAD export's slivers, and on loose triangles. So near vertices are merged first."""
+    (vertices, faces), scale, cell = mesh, size / (size.max() * UNIT), FIRST_CELL
+    while len(faces) > most or len(vertices) > 2**16:
         from fast_simplification import simplify
 
-        scale = size / (size.max() * UNIT)
-        points, faces, *_ = simplify(vertices * scale, faces, target_count=max(most, 1))
-        vertices, faces = _welded(points / scale, faces)
-    step = 64.0
-    while len(faces) > most or len(vertices) > 2**16:  # collapsing edges cannot thin a heap of loose triangles
-        (vertices, faces), step = _welded(np.rint(vertices / step) * step, faces), 1.5 * step
+        (vertices, faces), cell = _welded(vertices, faces, cell / scale), 1.5 * cell
+        if len(faces) > most > 0:
+            points, faces, *_ = simplify(vertices * scale, faces, target_count=most, agg=4)
+            vertices, faces = _welded(points / scale, faces)
     return vertices, faces
 
 
-def _welded(points: NDArray[Any], faces: NDArray[Any]) -> Triangles:
-    """With whole coordinates, one vertex for each place that is used, and no face that is repeated or has no area."""
+def _welded(points: NDArray[Any], faces: NDArray[Any], cell: Floats | float = 1) -> Triangles:
+    """With whole coordinates, one vertex for each cell that is used, and no face that is repeated or has no area."""
     whole = np.rint(points).clip(-UNIT, UNIT).astype(np.int64)
-    _, first, merged = np.unique(whole @ [2**32, 2**16, 1], return_index=True, return_inverse=True)
+    cells = np.rint(whole / cell).astype(np.int64) @ [2**32, 2**16, 1]
+    _, first, merged = np.unique(cells, return_index=True, return_inverse=True)
     faces = merged[faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     faces = faces[np.sort(np.unique(np.sort(faces, axis=1) @ [2**42, 2**21, 1], return_index=True)[1])]
