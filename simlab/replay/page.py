@@ -17,7 +17,7 @@ DATA_OPENS = '<script type="application/json" id="page-data">'
 DATA_CLOSES = "</script>"
 RELEASED_VIEWERS = {
     "b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46": 1,
-    "903b7356802acdf047a64a47639fc3ad7bad848bee63864cab3a33b697a2d190": 2,
+    "376658ab9dd48a741f455c335338194f57e189ac7e0a745723f4936dcfceedec": 2,
 }
 """The SHA-256 of each, with the version of the data that it shows. Packs hold them, so none is ever removed."""
 

@@ -16,6 +16,7 @@ from simlab.envs.tasks.cable import CableEndReach
 from simlab.packs.contents import describe_pack
 from simlab.replay import embedded_data, render_replay
 from simlab.replay.page import RELEASED_VIEWERS, split_page
+from simlab.replay.room import as_text
 
 
 def statuses(report):
@@ -186,6 +187,37 @@ def test_forged_replay_data_fail(draft):
 )
 def test_a_forged_replay_page_fails(added, cause, draft):
     draft["replay.html"] += added
+    assert_caught(draft.forged(), cause)
+
+
+@pytest.mark.parametrize("name", ["robot-pack-1.zip", "robot-pack-2.zip", "mesh-pack-2.zip"])
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda data: {"passed": not data["passed"]}, "passed"),
+        (lambda data: {"recordings": []}, "recordings"),
+        (lambda data: {"version": 3 - data["version"]}, "version"),
+        (lambda data: {"checks": []}, "checks"),
+        (lambda data: {"geoms": {}}, "geoms"),
+    ],
+)
+def test_a_forged_page_of_any_version_fails(name, change, cause, draft_of, root):
+    draft = draft_of(root / "tests/formats" / name)
+    data = embedded_data(draft["replay.html"].decode())
+    draft["replay.html"] = draft["replay.html"].replace(as_text(data).encode(), as_text(data | change(data)).encode())
+    assert_caught(draft.forged(), cause)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("geoms/faces", lambda faces: faces + np.uint16(9), "a vertex that its mesh lacks"),
+        ("geoms/size", lambda size: 2 * size, "geoms: size"),
+        ("clip/jpeg", lambda _: np.zeros(3), "clip/seed is missing"),
+    ],
+)
+def test_scenery_that_is_unsound_or_not_the_pages_fails(name, change, cause, draft_of, root):
+    draft = draft_of(root / "tests/formats/mesh-pack-2.zip").put_array("scene.npz", name, change)
     assert_caught(draft.forged(), cause)
 
 

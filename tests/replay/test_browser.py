@@ -230,3 +230,15 @@ def test_dark_mode_repaints_the_view(show):
     light = picture(page)
     page.emulate_media(color_scheme="dark")
     assert picture(page) != light
+
+
+def test_the_view_comes_back_after_the_browser_took_its_context_away(show):
+    page = show(plain())
+    before = picture(page)
+    page.evaluate("""new Promise((done) => {
+        const context = view.getContext("webgl2").getExtension("WEBGL_lose_context");
+        view.addEventListener("webglcontextlost", () => setTimeout(() => context.restoreContext()));
+        view.addEventListener("webglcontextrestored", done);
+        context.loseContext();
+    })""")
+    assert picture(page) == before

@@ -98,16 +98,15 @@ def _unit_axes(half_edges: Floats, lengths: Floats) -> Floats:
 @wp.func
 def _slabs(origin: wp.vec3, direction: wp.vec3, half: wp.vec3) -> wp.vec4:
     """Where a ray enters a box about the origin: the normal, then the distance, which is FAR on a miss."""
-    enters, leaves, normal = -FAR, FAR, wp.vec3()
-    for axis in range(3):
-        side = wp.where(direction[axis] < 0.0, 1.0, -1.0)
-        rate = 1.0 / wp.max(wp.abs(direction[axis]), 1e-20)
-        near = (side * origin[axis] - half[axis]) * rate
-        leaves = wp.min(leaves, (side * origin[axis] + half[axis]) * rate)
-        if near > enters:
-            enters, normal = near, wp.vec3()
-            normal[axis] = side
-    return wp.vec4(normal[0], normal[1], normal[2], wp.where(enters <= leaves, enters, FAR))
+    sides = -wp.sign(direction)
+    rates, starts = wp.cw_div(wp.vec3(1.0), wp.max(wp.abs(direction), wp.vec3(1e-20))), wp.cw_mul(sides, origin)
+    near, leaves = wp.cw_mul(starts - half, rates), wp.min(wp.cw_mul(starts + half, rates))
+    enters = wp.max(near)
+    if enters > leaves:
+        return wp.vec4(0.0, 0.0, 0.0, FAR)
+    if enters == near[0]:
+        return wp.vec4(sides[0], 0.0, 0.0, enters)
+    return wp.where(enters == near[1], wp.vec4(0.0, sides[1], 0.0, enters), wp.vec4(0.0, 0.0, sides[2], enters))
 
 
 @wp.func

@@ -129,8 +129,9 @@ def _sample(stage: Stage, column: int, row: int, backdrop: wp.vec3) -> wp.vec3:
     if depth < FAR:
         normal = _facing(stage.solid.normals[cell], direction)
         colour = surface(stage.colours[int(stage.solid.normals[cell][3])], normal, direction, stage.light)
-        hidden = _darkness(stage, stage.solid.eye + depth * ray, normal)
-        colour = wp.lerp(colour, SHADE, 0.3 * hidden * wp.max(wp.dot(normal, TO_SUN), 0.0))
+        sunny = wp.dot(normal, TO_SUN)
+        if sunny > 0.0:
+            colour = wp.lerp(colour, SHADE, 0.3 * sunny * _darkness(stage, stage.solid.eye + depth * ray, normal))
     if veil < depth:
         # Glass fades where it touches a solid, so a reference that is followed exactly does not speckle.
         normal, gap = _facing(stage.glass.normals[cell], direction), wp.min((depth - veil) / (0.01 * stage.view), 1.0)
@@ -185,7 +186,9 @@ def shoot(first: int, job: Shoot) -> None:
             for column in range(width):
                 x, y, colour, depth = float(column) + 0.5, float(row) + 0.5, wp.vec3(), wp.float32(FAR)
                 ray = job.rays[world] * wp.vec3(x, y, 1.0)
-                backdrop = _backdrop(stage, wp.vec2(x / float(width) - 0.5, y / float(height) - 0.3), ray)
+                backdrop = WHITE
+                if job.samples > 1 or stage.solid.depths[row * width + column] == FAR:
+                    backdrop = _backdrop(stage, wp.vec2(x / float(width) - 0.5, y / float(height) - 0.3), ray)
                 for down in range(row * job.samples, (row + 1) * job.samples):
                     for across in range(column * job.samples, (column + 1) * job.samples):
                         colour += _sample(stage, across, down, backdrop)

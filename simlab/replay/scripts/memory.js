@@ -1,9 +1,11 @@
 // The user's choices live in the history, so that Back brings them back. Browsers would restore only the controls.
 
-const remembered = (name) => history.state?.[name];
+/** None if they were made on another page that lay in the same place. */
+const choices = () => (history.state?.digest === data.digest ? history.state : { digest: data.digest });
+const remembered = (name) => choices()[name];
 
 function remember(name, value) {
-  if (value !== remembered(name)) history.replaceState({ ...history.state, [name]: value }, "");
+  if (value !== remembered(name)) history.replaceState({ ...choices(), [name]: value }, "");
 }
 
 /** Sets a menu, a box or a field as it was left, and notes each change. Call this before the control is read. */
