@@ -96,7 +96,7 @@ def test_everything_follows_the_scrubber(show):
 
 
 def test_play_pause_and_speed(show):
-    page = show(trained(episodes=1))
+    page = show(trained(signals_only, episodes=1))  # a view in software would take seconds for these frames
     page.clock.install(time=0)
     page.clock.pause_at(60)
 
@@ -108,15 +108,15 @@ def test_play_pause_and_speed(show):
     assert seconds_after(500) == pytest.approx(0.5, abs=0.05)
     page.select_option("#speed", "4")
     assert seconds_after(250) == pytest.approx(1.5, abs=0.15)
-    page.press("#view", " ")
+    page.press("#scrubber", " ")
     assert seconds_after(0) == seconds_after(500)
-    page.press("#view", " ")
+    page.press("#scrubber", " ")
     assert seconds_after(1000) == 4
     assert page.get_attribute("#play", "aria-label") == "Play"
 
 
 def test_a_brief_episode_plays_by_itself_in_slow_motion(show):
-    page = show(trained(episodes=1, frames=15), reduced_motion="no-preference")
+    page = show(trained(signals_only, episodes=1, frames=15), reduced_motion="no-preference")
     assert page.input_value("#speed") == "0.1"
     page.wait_for_selector("#status .good")
     assert float(page.input_value("#scrubber")) > 0
@@ -160,7 +160,7 @@ def test_a_blow_up_leaves_the_earlier_frames_in_view(show):
 
 
 def test_ten_thousand_episodes_come_a_page_at_a_time(show):
-    page = show(trained(episodes=10_000, traced=4))
+    page = show(trained(signals_only, episodes=10_000, traced=4))
     assert "can play 4 of 10,000 episodes" in page.inner_text("#kept")
     page.click("#next-page")
     assert page.inner_text("#page-range") == "13–24 of 10,000"
