@@ -193,3 +193,21 @@ def test_poses_follow_each_worlds_own_model(name):
     engine.set_model(np.array([1]), {"mocap_pos": [[[1, 2, 3]]], "body_pos": [[[0, 0, 0], [0, 0, 0], [4, 5, 6]]]})
     poses = Figure(model).scene(engine, np.array([1, 2]))["body", "poses"]
     assert_allclose(poses[:, 1:, :3], [[[1, 2, 3], [4, 5, 6]], np.zeros((2, 3))])
+
+
+def test_a_xacro_file_that_was_allowed_is_drawn_after_the_block_has_ended():
+    write("a.stl", STL)
+    macro = '<robot name="arm" xmlns:xacro="http://www.ros.org/wiki/xacro"><xacro:property name="mesh" value="a.stl"/>'
+    model = write("arm.xacro", URDF.format("${mesh}").replace('<robot name="arm">', macro))
+    with simlab.allow_xacro():
+        env = gym.make("JointTracking-v0", model=model).unwrapped
+    assert len(env.batch.figure.geoms.faces) == 4
+
+
+def test_an_identifications_pack_and_a_further_training_keep_the_meshes():
+    write("a.stl", STL)
+    model, times = write("arm.urdf", URDF.format("a.stl")), np.arange(500) / 25
+    np.savez("log.npz", times=times, positions=np.sin(times)[:, None], torques=-0.1 * np.sin(times)[:, None])
+    first = simlab.train("JointTracking-v0", model=model, budget=1, seeds=0, eval_seeds=200, horizon=0.6)
+    for result in (simlab.identify("log.npz", model), simlab.train(policy=first.skill, budget=1, eval_seeds=201)):
+        assert result.pack.members["scene.npz"] == first.pack.members["scene.npz"]
