@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,7 +14,7 @@ from simlab.arrays import Floats
 from simlab.controllers.onnx_graph import OnnxGraph
 from simlab.envs.gym_task import GymTask
 from simlab.envs.layout import Layout
-from simlab.envs.parts import ActionSpace, part
+from simlab.envs.parts import ActionSpace, Presentation, part
 from simlab.errors import BadInput
 from simlab.graphs.builder import ACTION, DOUBLE, FLOAT, INTEGER, MEMORY, OBSERVATION, GraphBuilder
 from simlab.graphs.process import GraphProcess
@@ -29,13 +29,6 @@ TOLERANCE = 1e-5
 GOOD_ENOUGH = TOLERANCE / 5
 """A plain graph is chosen only if it leaves this much room for observations that were not tried."""
 MOST_STEPS = 2000
-
-
-class Units(NamedTuple):
-    """The part of a task that an exported graph's metadata comes from."""
-
-    units: Mapping[str, str] = {}
-    """Of the observation's parts by their names, and of the "action"."""
 
 
 def graph_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
@@ -121,7 +114,7 @@ def _largest_error(graph: GraphProcess, observations: Floats, actions: Floats) -
 
 def _description(skill: Skill, memory: Mapping[str, int]) -> dict[str, Any]:
     task, unbounded = skill.task, (-np.inf, np.inf)
-    units, is_gym = part(Units, task).units, isinstance(task, GymTask)
+    units, is_gym = part(Presentation, task).units, isinstance(task, GymTask)
     seen = (task.observation_space.low, task.observation_space.high) if is_gym else unbounded
     return {
         "format": "simlab policy",

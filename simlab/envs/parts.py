@@ -86,7 +86,7 @@ class Presentation(NamedTuple):
     plotted: Callable[[Worlds], dict[str, Floats]] = lambda worlds: {}
     """The present value of each plot's signal: (worlds, series)."""
     units: Mapping[str, str] = {}
-    """Of the metrics that have no gate, and of the "cost"."""
+    """Of the observation's parts, the metrics that have no gate, the "action" and the "cost"."""
     labels: Sequence[str] = ()
     """Cautions to show beside every result."""
     explain: Callable[[dict[str, Floats]], list[str]] = lambda metrics: []

@@ -62,7 +62,6 @@ class Renderer:
         from simlab.physics.camera.picture import Painter
 
         batch.require_episodes()
-        batch.require_episodes()
         if batch.scene is None:
             raise BadInput(f"{batch.name} has no scene to look at")
         size = _checked_size(width, height, self._size)

@@ -149,7 +149,8 @@ class ControlProblem(Problem[TaskConfig]):
         return part(Presentation, self.task).explain(metrics)
 
     def wording(self) -> Wording:
-        units, name = dict(part(Presentation, self.task).units), self._defaults.baseline
+        seen, name = {"action", *self.task.observation.shapes}, self._defaults.baseline
+        units = {figure: unit for figure, unit in part(Presentation, self.task).units.items() if figure not in seen}
         if getattr(type(self.task), "cost", None) is Task.cost:
             units["cost"] = "s"
         plain = {RANDOM: "random actions", "zero": "zero actions"}.get(name, f"the controller {name}, untuned")

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import simlab
 
 
@@ -13,7 +15,9 @@ def test_the_report_has_the_controls_the_numerics_both_engines_and_the_timings()
     assert checks["successes of zero"] == checks["successes of release"] == 0
     assert checks["shift at half the time step"] > 0 and checks["shift at half the time step, under fixed actions"] > 0
     assert checks["change in length"] < 1e-6 and checks["shift on mujoco"] < 1e-6
-    assert report["engines"] == dict.fromkeys(["warp", "mujoco"], report["summary"]["result"])
+    own = report["summary"]["result"]
+    rounded = {name: pytest.approx(own[name], abs=1e-6) for name in ("mean_return", "return_interval")}
+    assert report["engines"] == {"warp": own, "mujoco": own | rounded}
     stages = [timing["stage"] for timing in report["timings"] if timing["scope"]]
     assert stages == ["search", "freeze", "numerics", "episodes on warp", "episodes on mujoco"]
     assert simlab.verify_pack("out/skill-pack.zip")

@@ -39,11 +39,11 @@ class CableEndReach(Task[CableConfig]):
     }
 
     units = {"distance": "m", "effort": "N²·s", "cost": "s"}
+    units |= {"tip_position": "m", "tip_velocity": "m/s", "target": "m", "points": "m"}
 
     action_size = 3
     signals = ("tip_position",)
     options = Layout(target=3)
-    units = {"tip_position": "m", "tip_velocity": "m/s", "target": "m", "points": "m"}
 
     def __init__(self, name: str, config: CableConfig, assets: Assets) -> None:
         super().__init__(name, config, assets)

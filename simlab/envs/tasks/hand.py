@@ -81,7 +81,7 @@ class HugTracking(Tracking[HandConfig]):
 
         ball = {"object_position": 3, "object_velocity": 3} if motion.ball else {}
         self.observation = Layout(position=POSE, velocity=VELOCITY, reference=POSE, reference_velocity=VELOCITY, **ball)
-        self.units = dict.fromkeys(("position", "reference"), "m for the first 3, then quaternions")
+        self.units = self.units | dict.fromkeys(("position", "reference"), "m for the first 3, then quaternions")
         self.units |= dict.fromkeys(("velocity", "reference_velocity"), "m/s for the first 3, then rad/s")
         self.units |= {"object_position": "m", "object_velocity": "m/s"}
         self.units["action"] = f"{c.max_shift:g} m for the first 3, then {c.max_offset:g} rad"

@@ -100,7 +100,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
             "before_dwell": self.horizon_steps - self.dwell_steps,
         }
         joints, self.figure = tuple(robot.joints), robot_figure(robot.whole.model, config.model, assets)
-        self.units = {
+        self.units |= {
             "velocity_rmse": speed,
             "final_error": distance,
             "joint_rmse": distance,
