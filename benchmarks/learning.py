@@ -4,12 +4,10 @@ Each pack is then tried on seeds that nothing was chosen on, in Gymnasium's own 
 All of it takes about half an hour. To run some of it: `python -m benchmarks.learning Hopper peer`.
 """
 
-import json
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import gymnasium
@@ -18,13 +16,17 @@ import numpy as np
 import simlab
 from benchmarks.measure import Row, python, ratio, seconds
 from simlab.packs.skill import Skill
+from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evidence import Summary
+from simlab.tuning.ppo import policies_along_the_way, settings_for
 
 SEARCH_SEEDS = 0, 1, 2
 UNSEEN = 10_000
 """The first of the seeds that the packs are tried on."""
-RACE, RACE_RETURN, RACE_STEPS, RACE_EPISODES = "simlab/HalfCheetah-v5", 3000, 100_000, 5
-PEER_STEPS_BETWEEN_TESTS, PEER_MOST_STEPS = 10_240, 1_000_000
+RACE, RACE_RETURN, RACE_STEPS, RACE_EPISODES = "simlab/HalfCheetah-v5", 3000, 102_400, 5
+STEPS_BETWEEN_TESTS, PEER_MOST_STEPS = 10_240, 1_000_000
+
+Policy = Callable[[np.ndarray], np.ndarray]
 
 
 class Target(NamedTuple):
@@ -44,20 +46,10 @@ RETURNS = (
 CABLE = "CableEndReachHard-v0"
 
 
-class Training(NamedTuple):
-    seconds: float
-    """Of the whole command."""
-    learning_seconds: float
-    """From making the environments to choosing the policy."""
-    skill: Skill
-
-
-def train(task: str, seed: int, *options: object) -> Training:
+def train(task: str, seed: int, *options: object) -> tuple[float, Skill]:
     with tempfile.TemporaryDirectory() as folder:
         command = "train", task, "--controller", "mlp", "--search-seed", seed, "--output", folder, *options
-        whole = seconds(lambda: python("-m", "simlab", *command))
-        learning = json.loads(Path(folder, "run.json").read_text())["seconds"]["search"]
-        return Training(whole, learning, simlab.load_skill(Path(folder, "skill-pack.zip")))
+        return seconds(lambda: python("-m", "simlab", *command)), simlab.load_skill(folder)
 
 
 def unseen(skill: Skill, episodes: int) -> Summary:
@@ -70,7 +62,7 @@ def listed(values: Sequence[float], style: str) -> str:
 
 
 def by_return(target: Target) -> Iterator[Row]:
-    times, _, skills = zip(*(train(target.task, seed) for seed in SEARCH_SEEDS), strict=True)
+    times, skills = zip(*(train(target.task, seed) for seed in SEARCH_SEEDS), strict=True)
     returns = [unseen(skill, target.episodes).mean_return for skill in skills]
     measured = f"returns of {listed(returns, ',.0f')}, in {listed(times, '.0f')} s"
     met = min(returns) >= target.least_return and max(times) <= target.seconds
@@ -78,7 +70,7 @@ def by_return(target: Target) -> Iterator[Row]:
 
 
 def by_success() -> Iterator[Row]:
-    times, _, skills = zip(*(train(CABLE, seed) for seed in SEARCH_SEEDS), strict=True)
+    times, skills = zip(*(train(CABLE, seed) for seed in SEARCH_SEEDS), strict=True)
     summaries = [unseen(skill, 1000) for skill in skills]
     solved, lasting = [one.successes / 10 for one in summaries], [one.mean_time for one in summaries]
     measured = (
@@ -89,40 +81,56 @@ def by_success() -> Iterator[Row]:
     )
 
 
-def peers_seconds(seed: int) -> tuple[float, int]:
-    """Until a test without noise first reaches the return. Tests, imports and setting up are not counted."""
+def first_to_reach(learning: Iterator[tuple[int, Policy]]) -> tuple[float, int]:
+    """The seconds and steps until a test without noise first reaches the return. The tests' time is not counted."""
+    spent, began = 0.0, time.perf_counter()
+    for steps, policy in learning:
+        spent += time.perf_counter() - began
+        test = simlab.evaluate(policy, "HalfCheetah-v5", seeds=range(UNSEEN, UNSEEN + RACE_EPISODES), batched=True)
+        if test.evidence.summary["result"].mean_return >= RACE_RETURN:
+            return spent, steps
+        began = time.perf_counter()
+    return np.inf, steps
+
+
+def ours(seed: int) -> Iterator[tuple[int, Policy]]:
+    """As `simlab train --steps 102400` learns."""
+    problem = make_problem(RACE)
+    settings, tests = settings_for(problem, {"steps": RACE_STEPS}), RACE_STEPS // STEPS_BETWEEN_TESTS
+    for number, candidate in enumerate(policies_along_the_way(problem, settings, seed, None, tests), 1):
+        yield number * STEPS_BETWEEN_TESTS, problem.make_controller(np.tile(candidate, (RACE_EPISODES, 1)))
+
+
+def peers(seed: int) -> Iterator[tuple[int, Policy]]:
+    """With the settings of RL Baselines3 Zoo. It has been set up when this returns."""
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-    torch.set_num_threads(1)  # with minibatches of 64, more are slower
+    torch.set_num_threads(1)
     env = VecNormalize(DummyVecEnv([lambda: gymnasium.make("HalfCheetah-v5")]), gamma=0.98)
     network = {"log_std_init": -2, "ortho_init": False, "activation_fn": torch.nn.ReLU, "net_arch": [256, 256]}
     tuned = {"batch_size": 64, "n_steps": 512, "gamma": 0.98, "learning_rate": 2.0633e-5, "ent_coef": 0.000401762}
     tuned |= {"clip_range": 0.1, "n_epochs": 20, "gae_lambda": 0.92, "max_grad_norm": 0.8, "vf_coef": 0.58096}
-    model, spent = PPO("MlpPolicy", env, policy_kwargs=network, seed=seed, **tuned), 0.0  # RL Baselines3 Zoo's
+    model = PPO("MlpPolicy", env, policy_kwargs=network, seed=seed, **tuned)
 
     def policy(observations: np.ndarray) -> np.ndarray:
         return model.predict(env.normalize_obs(observations), deterministic=True)[0]
 
-    while model.num_timesteps < PEER_MOST_STEPS:
-        start = time.process_time()
-        model.learn(PEER_STEPS_BETWEEN_TESTS, reset_num_timesteps=False)
-        spent += time.process_time() - start
-        test = simlab.evaluate(policy, "HalfCheetah-v5", seeds=range(UNSEEN, UNSEEN + RACE_EPISODES), batched=True)
-        if test.evidence.summary["result"].mean_return >= RACE_RETURN:
-            break
-    return spent, model.num_timesteps
+    stretches = range(PEER_MOST_STEPS // STEPS_BETWEEN_TESTS)
+    return ((model.learn(STEPS_BETWEEN_TESTS, reset_num_timesteps=False).num_timesteps, policy) for _ in stretches)
 
 
 def against_peer() -> Iterator[Row]:
-    """Ours is the slowest of three seeds, each of which must reach the return."""
-    wholes, learnings, skills = zip(*(train(RACE, seed, "--steps", RACE_STEPS) for seed in SEARCH_SEEDS), strict=True)
-    returns, (peer, steps) = [unseen(skill, RACE_EPISODES).mean_return for skill in skills], peers_seconds(0)
-    work = f"Learning to {RACE_RETURN:,} ({listed(returns, ',.0f')}), against Stable-Baselines3's {steps:,} steps"
-    row = ratio(work, max(learnings), peer, 50, "s")
-    yield row._replace(met=row.met and min(returns) >= RACE_RETURN)
-    yield ratio("Our whole command, against the peer's learning alone", max(wholes), peer, unit="s")
+    """Ours is the slowest of three seeds, and the peer has one. Imports are not counted."""
+    make_problem(RACE)
+    our_seconds, our_steps = max(first_to_reach(ours(seed)) for seed in SEARCH_SEEDS)
+    peer, steps = first_to_reach(peers(0))
+    work = f"Learning to {RACE_RETURN:,} in {our_steps:,} steps, against Stable-Baselines3's {steps:,}"
+    yield ratio(work, our_seconds, peer, 50, "s")
+    wholes, skills = zip(*(train(RACE, seed, "--steps", RACE_STEPS) for seed in SEARCH_SEEDS), strict=True)
+    returns = listed([unseen(skill, RACE_EPISODES).mean_return for skill in skills], ",.0f")
+    yield ratio(f"Our whole command, to packs that earn {returns}, against that", max(wholes), peer, unit="s")
 
 
 def run(names: Sequence[str] = ("",)) -> Iterator[Row]:

@@ -37,7 +37,7 @@ WARM_UP = 0.05
 """From an earlier policy, the critic learns alone for this share of the training, lest its errors undo that policy."""
 CRITIC_WIDTHS = 64, 64
 CURVE_POINTS = 200
-SECONDS_BETWEEN_SAVES = 10
+SECONDS_BETWEEN_SAVES, EARLY_SAVES = 10, (1, 8)
 LARGEST_PARAMETER = 1e3
 """Sound weights stay near 1, since the inputs and the values are scaled."""
 
@@ -60,7 +60,7 @@ class Ppo(Trainer):
             last_save = time.monotonic()
             while learner.round < learner.rounds:
                 learner.learn_a_round()
-                due = time.monotonic() > last_save + SECONDS_BETWEEN_SAVES or learner.round.bit_count() == 1
+                due = time.monotonic() > last_save + SECONDS_BETWEEN_SAVES or learner.round in EARLY_SAVES
                 if self.saved and due:
                     self.saved.store(learner.save(), learner.candidate())
                     last_save = time.monotonic()
