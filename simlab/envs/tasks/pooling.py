@@ -45,7 +45,8 @@ class PooledError:
             return
         block = largest[full[0] : full[-1] + 1]  # As when episodes began together, no copy is needed.
         threads = threads_for(block.size // 4, worlds.threads)  # Such threads must be woken, which takes longer.
-        run_together([partial(block[thread::threads].partition, -self._kept) for thread in range(threads)])
+        share = -(-len(block) // threads)
+        run_together([partial(block[at : at + share].partition, -self._kept) for at in range(0, len(block), share)])
 
     def rmse(self, worlds: Worlds) -> Floats:
         return np.sqrt(worlds[self._squares] / np.maximum(worlds["steps"] * self._width, 1))

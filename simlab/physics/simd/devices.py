@@ -57,6 +57,8 @@ class Cpu:
     """Each thread advances a group of worlds at a time."""
 
     place = "cpu"
+    guard = 4096
+    """Unused lanes after each workspace. A core's prefetcher runs many links ahead, and would take another's lines."""
 
     def __init__(self, kernel: wp.Kernel, what: str, worlds: int, threads: int) -> None:
         load_kernel(kernel, what)
@@ -89,6 +91,8 @@ class Cpu:
 
 class Gpu:
     """Each thread advances one world at a time, and `LANES` threads share a workspace."""
+
+    guard = 0
 
     width = LANES
 

@@ -14,9 +14,6 @@ from simlab.physics.simd.devices import Device
 from simlab.physics.simd.lanes import LANES
 from simlab.physics.warp_runtime import outside_captures
 
-GUARD = 64
-"""Unused lanes after each workspace, so that one core's prefetcher never takes another's lines."""
-
 
 def lanes_in(kind: Any) -> int:
     return wp.types.type_size_in_bytes(kind) // (8 * LANES)
@@ -36,8 +33,8 @@ class Workspaces:
 
     def __init__(self, device: Device, struct: Any, lengths: Mapping[str, int]) -> None:
         starts, lanes = starts_in(struct, lengths)
-        self._memory = device.workspaces(lanes + GUARD)
-        self.count, self.group_bytes = len(self._memory), 8 * LANES * (lanes + GUARD)
+        self._memory = device.workspaces(lanes + device.guard)
+        self.count, self.group_bytes = len(self._memory), 8 * LANES * (lanes + device.guard)
         self.first = struct()
         for name, length in {**lengths, "everything": lanes}.items():
             address, kind = self._memory.ptr + 8 * LANES * starts[name], struct.vars[name].type.dtype
