@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from simlab.errors import BadInput, unknown
 
-Quantity: TypeAlias = Literal["time", "position", "velocity", "torque"]
+Quantity: TypeAlias = Literal["time", "position", "velocity", "torque", "command"]
+"""A command is a commanded position."""
 SIGNALS: tuple[Quantity, ...] = ("position", "velocity", "torque")
 
 
@@ -36,6 +37,7 @@ _SPEEDS = {f"{unit}{per}": scale for unit, scale in _POSITIONS.items() for per i
 UNITS: dict[Quantity, dict[str, float]] = {
     "time": _SECONDS | _LONG_TIMES,
     "position": _POSITIONS,
+    "command": _POSITIONS,
     "velocity": _SPEEDS | _each("rpm", math.tau / 60) | _each("dps", math.pi / 180),
     "torque": _each("nm n", 1) | _each("mnm nmm", 1e-3) | _each("ncm", 1e-2),
 }
@@ -46,6 +48,7 @@ AMPERES = ("A", "mA")
 _USUAL_UNITS = {
     "time": "s ms us ns min h days",
     "position": "rad deg m mm",
+    "command": "rad deg m mm",
     "velocity": "rad/s deg/s rpm m/s",
     "torque": "Nm N",
 }

@@ -305,3 +305,10 @@ def test_the_parts_of_a_split_recording_are_joined():
     write(states(), "bag", "split/arm_2024-03-02-09-00-00_0")
     with pytest.raises(BadInput, match="several bags"):
         read_joint_log("split", JOINTS)
+
+
+def test_a_bags_second_topic_holds_the_commands():
+    bag = write(states() + states("/joint_commands", signals=(Q + 0.1, None, None))[::2])
+    log = read_joint_log(bag, JOINTS, commands=True)
+    assert log.positions == pytest.approx(Q) and log.commands == pytest.approx(np.repeat(Q[::2] + 0.1, 2, axis=0))
+    assert read_joint_log(write(states(), name="alone"), JOINTS, commands=True).commands is None

@@ -20,6 +20,7 @@ from simlab.recordings.headings import Quantity
 from simlab.recordings.joints.bags import bag_files, is_bag
 from simlab.recordings.joints.columns import DESCRIBE, GIVE_GAINS
 from simlab.recordings.joints.description import Description, read_description
+from simlab.recordings.joints.lerobot import is_lerobot, lerobot_files
 from simlab.recordings.joints.rows import keep_rows
 from simlab.recordings.joints.sources import read_samples
 from simlab.recordings.reading import Progress, naming
@@ -58,12 +59,14 @@ class JointLog:
     """What reading dropped or changed. `repaired` reports these."""
     currents: tuple[str, ...] = ()
     """The columns of the joints' motor currents, in a log with no torques."""
+    commands: Floats | None = None
+    """(n, joints): the commanded positions, rad or m, if they were asked for."""
 
     def episodes(self) -> list[Self]:
         """Each episode as a log of its own, from time zero. Their arrays are views of this log's."""
         episodes = []
         for start, stop in pairwise([*self.episode_starts, len(self.times)]):
-            signals = {name: getattr(self, name) for name in ("positions", "velocities", "torques")}
+            signals = {name: getattr(self, name) for name in ("positions", "velocities", "torques", "commands")}
             views: dict[str, Any] = {name: one[start:stop] for name, one in signals.items() if one is not None}
             episodes.append(
                 replace(self, times=self.times[start:stop] - self.times[start], episode_starts=(0,), **views)
@@ -95,15 +98,17 @@ class JointLog:
         )
 
 
-def read_joint_log(path: PathLike, joints: Sequence[str], progress: Progress | None = None) -> JointLog:
-    """`joints` are the model's joint names, whose order the columns take."""
+def read_joint_log(
+    path: PathLike, joints: Sequence[str], progress: Progress | None = None, commands: bool = False
+) -> JointLog:
+    """`joints` are the model's joint names, whose order the columns take. `commands` asks for those too."""
     if not joints:
         raise BadInput(f"the model has no joints to look for in {path}")
     with naming(path), np.errstate(all="ignore"):  # rows that overflow are dropped as incomplete
         description, folder = _describe(Path(path))
         description.check_sizes(len(joints))
-        gear, files = description.gear_matrix(), [_regular(file) for file in _data_files(description, folder)]
-        samples = read_samples(description, folder, description.joints or joints, progress)
+        gear, files = description.gear_matrix(), [_regular(file) for file in _data_files(description, folder, commands)]
+        samples = read_samples(description, folder, description.joints or joints, progress, commands)
         _to_joint_side(samples.signals, gear, description.offsets)
         times, signals, episode_starts, notes = keep_rows(samples, joints, description.episode)
         return JointLog(
@@ -118,13 +123,14 @@ def read_joint_log(path: PathLike, joints: Sequence[str], progress: Progress | N
             episode_starts=episode_starts,
             notes=tuple(notes),
             currents=samples.currents,
+            commands=signals.get("command"),
         )
 
 
 def files_of(path: PathLike) -> list[Path]:
     """Every file that reading this log opens. To find them, only a description and a bag's metadata.yaml are read."""
     with naming(path):
-        return [Path(path)] * _is_description(Path(path)) + _data_files(*_describe(Path(path)))
+        return [Path(path)] * _is_description(Path(path)) + _data_files(*_describe(Path(path)), commands=True)
 
 
 def check_positions(log: JointLog, joints: Sequence[str], low: Floats, high: Floats) -> None:
@@ -168,13 +174,13 @@ def _describe(path: Path) -> tuple[Description, Path]:
     return Description.model_construct(file=str(path)), Path()
 
 
-def _data_files(description: Description, folder: Path) -> list[Path]:
+def _data_files(description: Description, folder: Path, commands: bool) -> list[Path]:
     files = []
-    for name in description.sources():
+    for name in description.sources(commands):
         with naming(path := folder / name):
             if _is_description(path):
                 raise BadInput("it is a description too; name the data's own file")
-            files += bag_files(path) if is_bag(path) else [path]
+            files += lerobot_files(path) if is_lerobot(path) else bag_files(path) if is_bag(path) else [path]
     return files
 
 
@@ -197,5 +203,6 @@ def _to_joint_side(signals: dict[Quantity, Floats], gear: Floats | None, offsets
     if gear is not None:
         for quantity, block in signals.items():
             block[:] = block @ (gear if quantity == "torque" else np.linalg.inv(gear).T)
-    if offsets:
-        signals["position"] += offsets
+    for quantity, block in signals.items():
+        if offsets and quantity in ("position", "command"):
+            block += offsets

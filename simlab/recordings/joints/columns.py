@@ -18,10 +18,11 @@ GIVE_GAINS = (
 
 _FILLER = frozenset({"joint", "joints", "j", "jnt", "axis", "field", "data", "header", "state", "states"})
 _MEASURED = frozenset({"actual", "act", "measured", "meas", "feedback", "observation", "observations", "obs"})
-_COMMANDED = frozenset(
+_PREDICTED = frozenset({"model", "pred", "predicted", "nominal", "expected"})
+_COMMANDED = _PREDICTED | frozenset(
     {"target", "desired", "des", "d", "command", "commanded", "commands", "cmd", "c", "ref", "reference", "setpoint"}
     | {"sp", "set", "goal", "demand", "planned", "plan", "ff", "feedforward", "ctrl", "request", "requested"}
-    | {"model", "pred", "predicted", "nominal", "expected", "action", "actions"}
+    | {"action", "actions"}
 )
 _OTHER_SIGNALS = frozenset(
     {"acc", "accel", "acceleration", "accelerations", "ddq", "qdd", "ddot", "qddot", "qacc", "jerk", "dtau"}
@@ -40,6 +41,8 @@ class _Family(NamedTuple):
     numbered: bool
     bare: bool
     """No word names the quantity."""
+    marks: frozenset[str] = frozenset()
+    """What tells one set of commands from another."""
 
     @property
     def commanded(self) -> bool:
@@ -61,11 +64,13 @@ def find_signals(
     names: Sequence[str], joints: Sequence[str], wanted: Sequence[Quantity], unnamed: Quantity = "position"
 ) -> dict[Quantity, list[Column]]:
     """Those of the `wanted` quantities that are there. Columns that name only their joint hold `unnamed`."""
-    families = _find_families([read_heading(name) for name in names], joints, unnamed)
+    families = _find_families([read_heading(name) for name in names], joints, unnamed, "command" in wanted)
     signals: dict[Quantity, list[Column]] = {}
     commanded: list[str] = []
+    if "command" in wanted:
+        families = {_as_command(family): members for family, members in families.items()}
     for quantity in wanted:
-        # Commands pass only as a planned motion, never beside or in place of a measurement.
+        # Unless they are asked for, commands pass only as a planned motion, never beside or in place of a measurement.
         planned = quantity == "position" or (quantity == "velocity" and commanded)
         offered = {
             family: members
@@ -84,6 +89,17 @@ def find_signals(
         members = _in_model_order(family, offered[family], joints) or []
         signals[quantity] = [Column(one.place, one.heading.scale(quantity)) for one in members]
     return signals
+
+
+def is_command(name: str) -> bool:
+    return not _COMMANDED.isdisjoint(words_of(name))
+
+
+def _as_command(family: _Family) -> _Family:
+    """Commanded positions as a quantity of their own. A word such as `predicted` marks no command to a servo."""
+    if family.quantity != "position" or not family.commanded or family.qualifiers & _PREDICTED:
+        return family
+    return family._replace(quantity="command", qualifiers=family.qualifiers - _COMMANDED, marks=family.qualifiers)
 
 
 def is_current(name: str) -> bool:
@@ -115,11 +131,13 @@ def match_joints(names: Sequence[str], joints: Sequence[str]) -> list[int]:
     )
 
 
-def _find_families(headings: list[Heading], joints: Sequence[str], unnamed: Quantity) -> dict[_Family, list[_Member]]:
+def _find_families(
+    headings: list[Heading], joints: Sequence[str], unnamed: Quantity, commands: bool
+) -> dict[_Family, list[_Member]]:
     spellings = _spell_joints(joints)
     families = defaultdict(list)
     for place, heading in enumerate(headings):
-        for family, key, meant in _readings(heading, spellings, alone=len(joints) == 1):
+        for family, key, meant in _readings(heading, spellings, len(joints) == 1, commands):
             families[family._replace(quantity=unnamed) if family.bare else family].append(_Member(key, place, meant))
     return families
 
@@ -137,8 +155,13 @@ def _joined(words: list[str]) -> str:
     return "".join(f"{word}_" if word.isdecimal() else word for word in words)
 
 
-def _readings(heading: Heading, spellings: dict[str, int], alone: bool) -> Iterator[tuple[_Family, int, Heading]]:
-    """The column as that of a named joint, and as that of a numbered one. A joint that is `alone` needs neither."""
+def _readings(
+    heading: Heading, spellings: dict[str, int], alone: bool, commands: bool
+) -> Iterator[tuple[_Family, int, Heading]]:
+    """The column as that of a named joint, and as that of a numbered one. A joint that is `alone` needs neither.
+
+    Where `commands` are sought, a word such as ctrl and a number are enough.
+    """
     if _joined(words_of(heading.text)) in spellings:  # a joint's name may end like a unit
         heading = Heading(heading.text, heading.text, None)
     words = words_of(heading.stem)
@@ -151,7 +174,7 @@ def _readings(heading: Heading, spellings: dict[str, int], alone: bool) -> Itera
     if numbers := [index for index, word in enumerate(words) if word.isdecimal()]:
         before, after = words[: numbers[-1]], words[numbers[-1] + 1 :]
         family = _family(before, after, numbered=True)
-        if family and (not family.bare or _JOINT_WORDS.search(" ".join(before))):
+        if family and (not family.bare or _JOINT_WORDS.search(" ".join(before)) or (commands and family.commanded)):
             yield family, int(words[numbers[-1]]), heading
     elif alone and "v" not in words:  # v may be volts
         family = _family(words, [], numbered=True)

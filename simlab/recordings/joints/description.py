@@ -15,6 +15,7 @@ from simlab.validation import StrictModel
 
 MAX_BYTES = 2**14  # tomllib takes quadratic time and memory for a key of many parts
 WORST_CONDITION = 1e8
+WITH_COMMANDS: tuple[Quantity, ...] = (*SIGNALS, "command")
 
 FileName: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=1024)]
 Choice: TypeAlias = str | list[str | int]
@@ -31,7 +32,9 @@ class Description(StrictModel):
     position_file: FileName | None = None
     velocity_file: FileName | None = None
     torque_file: FileName | None = None
+    command_file: FileName | None = None
     topic: str | None = None
+    command_topic: str | None = None
     episode: int | None = None
     """The one episode to read, by the log's number for it."""
     joints: list[str] | None = None
@@ -40,12 +43,15 @@ class Description(StrictModel):
     position_columns: Choice | None = None
     velocity_columns: Choice | None = None
     torque_columns: Choice | None = None
+    command_columns: Choice | None = None
     time_step: float | None = Field(None, ge=1e-9, le=60)
     """s, for a log with no clock."""
     time_unit: str | None = None
     position_unit: Unit | None = None
     velocity_unit: Unit | None = None
     torque_unit: Unit | None = None
+    command_unit: Unit | None = None
+    """By default, that of the positions."""
     offsets: list[float] | None = None
     """rad or m: each joint's position where the log reads zero."""
     gear: list[float | list[float]] | None = None
@@ -61,29 +67,31 @@ class Description(StrictModel):
             raise ValueError("joints has a name twice; give each joint its own")
         if self.time_unit is not None:
             scale_of(self.time_unit, "time")
-        for quantity in SIGNALS:
+        for quantity in WITH_COMMANDS:
             if isinstance(unit := self.unit(quantity), str):
                 scale_of(unit, quantity)
             elif unit is not None and not np.all(unit):
                 raise ValueError(f"{quantity}_unit cannot be zero; give what one logged unit is in SI")
-            if (unit is not None or self.columns(quantity)) and not (self.file or self.own_file(quantity)):
+            if (getattr(self, f"{quantity}_unit") is not None or self.columns(quantity)) and not (
+                self.file or self.own_file(quantity)
+            ):
                 raise ValueError(f"no file holds the {quantity}; add {quantity}_file, or name one file with file")
         return self
 
     def own_file(self, quantity: Quantity) -> str | None:
-        return {"position": self.position_file, "velocity": self.velocity_file, "torque": self.torque_file}[quantity]
+        return getattr(self, f"{quantity}_file")
 
     def columns(self, quantity: Quantity) -> Choice | None:
-        chosen = {"position": self.position_columns, "velocity": self.velocity_columns, "torque": self.torque_columns}
-        return chosen[quantity]
+        return getattr(self, f"{quantity}_columns")
 
     def unit(self, quantity: Quantity) -> Unit | None:
-        return {"position": self.position_unit, "velocity": self.velocity_unit, "torque": self.torque_unit}[quantity]
+        unit = getattr(self, f"{quantity}_unit")
+        return self.position_unit if unit is None and quantity == "command" else unit
 
-    def sources(self) -> dict[str, list[Quantity]]:
+    def sources(self, commands: bool = False) -> dict[str, list[Quantity]]:
         """What each file is read for. That of the positions comes first."""
         sources: dict[str, list[Quantity]] = {}
-        for quantity in SIGNALS:
+        for quantity in WITH_COMMANDS if commands else SIGNALS:
             if name := self.own_file(quantity) or self.file:
                 sources.setdefault(name, []).append(quantity)
         return sources

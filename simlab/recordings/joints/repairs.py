@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter1d
@@ -37,6 +38,9 @@ def repaired(
     turned = {hinge for one in log.episodes() for hinge in hinges if _unwrap(one.positions[:, hinge], one.times)}
     if wrapped := [joints[hinge] for hinge in sorted(turned)]:
         check_positions(replace(log, units_stated=True), joints, low, high)
+        for one, hinge in product(log.episodes(), turned):
+            if one.commands is not None:  # each goes to the turn in which its joint is
+                one.commands[:, hinge] += math.tau * np.round((one.positions - one.commands)[:, hinge] / math.tau)
         notes.append(f"angles were unwrapped ({', '.join(wrapped)})")
     if _has_bursts(log):
         stretches = np.split(log.times, np.flatnonzero(np.diff(log.times) > DROPOUT) + 1)

@@ -7,19 +7,23 @@ from pathlib import Path
 
 import numpy as np
 
+from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.recordings.headings import Quantity, scale_of
 from simlab.recordings.joints.bags import is_bag
 from simlab.recordings.joints.description import Description, Unit
+from simlab.recordings.joints.lerobot import is_lerobot, read_lerobot
 from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.tables import read_columns
-from simlab.recordings.joints.topics import read_topic
+from simlab.recordings.joints.topics import read_commanded_topic, read_topic
 from simlab.recordings.reading import Progress, naming
 
 
-def read_samples(description: Description, folder: Path, joints: Sequence[str], progress: Progress | None) -> Samples:
+def read_samples(
+    description: Description, folder: Path, joints: Sequence[str], progress: Progress | None, commands: bool
+) -> Samples:
     """Always with a clock and positions."""
-    sources = description.sources()
+    sources = description.sources(commands)
     parts: list[Samples] = []
 
     def report(fraction: float) -> None:
@@ -40,6 +44,8 @@ def read_samples(description: Description, folder: Path, joints: Sequence[str], 
         for part in parts
         for quantity, stated in part.scales.items()
     }
+    if "command" in signals:
+        _hold(signals["command"])
     for quantity, block in signals.items():
         if any(scales[quantity]):
             block *= [scale or 1 for scale in scales[quantity]]
@@ -56,16 +62,27 @@ def read_samples(description: Description, folder: Path, joints: Sequence[str], 
 def _read(
     path: Path, joints: Sequence[str], description: Description, wanted: list[Quantity], progress: Progress
 ) -> Samples:
+    if is_lerobot(path):
+        return read_lerobot(path, joints, description, wanted)
     if not is_bag(path):
         if description.topic is not None and not any(is_bag(Path(name)) for name in description.sources()):
             raise BadInput("it is not a ROS bag, so it has no topics; remove topic from the description")
         return read_columns(path, joints, description, wanted, progress)
     if description.time_column is not None or any(map(description.columns, wanted)):
         raise BadInput("a bag has no columns; choose with topic and joints in the description")
-    samples = read_topic(path, joints, description.topic, progress)
-    kept = [quantity for quantity in wanted if description.columns(quantity) is None]
+    if "command" in wanted:
+        samples = read_commanded_topic(path, joints, description.topic, description.command_topic, progress)
+    else:
+        samples = read_topic(path, joints, description.topic, progress)
+    kept = [quantity for quantity in wanted if description.columns(quantity) is None and quantity in samples.signals]
     signals = {quantity: samples.signals[quantity] for quantity in kept}
     return replace(samples, signals=signals, scales={quantity: samples.scales[quantity] for quantity in kept})
+
+
+def _hold(commands: Floats) -> None:
+    """A command stays in force through the rows that have none."""
+    for column in commands.T:
+        column[:] = column[np.maximum.accumulate(np.where(np.isnan(column), 0, np.arange(len(column))))]
 
 
 def _check_aligned(part: Samples, first: Samples) -> None:

@@ -27,6 +27,7 @@ from simlab.recordings.reading import Progress
 from simlab.recordings.tables import read_table
 from simlab.recordings.tables.arrays import holds_arrays, read_arrays
 from simlab.recordings.tables.layout import TableLayout
+from simlab.recordings.tables.named import Arrays
 from simlab.recordings.timing import episodes_of, find_clocks, find_episodes, names_episodes, stamps_of
 
 
@@ -70,7 +71,7 @@ def read_columns(
 ) -> Samples:
     """The `wanted` quantities that the file has."""
     if holds_arrays(path):
-        return _from_arrays(path, joints, description, wanted)
+        return from_arrays(read_arrays(path), joints, description, wanted)
     return _from_table(path, joints, description, wanted, progress)
 
 
@@ -97,8 +98,8 @@ def _from_table(
     return replace(samples, dropped=Counter({"last rows that are cut off": int(table.cut_off)}))
 
 
-def _from_arrays(path: Path, joints: Sequence[str], description: Description, wanted: list[Quantity]) -> Samples:
-    names, columns = named_columns(read_arrays(path))
+def from_arrays(arrays: Arrays, joints: Sequence[str], description: Description, wanted: list[Quantity]) -> Samples:
+    names, columns = named_columns(arrays)
     match = _match(names, joints, description, wanted)
     rows = len(columns[match.places[0]])
     clocks = [clock for clock in match.clocks if len(columns[clock[0].place]) == rows] or match.clocks[:1]
@@ -172,6 +173,10 @@ def _match(names: list[str], joints: Sequence[str], description: Description, wa
     sought = [quantity for quantity in wanted if quantity not in choices]
     signals |= find_signals(free, joints, sought, unnamed=wanted[0] if alone else "position")
     for quantity in wanted:
+        if quantity == "position" and quantity not in signals and "command" in signals:
+            raise BadInput(
+                f"it has commands, but no measured positions; log those too, or list the position_columns {DESCRIBE}"
+            )
         if quantity not in signals and (quantity == "position" or description.own_file(quantity)):
             raise BadInput(
                 f"no columns hold the {'positions' if quantity == 'position' else quantity} of the model's joints "

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from simlab.arrays import Floats, Ints
-from simlab.errors import BadInput
+from simlab.errors import BadInput, unknown
 from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joints.bags import joint_states
-from simlab.recordings.joints.columns import match_joints
+from simlab.recordings.joints.columns import DESCRIBE, is_command, listed, match_joints
 from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.streams import FIXED_POSE
 from simlab.recordings.limits import check_values
@@ -70,6 +70,16 @@ class _Topic:
         signals = dict(zip(SIGNALS, values.swapaxes(0, 1), strict=True))
         return Samples(clocks, signals, {quantity: [None] * len(names) for quantity in SIGNALS}, dropped=dropped)
 
+    def first_recorded(self, names: list[str]) -> int:
+        """When the recorder's clock of `take` starts, ns."""
+        together = any(set(names) <= set(group) for group in self.values)
+        return int(self._gather(names if together else names[:1])[0][0, 1])
+
+    def in_force(self, name: str, times: Floats) -> Floats:
+        """A joint's position in the last message recorded by each of these times, s. NaN before the first."""
+        stamps, values = self._gather([name])
+        return np.append(np.nan, values[:, 0, 0])[np.searchsorted(stamps[:, 1] / SECOND, times + 1e-6)]
+
     def _count(self, names: list[str]) -> int:
         """How many messages have any of these joints."""
         return sum(len(clocks) // 2 for group, clocks in self.clocks.items() if set(names) & set(group))
@@ -100,6 +110,39 @@ class _Topic:
 
 
 def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: Progress | None) -> Samples:
+    messages, names = _only(_fitting_topics(path, joints, topic, progress), path)
+    return messages.take(names)
+
+
+def read_commanded_topic(
+    path: Path, joints: Sequence[str], topic: str | None, command_topic: str | None, progress: Progress | None
+) -> Samples:
+    """With the commands of a second topic, if there is one: for each message, the last that was recorded before it."""
+    fitting = _fitting_topics(path, joints, None, progress)
+    for name in filter(None, (topic, command_topic)):
+        if name not in fitting:
+            raise unknown("topic with the model's joints", name, fitting)
+    sources = [command_topic] if command_topic else [name for name in fitting if is_command(name) and name != topic]
+    if len(sources) > 1:
+        raise BadInput(
+            f"several topics could hold the commands ({listed(sources)}); choose the command_topic {DESCRIBE}"
+        )
+    others = {name: one for name, one in fitting.items() if name not in sources and topic in (None, name)}
+    if not others:
+        raise BadInput(f"it has commands ({sources[0]}), but no topic of measured positions; record that too")
+    messages, names = _only(others, path)
+    samples = messages.take(names)
+    for orders, own in map(fitting.__getitem__, sources):
+        times = samples.clocks[-1].stamps + messages.first_recorded(names) / SECOND
+        commands = np.column_stack([orders.in_force(name, times) for name in own])
+        samples.signals["command"], samples.scales["command"] = commands, [None] * len(own)
+    return samples
+
+
+def _fitting_topics(
+    path: Path, joints: Sequence[str], topic: str | None, progress: Progress | None
+) -> dict[str, tuple[_Topic, list[str]]]:
+    """Those that have the model's joints, with their names for them."""
     topics: dict[str, _Topic] = defaultdict(_Topic)
     size = 0
     for name, recorded, message in joint_states(path, topic, progress):
@@ -112,19 +155,22 @@ def read_topic(path: Path, joints: Sequence[str], topic: str | None, progress: P
     fitting, faults = {}, []
     for name, messages in topics.items():
         try:
-            fitting[name] = messages.find(joints)
+            fitting[name] = messages, messages.find(joints)
         except BadInput as fault:
             faults.append(f"on {name:.80}, {fault}")
     if not fitting:
         raise BadInput(". And ".join(faults[:3]))
+    return fitting
+
+
+def _only(fitting: dict[str, tuple[_Topic, list[str]]], path: Path) -> tuple[_Topic, list[str]]:
     if len(fitting) > 1:
         raise BadInput(
             f"several topics have the model's joints ({', '.join(sorted(fitting))}); choose the measured one in a "
             f'TOML description beside the bag, and give that as the log: file = "{path.name}" and, on the next line, '
             f'topic = "{min(fitting, key=len)}"'
         )
-    [(name, names)] = fitting.items()
-    return topics[name].take(names)
+    return next(iter(fitting.values()))
 
 
 def _at(stamps: Floats, times: Floats, values: Floats) -> Floats:
