@@ -74,9 +74,9 @@ class Worlds:
     def set_model(self, parameters: Mapping[str, Floats]) -> None:
         self._engine.set_model(self.rows, parameters)
 
-    def place(self, positions: Floats) -> None:
-        """Set the joints' positions, (worlds, width)."""
-        place(self._engine, self.rows, positions)
+    def place(self, positions: Floats, *rest: Floats) -> None:
+        """Set the joints' positions, (worlds, width), and any of the `rest` of the state, from the velocities on."""
+        place(self._engine, self.rows, positions, *rest)
 
     def settle(self, controls: Floats, steps: int) -> None:
         """Let the physics run before the episode's clock starts, under controls of shape (worlds, width)."""

@@ -34,11 +34,17 @@ def drive_gains(
         for yielding in (BOUNDS_SAG, sag)
     )
     start_kp, start_kd = config.start_gains or (start, np.sqrt(start * most))
+    if robot.servos and config.start_gains is None:
+        guessed = zip(robot.joints, np.ravel(start_kp), np.ravel(start_kd), strict=True)
+        start_kp, start_kd = np.transpose([robot.servos.get(joint, gains)[:2] for joint, *gains in guessed])
     if config.variant:
         start_kp, start_kd = VARIANT_KP * start_kp, VARIANT_KD * start_kd
 
     kp_low, kp_high = config.kp_bounds or (stiffness / 1000, least / step**2 + dampers / step)
     kd_low, kd_high = config.kd_bounds or (0, most / step + dampers)
+    if robot.servos:  # bounds that follow from the model make room for its own gains
+        kp_low, kp_high = config.kp_bounds or (np.minimum(kp_low, start_kp), np.maximum(kp_high, start_kp))
+        kd_low, kd_high = config.kd_bounds or (0, np.maximum(kd_high, start_kd))
     kp = Parameter("kp", start_kp, kp_low, kp_high, robot.unit("N·m/rad"), logarithmic=True)
     kd = Parameter("kd", start_kd, kd_low, kd_high, robot.unit("N·m·s/rad"), logarithmic=True)
     tuned = Parameters(_gain(config.kp, kp, robot), _gain(config.kd, kd, robot))

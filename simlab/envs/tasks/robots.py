@@ -31,7 +31,7 @@ from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import Engine
-from simlab.physics.robots.drives import make_driven_robot
+from simlab.physics.robots.drives import make_driven_robot, steady_history, with_drives
 from simlab.physics.robots.loading import BUILT_IN
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.physics.robots.visuals import robot_figure
@@ -44,6 +44,7 @@ NO_ARMATURE = (
     "The model gives its motors no inertia, as a URDF cannot. Geared motors have much, and it lets a loop be stiffer: "
     "give an MJCF with each joint's `armature`, such as the one that `simlab identify` writes"
 )
+CALIBRATED = "The model's servos are calibrated: the drives have their delay and offset, and start from their gains"
 AIM = WorldKernel("simlab.envs.tasks.robot_kernels:aim", "the robots' task")
 LOOK_UP = WorldKernel("simlab.envs.tasks.robot_kernels:look_up", "the robots' task")
 SCORE = WorldKernel("simlab.envs.tasks.robot_kernels:score", "the robots' task")
@@ -62,7 +63,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         super().__init__(name, config, assets)
         self.robot = robot = make_robot(config, assets)
         self.reference, labels = make_reference(config, assets, robot)
-        self.labels = robot.sentences() + labels
+        self.labels = robot.sentences() + labels + [CALIBRATED] * bool(robot.servos)
         self.horizon_steps = len(self.reference.offsets) - 1
         self.action_size = size = len(robot.joints)
         undriven = len(robot.undriven)
@@ -75,6 +76,12 @@ class JointTracking(Tracking[JointTrackingConfig]):
         if config.torque_limit is not None:
             self._torque_limits = np.outer(per_joint(config.torque_limit, robot, "torque_limit"), [-1, 1])
         self.tuned, self.model_parameters = drive_gains(config, robot, self._start, self._travel)
+        self._offsets = np.array([robot.servos[joint].offset if joint in robot.servos else 0 for joint in robot.joints])
+        self._delays = {joint: servo.delay for joint, servo in robot.servos.items() if servo.delay}
+        self._at_rest = []
+        if self._delays:
+            delayed = with_drives(robot.whole.spec(), config.timestep, robot.columns, self._delays).compile()
+            self._at_rest = [0 * self._start, steady_history(delayed, self.reference.home + self._offsets)]
 
         distance, speed = robot.unit("rad"), robot.unit("rad/s")
         self.units = {name: speed if "velocity" in name else distance for name in self.observation.shapes}
@@ -121,7 +128,9 @@ class JointTracking(Tracking[JointTrackingConfig]):
             is_limited = bool(np.isfinite(limits).all())
             spec.joint(name).actfrclimited, spec.joint(name).actfrcrange = is_limited, limits if is_limited else (0, 0)
         gains = {gain.name: gain.start for gain in self.model_parameters}
-        return make_driven_robot(config.engine, spec, config.timestep, gains, size, threads, robot.columns)
+        return make_driven_robot(
+            config.engine, spec, config.timestep, gains, size, threads, robot.columns, self._delays
+        )
 
     @cached_property
     def loop(self) -> SampledLoop:
@@ -149,13 +158,13 @@ class JointTracking(Tracking[JointTrackingConfig]):
         drawn = [rng.uniform(1 - variation, 1 + variation, self.action_size) for rng in start.rngs]
         worlds["scale"] = np.minimum(drawn, self._largest_scale)
         worlds.set_model(start.parameters)
-        worlds.place(self._start)
+        worlds.place(self._start, *self._at_rest)
 
     def act(self, worlds: Worlds, actions: Floats) -> Floats:
         targets = worlds.scratch("targets", (self.action_steps, self.action_size))
         actions = np.asarray(actions, np.float64).reshape(len(targets), self.action_size)
         worlds.run(AIM, targets.size, self._rules, actions=actions, targets=targets)
-        return targets
+        return targets + self._offsets if self.robot.servos else targets
 
     def score(self, worlds: Worlds, signals: Mapping[str, Floats]) -> Score:
         position, velocity = np.asarray(signals["position"], np.float64), np.asarray(signals["velocity"], np.float64)

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats
+from simlab.physics.robots.annotations import Servo
 
 UNLIMITED = np.array([-np.inf, np.inf])
 
@@ -45,17 +46,43 @@ def actuation(model: mujoco.MjModel) -> Actuation:
 
 def actuated_joints(model: mujoco.MjModel) -> Bools:
     """(joints,): whether an actuator that is switched on acts on each, through any transmission."""
-    data, actuated = mujoco.MjData(model), np.zeros(model.njnt, bool)
+    return _reach(model)[_enabled(model)].sum(axis=0) > 0
+
+
+def actuators_of(model: mujoco.MjModel, joints: list[int]) -> list[int]:
+    """Those that act on any of these joints."""
+    return np.flatnonzero(_reach(model)[:, joints].any(axis=1)).tolist()
+
+
+def _reach(model: mujoco.MjModel) -> Bools:
+    """(actuators, joints): whether each acts on each."""
+    data, actuated = mujoco.MjData(model), np.zeros((model.nactuator, model.njnt), bool)
     for nudge in (0.0, 0.1):  # a cable's or a crank's lever may vanish in one pose
         mujoco.mj_integratePos(model, data.qpos, np.ones(model.nv), nudge)
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
             stage(model, data)
-        for index in np.flatnonzero(_enabled(model)):
+        for index in range(model.nactuator):
             for row in model.actuator_outadr[index] + np.arange(model.actuator_outnum[index]):
                 entries = data.moment_rowadr[row] + np.arange(data.moment_rownnz[row])
                 entries = entries[np.abs(data.actuator_moment[entries]) > 1e-12]
-                actuated[model.dof_jntid[data.moment_colind[entries]]] = True
+                actuated[index, model.dof_jntid[data.moment_colind[entries]]] = True
     return actuated
+
+
+def position_servos(model: mujoco.MjModel) -> dict[int, Servo]:
+    """By the number of the joint that each drives."""
+    servos = {}
+    for index in np.flatnonzero(_enabled(model) & (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT.value)):
+        (constant, spring, damper), gear = (
+            model.actuator_biasprm[index, :3],
+            model.actuator_gear[model.actuator_outadr[index], 0],
+        )
+        if model.actuator_biastype[index] == mujoco.mjtBias.mjBIAS_AFFINE.value and spring < 0 and gear:
+            servo = Servo(
+                -spring * gear**2, max(-damper * gear**2, 0), -constant / (spring * gear), model.actuator_delay[index]
+            )
+            servos[int(model.actuator_trnid[index, 0])] = servo
+    return servos
 
 
 def _enabled(model: mujoco.MjModel) -> Bools:

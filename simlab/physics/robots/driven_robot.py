@@ -27,6 +27,8 @@ class DrivenRobot:
         self.undriven = np.setdiff1d(np.arange(len(whole.joints)), self.columns)
         self.low, self.high, self.slides = whole.low[self.columns], whole.high[self.columns], whole.slides[self.columns]
         self._loops, annotations = Loops(whole.model), load_annotations(xml)
+        self.servos = annotations.servos
+        """By joint, if the model's are calibrated."""
         self._data = mujoco.MjData(whole.model)
         self._refuse_massless()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from simlab.errors import BadInput, unknown
 from simlab.files import PathLike
-from simlab.physics.robots.actuators import actuated_joints
+from simlab.physics.robots.actuators import actuated_joints, position_servos
 from simlab.physics.robots.annotations import Annotations, read_annotations, write_annotations
 from simlab.physics.robots.bases import find_unfixed
 from simlab.physics.robots.flattening import flat_tree, tree_bytes
@@ -21,6 +21,8 @@ from simlab.physics.robots.whitelist import parse_robot
 __all__ = ["BUILT_IN", "built_in_robot", "load_annotations", "load_robot", "load_whole", "read_robot", "read_spec"]
 
 BUILT_IN = ("panda", "allegro")
+CALIBRATED = "calibrated servos"
+"""The name of a <text> by which a model says that its servos are the real ones."""
 
 
 def built_in_robot(name: str) -> bytes:
@@ -29,15 +31,16 @@ def built_in_robot(name: str) -> bytes:
     return files(__package__).joinpath(f"{name}.xml").read_bytes()
 
 
-def read_robot(path: PathLike, need_masses: bool = True) -> bytes:
+def read_robot(path: PathLike, need_masses: bool = True, keep_servos: bool = False) -> bytes:
     """A user's MJCF or URDF as `load_robot` takes it: the same dynamics, with no actuator, contact or file.
 
     Loose objects are left out, a floating base is held, and impossible inertias are repaired. Without `need_masses`,
-    the file may give the kinematics alone. `load_annotations` tells what was changed.
+    the file may give the kinematics alone. `load_annotations` tells what was changed, and gives the position servos
+    if they are calibrated, or if `keep_servos` asks for them.
     """
     file = read_model_file(path, need_masses)
     with explained(str(path)):
-        xml = tree_bytes(_stored_tree(file))
+        xml = tree_bytes(_stored_tree(file, keep_servos or any(text.name == CALIBRATED for text in file.spec.texts)))
         parse_robot(xml)
     return RobotFromFile.of(xml, path)
 
@@ -66,7 +69,7 @@ def load_annotations(xml: bytes) -> Annotations:
         return read_annotations(parse_robot(xml))
 
 
-def _stored_tree(file: ModelFile) -> Element:
+def _stored_tree(file: ModelFile, keep_servos: bool) -> Element:
     model, root = file.model, flat_tree(file.model, file.spec.modelname)
     bodies = [*root.iterfind("worldbody"), *root.iter("body")]
     joints = [joint.attrib["name"] for joint in root.iterfind(".//body/joint")]
@@ -83,7 +86,12 @@ def _stored_tree(file: ModelFile) -> Element:
     )
     poses = [model.key_qpos[key] for key in range(model.nkey) if model.key(key).name.lower() == "home"]
     home = {name: pose[model.jnt_qposadr[index]] for pose in poses[:1] for name, index in kept.items()}
-    write_annotations(root, Annotations(changes, [name for name, index in kept.items() if actuated[index]], home))
+    servos = {
+        joints[joint]: servo for joint, servo in position_servos(model).items() if keep_servos and joints[joint] in kept
+    }
+    write_annotations(
+        root, Annotations(changes, [name for name, index in kept.items() if actuated[index]], home, servos)
+    )
     return root
 
 
