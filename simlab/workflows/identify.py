@@ -1,13 +1,12 @@
 """From an arm's logs to its dynamics, with evidence from motion that the fit never saw."""
 
 import json
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from simlab.envs.assets import read_config
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable
+from simlab.files import PathLike, as_paths, check_writable
 from simlab.identification.diagnosis import diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
@@ -40,7 +39,7 @@ def identify(
     `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics.
     """
     values = {**(config or {}), **fields}
-    if not (training := _paths(logs)) or values.keys() & {"log", "model"}:
+    if not (training := as_paths(logs)) or values.keys() & {"log", "model"}:
         raise BadInput("give at least one log, and the model, as arguments and not as config fields")
     name = "PandaIdentification-v0" if model == "panda" else "ArmIdentification-v0"
     key, stopwatch = None if sign is None else read_private_key(sign), Stopwatch()
@@ -49,7 +48,7 @@ def identify(
 
     with stopwatch.timing("read"):
         settings, assets = read_config(name, values | {"model": model})
-        dataset, study = read_dataset(settings, assets, training, _paths(test), progress)
+        dataset, study = read_dataset(settings, assets, training, as_paths(test), progress)
         rows = dataset.to_bytes()
     with stopwatch.timing("search"):
         asset = Identification.files["log"].name_of("log", rows)
@@ -90,7 +89,3 @@ def identify(
     if output is not None:
         result.save(output)
     return result
-
-
-def _paths(given: PathLike | Sequence[PathLike]) -> list[PathLike]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)

@@ -17,8 +17,8 @@ from simlab.identification.export.urdf import adopt_files, spec_with_visuals, wr
 from simlab.identification.export.urdf_conversion import mount, to_urdf
 from simlab.identification.export.xml_tree import document, read_document
 from simlab.physics.robots.flattening import flatten
-from simlab.physics.robots.loading import BUILT_IN, read_spec
-from simlab.physics.robots.model_files import explained
+from simlab.physics.robots.loading import BUILT_IN
+from simlab.physics.robots.model_files import explained, read_model_file
 
 
 def export_models(
@@ -34,20 +34,13 @@ def export_models(
     `source` is a built-in robot's name or a model's path. `joints` are the identified ones, in the model's order.
     `gravity`, in m/s², replaces the model's, and the URDF is mounted to suit it.
     """
-    path = Path(str(files("simlab.physics.robots") / f"{source}.xml") if source in BUILT_IN else source).absolute()
-    spec, assets = read_spec(path, need_masses=False), Assets()
+    path, assets, (spec, model) = _path_of(source), Assets(), exportable_spec(source)
     with explained(str(source)):
         tree = read_document(path)
         urdf = tree.find("robot")
-        if urdf is not None:
-            spec = spec_with_visuals(urdf, path.parent) or spec
-            exclude_base_contacts(spec)
         if gravity is not None:
             spec.option.gravity = gravity
             spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
-        model = spec.compile()
-        _name_like_the_fit(spec, model)
-        fix_inertials(spec, model)
         set_dynamics(spec, joints, share_with_fingers(spec, model, joints, dynamics), coupling)
         model = spec.compile()
 
@@ -64,9 +57,30 @@ def export_models(
     return {"model.xml": document(mjcf, note), "model.urdf": document(tree, note), **assets.files}
 
 
-def _name_like_the_fit(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
-    """Bodies and joints that have no name get the one that `read_robot` gives them."""
+def exportable_spec(source: PathLike) -> tuple[mujoco.MjSpec, mujoco.MjModel]:
+    """The whole of a user's model, with a name for each body and joint and every inertial stated; and it compiled."""
+    spec, model, *_ = read_model_file(path := _path_of(source), need_masses=False)
+    with explained(str(source)):
+        if (urdf := read_document(path).find("robot")) is not None:
+            spec = spec_with_visuals(urdf, path.parent) or spec
+            exclude_base_contacts(spec)
+            model = spec.compile()
+        if _name_like_the_fit(spec, model):
+            model = spec.compile()
+        fix_inertials(spec, model)
+    return spec, model
+
+
+def _path_of(source: PathLike) -> Path:
+    return Path(str(files("simlab.physics.robots") / f"{source}.xml") if source in BUILT_IN else source).absolute()
+
+
+def _name_like_the_fit(spec: mujoco.MjSpec, model: mujoco.MjModel) -> bool:
+    """Bodies and joints that have no name get the one that `read_robot` gives them. Says whether there were any."""
+    if all(part.name for part in (*spec.bodies, *spec.joints)):
+        return False
     named = mujoco.MjModel.from_xml_string(flatten(model, spec.modelname).decode())
     for parts, find in ((spec.bodies, named.body), (spec.joints, named.joint)):
         for part, name in [(part, find(part.id).name) for part in parts if not part.name]:
             part.name = name
+    return True
