@@ -17,6 +17,7 @@ BENCHMARKS = (
     "pictures",
     "logs",
     "identify",
+    "calibration",
     "mcp_server",
     "live",
     "learning",

@@ -10,7 +10,7 @@ die_on_ctrl_c_if_command()  # before the imports that take time
 import gymnasium
 import lazy_loader
 
-from simlab.registry import register_controller, register_problem, register_task
+from simlab.registry import TASKS as _TASKS, register_controller, register_problem, register_task
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # __init__.pyi lists the public names
@@ -24,6 +24,9 @@ register_task("HugTracking-v0", "simlab.envs.tasks.hand:HugTracking")
 register_problem("PandaCalibration-v0", "simlab.calibration.panda:PandaCalibration")
 register_problem("PandaIdentification-v0", "simlab.identification.problem:Identification")
 register_problem("ArmIdentification-v0", "simlab.identification.problem:Identification")
+# These two exist only with a user's recordings.
+_TASKS.add("ServoCalibration-v0", "simlab.calibration.servos.problem:ServoCalibration", listed=False)
+_TASKS.add("CableCalibration-v0", "simlab.calibration.cables.problem:CableCalibration", listed=False)
 
 for _runner, _threshold in {"HalfCheetah": 4800.0, "Hopper": 3800.0, "Walker2d": None, "Ant": 6000.0}.items():
     gymnasium.register(

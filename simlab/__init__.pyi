@@ -25,6 +25,8 @@ from .registry import (
 )
 from .tuning.evaluation import Evaluation as Evaluation
 from .tuning.problem import Problem as Problem
+from .workflows.calibrate import calibrate as calibrate
+from .workflows.calibrate_cable import calibrate_cable as calibrate_cable, load_cable as load_cable
 from .workflows.compare import compare as compare
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.identify import identify as identify

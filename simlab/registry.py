@@ -18,11 +18,14 @@ class Registry:
     def __init__(self, kind: str) -> None:
         self._kind = kind
         self._entries: dict[str, type | str] = {}
+        self._unlisted: set[str] = set()
 
-    def add(self, name: str, entry: type | str) -> None:
+    def add(self, name: str, entry: type | str, listed: bool = True) -> None:
+        """One that is not `listed` is known only to those who name it, such as a pack."""
         if _home(self._entries.get(name, entry)) != _home(entry):
             raise BadInput(f"the {self._kind} {name!r} is already registered, as {_home(self._entries[name])}")
         self._entries[name] = entry
+        self._unlisted |= set() if listed else {name}
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._entries:
@@ -35,7 +38,10 @@ class Registry:
         return inspect.cleandoc(self[name].__doc__ or "").partition("\n")[0]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
+        return (name for name in self._entries if name not in self._unlisted)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._entries
 
 
 def _home(entry: type | str) -> str:

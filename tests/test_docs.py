@@ -23,6 +23,7 @@ import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
+from benchmarks.synthetic_recordings import cable_recording
 from simlab.cli import main
 from simlab.physics.robots.loading import built_in_robot
 from simlab.recordings.hand.synthetic import reach_and_grasp
@@ -73,7 +74,15 @@ def save_ppo(name):
     env.save("scaling.pkl")
 
 
+def save_servos(name):
+    times = np.arange(0, 6, 0.02)
+    commands, positions = (0.4 * np.sin((times[:, None] - lag) * [2, 3]) for lag in (0, 0.08))
+    save_table(name, ["time", "q1", "q2", "q_des_1", "q_des_2"], times, positions, commands)
+
+
 READERS_FILES = {
+    "servos.csv": save_servos,
+    "cable.npz": lambda name: np.savez(name, **cable_recording(0.006, 0.04, 0, clips=2, seconds=1, links=16)),
     "arm.urdf": lambda name: Path(name).write_text(ARM),
     "robot.xml": lambda name: Path(name).write_bytes(built_in_robot("panda")),
     "log.csv": lambda name: save_log(name, ARM, 1),

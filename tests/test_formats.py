@@ -15,6 +15,7 @@ import pytest
 import simlab
 from simlab.actions.audit import AuditLog, check_audit
 from simlab.actions.contract import read_contract
+from simlab.envs.material import read_material
 from simlab.live.bridge import Connection
 from simlab.registry import TASKS
 from simlab.workflows.checkpoint import Checkpoint
@@ -40,6 +41,8 @@ def leaves(document, path=()):
 def test_a_pack_reproduces_from_its_own_assets(name):
     assert simlab.verify_pack(KEPT / name).reproduction.status == "passed"
     skill = simlab.load_skill(KEPT / name)
+    if skill.spec.task not in gym.registry:  # a calibration to recordings has no environment
+        return
     env = skill.make_env()
     assert np.isfinite(env.step(skill(env.reset(seed=0)[0]))[0]).all()
 
@@ -113,6 +116,12 @@ def test_a_config_field_that_came_after_a_snapshot_takes_its_default():
     assert env.snapshot()["worlds"] == saved["worlds"]
     with pytest.raises(simlab.BadInput, match="config field effort_weight"):
         gym.make(make.CABLE, effort_weight=0.5).unwrapped.restore(saved)
+
+
+def test_a_cables_pack_predicts_and_holds_its_material():
+    cable, material = simlab.load_cable(KEPT / "cable-calibration-pack-2.zip"), read_material(KEPT / "material-1.json")
+    assert material == read_material(KEPT / "cable-calibration-pack-2.zip")
+    assert material.stiffness == cable.parameters["stiffness"] and cable.held == [0, 1, 9, 10]
 
 
 def test_a_controller_file_drives_its_task():

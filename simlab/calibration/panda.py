@@ -9,6 +9,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from simlab.arrays import Floats
+from simlab.calibration.clips import RecordedClip
+from simlab.calibration.problem import Calibration
+from simlab.calibration.rig import SimulatedRig
 from simlab.envs.assets import Assets
 from simlab.envs.batch import all_cores
 from simlab.envs.config import ProblemConfig
@@ -16,16 +19,14 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
 from simlab.envs.tasks.robot_configs import PANDA_HOME, Gain, Number
-from simlab.interruption import check_cancelled
 from simlab.physics.drawing.figure import Figure
-from simlab.physics.engine import Engine, place
+from simlab.physics.engine import Engine
 from simlab.physics.robots.drives import make_driven_robot
 from simlab.physics.robots.loading import built_in_robot
 from simlab.physics.robots.robot import PAYLOAD, Robot
-from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Wording
 from simlab.tuning.least_squares import LeastSquares
-from simlab.tuning.problem import Problem, ProblemSpec
+from simlab.tuning.problem import ProblemSpec
 from simlab.tuning.traces import Trace, scene_frames
 
 UNKNOWNS = Parameters(
@@ -35,7 +36,6 @@ UNKNOWNS = Parameters(
 )
 PAYLOAD_RADIUS, PAYLOAD_OFFSET = 0.035, 0.05
 FRAME_PERIOD = 0.02
-FAILED_COST = 10.0
 TRAINING_NOISE, HELD_OUT_NOISE = 1, 2
 """Streams of a seed's own, apart from the one that draws the truth."""
 
@@ -73,7 +73,45 @@ class CalibrationConfig(ProblemConfig):
         return self
 
 
-class PandaCalibration(Problem[CalibrationConfig]):
+class PandaRig(SimulatedRig):
+    """Its outputs are the joints' positions, and then their velocities."""
+
+    parameters, signals, width = UNKNOWNS, ("position", "velocity"), 14
+
+    def __init__(self, config: CalibrationConfig, threads: int) -> None:
+        super().__init__()
+        self.robot, self.timestep, self._config, self._threads = _panda_with_payload(), config.timestep, config, threads
+        self.figure = Figure(self.robot.model)
+
+    def make_engine(self, size: int) -> Engine:
+        c, (own, _) = self._config, self.start(UNKNOWNS.layout.split(UNKNOWNS.start[None, None]), [])
+        first = {"kp": c.kp, "kd": c.kd, **{name: values[0, 0] for name, values in own.items()}}
+        return make_driven_robot(c.engine, self.robot.spec(), c.timestep, first, size, self._threads)
+
+    def start(self, values: dict[str, Floats], clips: Sequence[RecordedClip]) -> tuple[dict[str, Floats], Floats]:
+        own = {
+            PAYLOAD: values["payload"],
+            "damping": values["damping_scale"][..., None] * self.robot.model.dof_damping,
+            "friction": values["friction"][..., None] * np.ones(7),
+        }
+        return own, np.array([[PANDA_HOME]])
+
+    def controls(self, values: dict[str, Floats], clips: Sequence[RecordedClip], steps: int) -> Floats:
+        return np.array([[clip.commands] for clip in clips])
+
+    def errors(self, outputs: Floats, measured: Floats) -> Floats:
+        return outputs[..., :7] - measured
+
+    def frames(self, outputs: Floats, clip: RecordedClip) -> Trace:
+        every = max(1, round(FRAME_PERIOD / self.timestep))
+        ours, theirs = (np.nan_to_num(np.vstack([PANDA_HOME, one])[::every]) for one in (outputs[:, :7], clip.measured))
+        frames = {"time": np.append(0, clip.times)[::every], "position": ours, "signal/error": np.abs(ours - theirs)}
+        return frames | scene_frames(
+            {("body", "poses"): self.figure.poses(ours), ("reference", "poses"): self.figure.poses(theirs)}
+        )
+
+
+class PandaCalibration(Calibration[CalibrationConfig]):
     """Find a Panda's hidden payload, damping and friction from noisy joint positions, in a dozen tries.
 
     The first training seed draws the truth. A held-out seed draws the noise on the held-out motion.
@@ -82,46 +120,48 @@ class PandaCalibration(Problem[CalibrationConfig]):
     Config, parameters, trainer = CalibrationConfig, UNKNOWNS, LeastSquares
     labels = ("Synthetic data: the recordings are of a simulated arm",)
     hides_truth, engine_tolerance = True, 1e-4
+    rig: PandaRig
 
     def __init__(self, spec: ProblemSpec, config: CalibrationConfig, assets: Assets, threads: int | None) -> None:
         super().__init__(spec, config, assets, threads)
         drawn = np.random.default_rng(spec.training_seeds[0]).uniform(UNKNOWNS.low, UNKNOWNS.high)
-        self.robot, self._truth = _panda_with_payload(), drawn if config.truth is None else np.array(config.truth)
-        self._times = np.arange(1, round(config.horizon / config.timestep) + 1) * config.timestep
-        self._engines: dict[int, Engine] = {}
-        self.gates = (
+        self._truth = drawn if config.truth is None else np.array(config.truth)
+        self.rig = PandaRig(config, threads or all_cores())
+        self.gates = self.clip_gates = (
             Gate("rmse", config.rmse, "rad"),
             Gate("p95", config.p95, "rad"),
             Gate("max_speed", config.max_speed, "rad/s"),
         )
-        joints = tuple(self.robot.joints)
+        joints = tuple(self.rig.robot.joints)
         self.plots = (Plot(signal="error", title="Each joint's error", unit="rad", limit=config.p95, series=joints),)
 
     @property
     def engine(self) -> str:
         return "warp" if self.config.engine == "auto" else self.config.engine
 
-    @cached_property
+    @property
     def figure(self) -> Figure:
-        return Figure(self.robot.model)
+        return self.rig.figure
 
     def wording(self) -> Wording:
         return super().wording().model_copy(update={"units": {"cost": "rad"}})
 
     @cached_property
-    def _recorded(self) -> Floats:
-        """The training motions."""
-        positions = self._simulate(self._truth[None], self.config.training_motions)[0][0]
-        return self._noisy(positions, self.spec.training_seeds[0], TRAINING_NOISE)
+    def training(self) -> Sequence[RecordedClip]:  # type: ignore[override]
+        return self._noisy(self._record(self.config.training_motions), self.spec.training_seeds[0], TRAINING_NOISE)
 
-    def evaluate_training(self, candidates: Floats, *, traced: bool = False) -> Evaluation:
-        motions = self.config.training_motions
-        return self._compare(self._simulate(candidates, motions), self._recorded, range(len(motions)), traced)
+    def held_out(self, cases: Sequence[int]) -> Sequence[RecordedClip]:
+        clean = self._record([self.config.held_out_motion])
+        return [clip for seed in cases for clip in self._noisy(clean, seed, HELD_OUT_NOISE)]
 
-    def evaluate(self, candidates: Floats, cases: Sequence[int], *, traced: bool = False) -> Evaluation:
-        positions, speeds = self._simulate(np.vstack([self._truth, candidates]), [self.config.held_out_motion])
-        recorded = np.array([self._noisy(positions[0, 0], seed, HELD_OUT_NOISE) for seed in cases])
-        return self._compare((positions[1:], speeds[1:]), recorded, cases, traced)
+    def measure(
+        self, candidates: Floats, outputs: Floats, errors: Floats, clips: Sequence[RecordedClip]
+    ) -> dict[str, Floats]:
+        return {
+            "rmse": np.sqrt(np.mean(errors**2, axis=(2, 3))),
+            "p95": np.percentile(np.abs(errors), 95, axis=(2, 3)),
+            "max_speed": np.abs(outputs[..., 7:]).max(axis=(2, 3)),
+        }
 
     def starts(self, cases: Sequence[int]) -> Sequence[int]:
         return cases if self.config.noise else [0] * len(cases)
@@ -134,70 +174,22 @@ class PandaCalibration(Problem[CalibrationConfig]):
         ]
         return f"the caller chose {chosen[0]}" if chosen else None
 
-    def _simulate(self, candidates: Floats, motions: Sequence[Wave]) -> tuple[Floats, Floats]:
-        """Positions, (candidates, motions, steps, joints), and the greatest speed in each."""
-        c, size, worlds = self.config, len(candidates) * len(motions), slice(None)
-        payload, damping_scale, friction = np.repeat(candidates, len(motions), axis=0).T[..., None]
-        own = {
-            PAYLOAD: payload[:, 0],
-            "damping": damping_scale * self.robot.model.dof_damping,
-            "friction": friction * np.ones(7),
-        }
-        if size not in self._engines:
-            first = {"kp": c.kp, "kd": c.kd, **{name: values[0] for name, values in own.items()}}
-            self._engines = {
-                size: make_driven_robot(
-                    self.engine, self.robot.spec(), c.timestep, first, size, self.threads or all_cores()
-                )
-            }
-        check_cancelled()
-        engine = self._engines[size]
-        engine.set_model(worlds, own)
-        engine.set_state(worlds, np.zeros_like(engine.get_state(worlds)))
-        place(engine, worlds, np.array(PANDA_HOME))
-        targets = np.tile([self._targets(*motion) for motion in motions], (len(candidates), 1, 1))
-        signals = engine.advance(worlds, targets, len(self._times), ["position", "velocity"]).signals
-        shape = (len(candidates), len(motions))
-        top_speeds = np.abs(signals["velocity"]).max(axis=(1, 2))
-        return signals["position"].reshape(*shape, -1, 7).copy(), top_speeds.reshape(shape)
+    def duration(self, clip: RecordedClip) -> float:
+        return self.config.horizon
 
-    def _targets(self, frequency: float, phase: float) -> Floats:
-        rise = np.sin(np.pi * np.minimum(self._times / self.config.rise_time, 1)) ** 2
-        waves = np.sin(2 * np.pi * frequency * self._times[:, None] + phase * np.arange(7))
-        return PANDA_HOME + rise[:, None] * waves * self.config.amplitude
+    def _record(self, motions: Sequence[Wave]) -> list[RecordedClip]:
+        """The true arm's motions, with no noise."""
+        c = self.config
+        times = np.arange(1, round(c.horizon / c.timestep) + 1, dtype=float) * c.timestep
+        rise = np.sin(np.pi * np.minimum(times / c.rise_time, 1)) ** 2
+        waves = [np.sin(2 * np.pi * frequency * times[:, None] + phase * np.arange(7)) for frequency, phase in motions]
+        clips = [RecordedClip("", times, PANDA_HOME + rise[:, None] * wave * c.amplitude, wave) for wave in waves]
+        outputs = self.rig.simulate(self._truth[None], clips, [times] * len(clips))[0]
+        return [clip._replace(measured=own[:, :7]) for clip, own in zip(clips, outputs, strict=True)]
 
-    def _noisy(self, positions: Floats, seed: int, stream: int) -> Floats:
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
-        return positions + rng.normal(0, self.config.noise, positions.shape)
-
-    def _compare(
-        self, simulated: tuple[Floats, Floats], recorded: Floats, cases: Sequence[int], traced: bool
-    ) -> Evaluation:
-        positions, errors = np.broadcast_arrays(simulated[0], simulated[0] - recorded)
-        metrics = {
-            "rmse": np.sqrt(np.mean(errors**2, axis=(2, 3))),
-            "p95": np.percentile(np.abs(errors), 95, axis=(2, 3)),
-            "max_speed": np.broadcast_to(simulated[1], errors.shape[:2]),
-        }
-        pairs = [pair for row in positions for pair in zip(row, recorded, strict=True)] if traced else []
-        return Evaluation.judged(
-            self.gates,
-            cases,
-            metrics["rmse"],
-            metrics,
-            self.config.horizon,
-            ("numerical", FAILED_COST),
-            traces=[self._trace(*pair) for pair in pairs],
-            residuals=errors.reshape(len(errors), -1),
-        )
-
-    def _trace(self, positions: Floats, recorded: Floats) -> Trace:
-        every = max(1, round(FRAME_PERIOD / self.config.timestep))
-        ours, theirs = (np.nan_to_num(np.vstack([PANDA_HOME, each])[::every]) for each in (positions, recorded))
-        frames = {"time": np.append(0, self._times)[::every], "position": ours, "signal/error": np.abs(ours - theirs)}
-        return frames | scene_frames(
-            {("body", "poses"): self.figure.poses(ours), ("reference", "poses"): self.figure.poses(theirs)}
-        )
+    def _noisy(self, clips: Sequence[RecordedClip], seed: int, stream: int) -> list[RecordedClip]:
+        rng, noise = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream])), self.config.noise
+        return [clip._replace(measured=clip.measured + rng.normal(0, noise, clip.measured.shape)) for clip in clips]
 
 
 @cache

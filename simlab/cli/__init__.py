@@ -5,6 +5,7 @@ import click
 import simlab
 from simlab.cli import (
     act,
+    calibrate,
     demo,
     export,
     gateway,
@@ -37,6 +38,8 @@ for command in (
     train.train,
     qualify.qualify,
     identify.identify,
+    calibrate.calibrate,
+    calibrate.calibrate_cable,
     pack.pack,
     export.export,
     retest.compare,

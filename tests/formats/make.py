@@ -1,6 +1,6 @@
 """Writes the samples that are missing here. One that a release wrote is never written again. All are synthetic.
 
-python tests/formats/make.py
+PYTHONPATH=. python tests/formats/make.py
 """
 
 import json
@@ -15,6 +15,7 @@ import mujoco
 import numpy as np
 
 import simlab
+from benchmarks import synthetic_recordings as made
 from simlab.actions.contract import parse_contract
 from simlab.live.record import FrameRecorder
 from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, with_manifest
@@ -132,7 +133,21 @@ def audit_log():
     return room.audit.read_bytes()
 
 
+def servo_calibration():
+    made.write_table("log.csv", made.servo_log(made.arm(made.draw_servos(0)), 0, episodes=2, seconds=2))
+    Path("arm.xml").write_text(made.arm(made.NOMINAL))
+    return simlab.calibrate("log.csv", "arm.xml")
+
+
+def cable_calibration():
+    np.savez("cable.npz", **made.cable_recording(0.006, 0.04, 0, clips=4, seconds=0.6))
+    return simlab.calibrate_cable("cable.npz", mass=made.cable_mass(), links=8, hidden=8)
+
+
 SAMPLES = {
+    "servo-calibration-pack-2.zip": lambda: without_source(servo_calibration().pack),
+    "cable-calibration-pack-2.zip": lambda: without_source(cable_calibration().pack),
+    "material-1.json": lambda: cable_calibration().files["material.json"],
     "robot-pack-1.zip": robot_pack,
     "identification-pack-1.zip": lambda: without_source(simlab.identify(*arm()).pack),
     "identification-pack-2.zip": lambda: without_source(simlab.identify(*arm()).pack),

@@ -1,0 +1,1 @@
+"""Cables, from tracked markers."""

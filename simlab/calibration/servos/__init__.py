@@ -1,0 +1,1 @@
+"""Servos, from commanded and measured positions."""
