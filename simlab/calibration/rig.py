@@ -87,7 +87,7 @@ class SimulatedRig(ABC):
 
 
 def _by_world(array: Floats, clips: int, candidates: int) -> Floats:
-    return np.broadcast_to(array, (clips, candidates, *array.shape[2:])).reshape(-1, *array.shape[2:])
+    return np.broadcast_to(array, (clips, candidates, *array.shape[2:])).reshape(clips * candidates, *array.shape[2:])
 
 
 def _between(signal: Floats, before: Ints, rows: Floats) -> Floats:

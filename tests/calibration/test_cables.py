@@ -100,6 +100,14 @@ def test_one_held_end_will_do_at_either_end(order):
     assert result.passed and result.parameters["stiffness"] == pytest.approx(0.02, rel=0.15)
 
 
+def test_a_single_marker_in_each_gripper_makes_a_pivot(cable_recording):
+    result = calibrate(
+        cable_recording | {"positions": cable_recording["positions"][:, :, 1:-1]}, held=[0, -1], hidden=0
+    )
+    assert result.parameters["grip_stiffness"] == []
+    assert result.facts["held_out"]["physics_mae"] < result.facts["as_it_came"]["physics_mae"]
+
+
 def test_a_cable_that_does_not_follow_its_grippers_fails(cli, cable_recording):
     points, times = cable_recording["positions"].copy(), np.arange(200) * 0.01
     still = points[0, 0] + np.zeros_like(points)

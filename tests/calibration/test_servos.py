@@ -94,6 +94,13 @@ def test_a_log_that_only_lags_gives_its_lag(cli, root):
     assert report["passed"] and report["lag"] == pytest.approx([0.04, 0.04], abs=0.0011) and "40 ms" in shown
 
 
+def test_a_bare_rotor_is_fitted():
+    times = np.arange(0, 4, 0.01)
+    xml = '<mujoco><worldbody><body><joint name="rotor"/><geom size="0.05"/></body></worldbody></mujoco>'
+    result = calibrate({"time": times, "q1": np.sin(3 * (times - 0.07)), "q_des_1": np.sin(3 * times)}, xml)
+    assert result.passed and result.facts["lag"] == pytest.approx([0.07], abs=0.002)
+
+
 def test_a_joint_that_ignores_its_commands_fails_the_fit(short_log):
     wandering = short_log["q"].copy()
     wandering[:, 2] = 0.5 * np.sin(17 * short_log["time"] + short_log["episode"])
@@ -150,7 +157,9 @@ def test_a_lerobot_data_set_is_read_in_its_own_units_and_order(short_log, per_ra
 
 
 def test_the_real_so101(shared_data):
-    result = simlab.calibrate(shared_data / "so101/log", shared_data / "so101/model/so101_new_calib.xml", output="out")
+    result = simlab.calibrate(
+        shared_data / "so101/log", shared_data / "so101/model/so101_new_calib.xml", output="out", threads=1
+    )
     assert result.passed and result.facts["held_out"]["position_mae"] < 0.01
     shutil.move("out", "moved")
     assert mujoco.MjModel.from_xml_path("moved/model.xml").nu == 6

@@ -51,7 +51,7 @@ def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats
 
 
 def _add_servo(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, own: dict[str, Floats], sticking: bool) -> None:
-    kp, passive, limit = own["stiffness"], min(own["passive_damping"], own["damping"]), own["torque_limit"]
+    kp, passive, limit = own["stiffness"], own["passive_damping"], own["torque_limit"]
     joint.damping[0], joint.frictionloss, joint.armature = passive, float(own["friction"]), float(own["armature"])
     joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
     if sticking:

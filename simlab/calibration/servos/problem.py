@@ -157,8 +157,7 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
             fit.hold([MASS_SHIFT])
         misfit = Misfit(self.rig, self.training, FIT_INTERVAL, misfit.rig if timestep > self.timestep else None)
         best = fit.descend(misfit, best, 15, leaps=self._lower_limits)
-        values = self.parameters.layout.split(best)
-        np.minimum(values["passive_damping"], values["damping"], out=values["passive_damping"])  # as the rig takes it
+        best = self.parameters.layout.join(self.rig.effective(self.parameters.layout.split(best)))
         finer = self._rig(self.timestep / 2, self.rig.sticking)
         return Fitted(best, fit.tried, estimate(fit, misfit, best, finer, self.rig.entries))
 
@@ -185,6 +184,8 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
     def _first_guess(self, fit: RobustFit, misfit: Misfit) -> Floats:
         """From servos that each have the measured lag. Each joint takes those that suit it best."""
         layout, start = self.parameters.layout, self.parameters.layout.split(self.parameters.start)
+        weight = np.abs(self.robot.whole.gravity_torques(self._pose) @ self.robot.ratios_at(self._pose))
+        start["torque_limit"] = np.maximum(start["torque_limit"], 2 * weight)  # the real robot held itself up
         lags = np.maximum(_lags(spread_out(self.training, 4)) - self._period / 2, 0.004)
         rotors = (
             [start["armature"]]

@@ -12,6 +12,7 @@ from simlab.calibration.rig import SimulatedRig
 from simlab.calibration.servos.unknowns import (
     LONGEST_DELAY,
     MASS_SHIFT,
+    TIMESTEP,
     add_payload,
     extra_parameters,
     servo_parameters,
@@ -67,10 +68,15 @@ class ServoRig(SimulatedRig):
         self.adds_payload = PAYLOAD in extras and spec.body(PAYLOAD) is None
         if self.adds_payload:
             add_payload(spec, robot.whole.model, robot.joints[-1])
+        for body in spec.bodies[1:]:
+            body.simple = False  # so that its centre of mass may move
         self._model = model = with_drives(spec, timestep, robot.columns).compile()
         model.actuator_forcelimited[:] = True
         if sticking:
             model.dof_solimp[robot.columns, :2] = STICKING
+        links = robot.whole.mass_matrix(pose) - np.diag(robot.whole.model.dof_armature - 1e-9)
+        self._lightest = 1 / np.diag(np.linalg.inv(links))[robot.columns]
+        """Each joint's inertia while the others swing freely, without its motor."""
         self.extras = extra_parameters(model, extras, self.adds_payload)
         own = servo_parameters(robot, pose)
         self.parameters = Parameters(*own, *(extra.parameter for extra in self.extras))
@@ -80,6 +86,18 @@ class ServoRig(SimulatedRig):
             MASS_SHIFT: [f"{joint} {axis}" for joint in robot.joints for axis in "xyz"],
         }
         """A name for each value of the parameters that have several."""
+
+    def effective(self, values: dict[str, Floats]) -> dict[str, Floats]:
+        """The values as they are simulated. Passive damping is part of all damping, and no servo is so stiff that the
+        time step would decide its motion, unless the model came so.
+        """
+        stiffest = np.maximum(
+            2 * (self._lightest + values["armature"]) / TIMESTEP**2, self.parameters["stiffness"].start
+        )
+        return values | {
+            "stiffness": np.minimum(values["stiffness"], stiffest),
+            "passive_damping": np.minimum(values["passive_damping"], values["damping"]),
+        }
 
     def make_engine(self, size: int) -> Engine:
         starts = {one.name: one.start for one in self.parameters}
@@ -123,7 +141,8 @@ class ServoRig(SimulatedRig):
         return {"time": clip.times[rows], "signal/error": np.abs(errors), **signals, **scene_frames(scene)}
 
     def _write(self, batch: Batch, ids: Ints, values: dict[str, Floats]) -> None:
-        kp, passive = values["stiffness"], np.minimum(values["passive_damping"], values["damping"])
+        values = self.effective(values)
+        kp, passive = values["stiffness"], values["passive_damping"]
         batch.expand("actuator_gainprm")[ids, :, 0] = kp
         batch.expand("actuator_biasprm")[ids, :, :3] = np.stack(
             [kp * values["offset"], -kp, passive - values["damping"]], axis=-1
