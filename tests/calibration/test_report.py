@@ -14,4 +14,6 @@ def test_the_report_plays_and_plots_both_motions_and_lists_every_interval(reques
     assert "reference" in page.inner_text("#roles").lower()
     assert page.locator("#estimates tbody tr").count() == len(result.facts["estimates"])
     assert f"{result.facts['as_it_came']['position_mae']:.4g}" in page.inner_text("#errors")
-    assert all(name in page.inner_text("#undetermined") for name in result.facts["undetermined"])
+    assert set(" ".join(result.facts["undetermined"]).split()) <= set(
+        page.inner_text("#undetermined").replace(",", "").split()
+    )

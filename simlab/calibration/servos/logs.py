@@ -82,10 +82,10 @@ def _check_commands(name: str, times: Floats, commands: Floats, positions: Float
     best, faults = correlations.max(axis=0), []
     for index, joint in enumerate(joints):
         own, other, gain = best[index, index], best[index].argmax(), sizes[index] / max(commanded[0, index], 1e-300)
-        if own < FOLLOWS and correlations[: len(LAGS) // 3, index, index].min() < -FOLLOWS:
-            faults.append(f"{joint} moves against its command")
-        elif best[index, other] > FOLLOWS and 1 - own > 5 * (1.005 - best[index, other]):
+        if best[index, other] > FOLLOWS and 1 - own > 5 * (1.005 - best[index, other]):
             faults.append(f"{joint} follows the command of {joints[other]}")
+        elif own < FOLLOWS and correlations[: len(LAGS) // 3, index, index].min() < -FOLLOWS:
+            faults.append(f"{joint} moves against its command")
         elif own > FOLLOWS and not 1 / MOST_GAIN**2 < gain < MOST_GAIN:
             faults.append(f"{joint} moves {gain:.3g} times as far as its command, which seems to be in another unit")
     if faults:
