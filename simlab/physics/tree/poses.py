@@ -8,17 +8,23 @@ import numpy as np
 from simlab.arrays import Floats, Ints
 
 NO_TURN = np.array([1.0, 0, 0, 0])
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+
+
+def _cross(a: Floats, b: Floats) -> Floats:
+    """`np.cross`, at a quarter of its cost for the few worlds of a reset."""
+    return a.take(_NEXT, -1) * b.take(_LAST, -1) - a.take(_LAST, -1) * b.take(_NEXT, -1)
 
 
 def composed(a: Floats, b: Floats) -> Floats:
     w = a[..., :1] * b[..., :1] - (a[..., 1:] * b[..., 1:]).sum(axis=-1, keepdims=True)
-    v = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + np.cross(a[..., 1:], b[..., 1:])
+    v = a[..., :1] * b[..., 1:] + b[..., :1] * a[..., 1:] + _cross(a[..., 1:], b[..., 1:])
     return np.concatenate([w, v], axis=-1)
 
 
 def rotated(turn: Floats, vector: Floats) -> Floats:
-    across = 2 * np.cross(turn[..., 1:], vector)
-    return vector + turn[..., :1] * across + np.cross(turn[..., 1:], across)
+    across = 2 * _cross(turn[..., 1:], vector)
+    return vector + turn[..., :1] * across + _cross(turn[..., 1:], across)
 
 
 def axes_of(turn: Floats) -> Floats:
