@@ -10,6 +10,7 @@ from simlab.packs.provenance import installed_versions
 BENCHMARKS = (
     "cable",
     "cable_sizes",
+    "manipulation",
     "engine",
     "commands",
     "robots",

@@ -15,30 +15,56 @@ import simlab
 from simlab.identification.arm import arm_of, as_it_came
 from simlab.identification.regressor import regressor
 from simlab.identification.synthetic import excitation
-from simlab.physics.camera import framing, render
+from simlab.physics.camera import Camera, framing, render
 from simlab.physics.robots.loading import built_in_robot
+from simlab.tuning.traces import Trace
 from simlab.workflows.result import Result
 
 ROOT = Path(__file__).parents[1]
-RELEASED = {"CableEndReach-v0": "cable", "PandaTracking-v0": "panda"}
+RELEASED = {"CableEndReach-v0": "cable", "PandaTracking-v0": "panda", "CableShape-v0": "cable-shape"}
 PICTURED = {
     "CableEndReach-v0": 0.25,
     "PandaTracking-v0": 1.0,
     "AllegroTracking-v0": 1.0,
     "HugTracking-v0": 0.35,
     "PandaCalibration-v0": 0.4,
+    "CableThread-v0": 1.0,
+    "PandaCableThread-v0": 1.0,
+    "CableRoute-v0": 1.0,
+    "CableShape-v0": 0.1,
+    "CableWhip-v0": 0.9,
 }
-"""How far into the first held-out episode each picture is taken."""
+"""How far into the first held-out success each picture is taken."""
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
 
-def picture(result: Result, share: float) -> Image.Image:
-    trace = next(iter(result.traces["result"].values()))
-    frame = round(share * (len(trace["time"]) - 1))
+def drawn(result: Result, trace: Trace, frame: int, camera: Camera | None = None) -> Image.Image:
     shapes = {name: frames for name, frames in trace.items() if name.startswith("scene/")}
     scene = {tuple(name.split("/")[1:]): np.float64(frames[frame]) for name, frames in shapes.items()}
     geoms = result.skill.problem.figure and result.skill.problem.figure.geoms
-    return Image.fromarray(render(scene, framing(scene, geoms), geoms))
+    return Image.fromarray(render(scene, camera or framing(scene, geoms), geoms))
+
+
+def successes(result: Result) -> list[Trace]:
+    traces = result.traces["result"]
+    return [traces[one.seed] for one in result.episodes if one.reason == "success" and one.seed in traces]
+
+
+def picture(result: Result, share: float) -> Image.Image:
+    trace = successes(result)[0]
+    return drawn(result, trace, round(share * (len(trace["time"]) - 1)))
+
+
+def animate(result: Result, file: Path) -> None:
+    """The first five held-out successes, in real time, with a pause after each."""
+    camera = Camera(eye=(0.1, -0.85, 0.75), target=(0, 0, 0), fov_y=27, width=640, height=360, ground=-0.12)
+    frames, milliseconds = [], []
+    for trace in successes(result)[:5]:
+        frames += [drawn(result, trace, frame, camera) for frame in range(len(trace["time"]))]
+        milliseconds += [*np.diff(1000 * trace["time"]).round().tolist(), 500]
+    palette = frames[0].quantize(255)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(file, save_all=True, append_images=rest, duration=milliseconds, loop=0, optimize=True)
 
 
 def synthetic_report(folder: Path) -> Path:
@@ -68,7 +94,10 @@ for task in PICTURED | RELEASED:
         picture(result, PICTURED[task]).save(ROOT / "replay" / f"{task}.png", optimize=True)
     if (name := RELEASED.get(task)) and not (ROOT / "packs" / f"{name}.zip").exists():
         (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
-        (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
+        if result.skill.spec.controller != "mlp":
+            (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
+    if task == "CableShape-v0":
+        animate(result, ROOT / "replay" / "cable-shape.gif")
 with tempfile.TemporaryDirectory() as folder:
     screenshot(simlab.train(output=Path(folder, "cable")).folder / "replay.html", ROOT / "replay" / "cable.png")
     screenshot(synthetic_report(Path(folder)), ROOT / "replay" / "report.png")

@@ -1,4 +1,4 @@
-from .arrays import Floats as Floats
+from .arrays import Bools as Bools, Floats as Floats
 from .controllers.controller import Controller as Controller
 from .deploy.export import export as export
 from .deploy.pack import pack as pack
@@ -8,6 +8,13 @@ from .envs.layout import Layout as Layout
 from .envs.parameters import Parameter as Parameter, Parameters as Parameters
 from .envs.plots import Plot as Plot
 from .envs.task import Gate as Gate, Score as Score, Start as Start, Task as Task
+from .envs.tasks.manipulation.cable import HeldCable as HeldCable
+from .envs.tasks.manipulation.config import CableMaterial as CableMaterial, CableTaskConfig as CableTaskConfig
+from .envs.tasks.manipulation.fixtures import Eyelet as Eyelet, Fixture as Fixture, Peg as Peg, Tabletop as Tabletop
+from .envs.tasks.manipulation.goals import GoalObservation as GoalObservation
+from .envs.tasks.manipulation.gripper import Gripper as Gripper
+from .envs.tasks.manipulation.panda import PandaGripper as PandaGripper
+from .envs.tasks.manipulation.task import CableTask as CableTask
 from .envs.worlds import Worlds as Worlds
 from .errors import BadInput as BadInput
 from .live.session import LiveSession as LiveSession

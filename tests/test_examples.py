@@ -23,6 +23,14 @@ def test_a_users_own_task_goes_from_training_to_a_verified_pack(cli, root):
     assert "--import" in cli("verify-pack", "out/skill-pack.zip", status=1).stdout
 
 
+def test_a_users_own_cable_task_takes_60_lines_and_goes_from_training_to_a_verified_pack(cli, root):
+    module, recipe = root / "envs" / "clip.py", ["--budget", 4, "--seeds", "0-3", "--eval-seeds", "200-207", "--json"]
+    assert len(module.read_text().splitlines()) <= 60
+    trained = cli("train", "CableClip-v0", "--import", module, "--output", "out", *recipe)
+    assert trained["summary"]["result"]["successes"] == 8 > trained["summary"]["zero"]["successes"] == 0
+    assert cli("verify-pack", "out/skill-pack.zip", "--import", module, "--json")["reproduction"]["status"] == "passed"
+
+
 def test_the_manuals_own_problem_trains_verifies_and_is_an_environment(cli, root):
     code = re.search(r"```python\n(.*?)```", (root / "docs/extending.md").read_text(), re.DOTALL)[1]
     steps = "env = __import__('gymnasium').make('Spring-v0'); env.reset(seed=0)\n"

@@ -1,15 +1,18 @@
 """Random numbers that are a function of an episode and a counter, so they need no state and no loop over worlds."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.seeds import EpisodeKey
 
 NOISE_STREAM = 1
+TABLE_BITS = 15
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -33,6 +36,23 @@ def gaussian(keys: Floats, steps: Ints, size: int) -> Floats:
     radius = np.sqrt(-2 * np.log(((bits >> 32) + 0.5) / 2**32))
     angle = (bits & 0xFFFFFFFF) * (2 * np.pi / 2**32)
     return np.hstack([radius * np.cos(angle), radius * np.sin(angle)])[:, :size]
+
+
+class TabledGaussian:
+    """Noise like `gaussian` at a tenth of its cost: each draw is a run of one long table, from a hashed place."""
+
+    def __init__(self, size: int, deviation: float) -> None:
+        self._size, self._deviation = size, deviation
+
+    def __call__(self, keys: Floats, steps: Ints) -> Floats:
+        """(worlds, size)."""
+        places = _mixed(keys.astype(np.uint64) + steps.astype(np.uint64) * GOLDEN) >> (64 - TABLE_BITS)
+        return self._deviation * _runs(self._size)[places]
+
+
+@cache
+def _runs(size: int) -> Floats:
+    return sliding_window_view(gaussian(np.zeros(1), np.zeros(1, np.int64), 2**TABLE_BITS + size)[0], size)
 
 
 def _mixed(bits: NDArray[Any]) -> NDArray[Any]:

@@ -48,6 +48,17 @@ def test_memory_units_and_bounds_are_in_the_graph(packed, play):
     assert (memory["name"], memory["shape"]) == ("integral", [3]) and report["onnx"]["largest_error"] < 1e-5
 
 
+@pytest.mark.parametrize(
+    ("task", "controller"),
+    [("CableThread-v0", "thread"), ("CableRoute-v0", "weave"), ("CableShape-v0", "bend"), ("CableWhip-v0", "swing")],
+)
+def test_a_cable_tasks_scripted_controller_exports_its_actions(task, controller, packed, play):
+    skill = packed(controller, task, horizon=0.3)
+    simlab.export(skill, onnx="skill.onnx")
+    seen, actions = unseen(skill)
+    np.testing.assert_allclose(play("skill.onnx", seen), actions, atol=1e-4, rtol=0)
+
+
 class Timed(simlab.Controller):
     """Its clock passes 1 one step sooner in single precision."""
 

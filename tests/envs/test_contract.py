@@ -22,7 +22,10 @@ from simlab.registry import TASKS
 EXACT_ENGINES = ("warp", "mujoco")
 SHORT = {"horizon": 0.3, "dwell": 0.1}
 FEW_TRIES = {"budget": 15}
-QUICKER = {"PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9}}
+MANIPULATION = ("CableThread-v0", "CableRoute-v0", "CableShape-v0", "CableWhip-v0", "PandaCableThread-v0")
+QUICKER = {"PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9}} | {
+    name: {"control_period": 0.02, "timestep": 0.005, "links": 12, "speed_limit": 0.15} for name in MANIPULATION
+}
 CASES = [
     (name, engine)
     for name in {TASKS[name]: name for name in TASKS}.values()

@@ -8,6 +8,7 @@ import runpy
 import sqlite3
 import tempfile
 from contextlib import chdir, closing
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -19,6 +20,7 @@ from benchmarks import synthetic_recordings as made
 from simlab.actions.contract import parse_contract
 from simlab.live.record import FrameRecorder
 from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, with_manifest
+from simlab.registry import TASKS
 from simlab.tuning.catalogue import make_problem
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
@@ -144,6 +146,19 @@ def cable_calibration():
     return simlab.calibrate_cable("cable.npz", mass=made.cable_mass(), links=8, hidden=8)
 
 
+def task_pack(task):
+    search = {"budget": 2, "controller": TASKS[task].baseline, "seeds": "0", "eval_seeds": "200"}
+    return without_source(simlab.train(task, **search, **SHORT).pack)
+
+
+def task_snapshot(task):
+    env = midway(task).unwrapped
+    snapshot, actions = env.snapshot(), np.random.default_rng(1).uniform(-0.2, 0.2, (3, env.task.action_size)).round(3)
+    steps = [env.step(action) for action in actions]
+    outcome = {"observation": steps[-1][0].tolist(), "rewards": [step[1] for step in steps]}
+    return json.dumps({"snapshot": snapshot, "actions": actions.tolist(), **outcome}).encode()
+
+
 SAMPLES = {
     "servo-calibration-pack-2.zip": lambda: without_source(servo_calibration().pack),
     "cable-calibration-pack-2.zip": lambda: without_source(cable_calibration().pack),
@@ -168,6 +183,9 @@ SAMPLES = {
     "contract-0.2.json": lambda: parse_contract(kitchen().contract).to_json(),
     "audit-1.jsonl": audit_log,
 }
+for task in ("CableThread-v0", "CableRoute-v0", "CableShape-v0", "CableWhip-v0", "PandaCableThread-v0"):
+    SAMPLES[f"tasks/{task}.pack-2.zip"] = partial(task_pack, task)
+    SAMPLES[f"tasks/{task}.snapshot-1.json"] = partial(task_snapshot, task)
 
 if __name__ == "__main__":
     for name, make in SAMPLES.items():

@@ -13,6 +13,8 @@ from simlab.registry import TASKS
 CALIBRATION = {"task": "PandaCalibration-v0", "config": {"horizon": 0.1}}
 GUESS = {"payload": 1.0, "damping_scale": 1.0, "friction": 0.1}
 BUILT_IN = [task for task in TASKS if str(TASKS[task].__module__).startswith("simlab.")]
+LEARNED = [task for task in BUILT_IN if getattr(TASKS[task], "controller", None) == "mlp"]
+"""A candidate of their default controller is 100,000 steps of learning, which is too slow here."""
 
 
 def member(pack, name):
@@ -23,7 +25,8 @@ def member(pack, name):
 @pytest.mark.parametrize("task", [*BUILT_IN, "Pendulum-v0"])
 def test_every_problem_goes_to_a_verified_pack_in_four_short_calls(agent, task):
     config = {"horizon": 0.2} if task == "Pendulum-v0" or "horizon" in TASKS[task].Config.model_fields else {}
-    run = agent.start_run(task=task, config=config)["run"]
+    scripted = {"controller": TASKS[task].baseline} if task in LEARNED else {}
+    run = agent.start_run(task=task, config=config, **scripted)["run"]
     assert 1 <= agent.optimize(run=run, candidates=4)["tried"] <= 4
     pack = agent.submit(run=run)["pack"]
     verified = agent.verify_pack(path=pack)
