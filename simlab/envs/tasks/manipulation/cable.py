@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.parameters import Parameter
+from simlab.envs.tasks.manipulation.apparatus import HIDDEN, SOLID, TABLETOP, Apparatus, hard_contact
 from simlab.envs.tasks.manipulation.config import CableTaskConfig
 from simlab.envs.tasks.manipulation.gripper import Gripper, held_height, turn_from_x
-from simlab.envs.tasks.manipulation.part import HIDDEN, SOLID, TABLETOP, Part, hard_contact
 from simlab.errors import BadInput
 
 Geom, Sensor, SITE = mujoco.mjtGeom, mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_SITE
 X = np.array([1.0, 0, 0])
 
 
-class HeldCable(Part):
+class HeldCable(Apparatus):
     """A cable in a gripper. It touches the fixtures, but not itself.
 
     Args:

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.parameters import Parameter
-from simlab.envs.tasks.manipulation.part import HIDDEN, SOLID, TABLETOP, Part, hard_contact
+from simlab.envs.tasks.manipulation.apparatus import HIDDEN, SOLID, TABLETOP, Apparatus, hard_contact
 
 PLANE, CAPSULE, BOX = mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_CAPSULE, mujoco.mjtGeom.mjGEOM_BOX
 
 
-class Fixture(Part):
+class Fixture(Apparatus):
     """Each episode draws a fixture's parameters between their bounds, and the observation has them."""
 
     radius: float

@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.envs.layout import Layout
+from simlab.envs.tasks.manipulation.apparatus import SOLID, Apparatus
 from simlab.envs.tasks.manipulation.config import DRIVE_LAG, CableTaskConfig
-from simlab.envs.tasks.manipulation.part import SOLID, Part
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 
@@ -15,7 +15,7 @@ FINGER_RADIUS = 0.008
 COLOUR = (0.95, 0.65, 0.09, 1.0)
 
 
-class Gripper(Part):
+class Gripper(Apparatus):
     """A clamp on slides, with a velocity servo on each. A counterweight carries it and the nominal cable.
 
     Args:

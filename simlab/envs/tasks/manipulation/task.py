@@ -16,11 +16,11 @@ from simlab.envs.noise import TabledGaussian, noise_keys
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Score, Start, Task
+from simlab.envs.tasks.manipulation.apparatus import Apparatus
 from simlab.envs.tasks.manipulation.cable import HeldCable
 from simlab.envs.tasks.manipulation.config import CableTaskConfig
 from simlab.envs.tasks.manipulation.fixtures import Fixture
 from simlab.envs.tasks.manipulation.gripper import next_velocity
-from simlab.envs.tasks.manipulation.part import Part
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.choice import make_engine
@@ -71,7 +71,7 @@ class CableTask(Task[ConfigT]):
         super().__init__(name, config, assets)
         self.cable, self.fixtures = self.build()
         self.grippers = list(self.cable.grippers.values())
-        self._parts: list[Part] = [*self.grippers, self.cable, *self.fixtures]
+        self._parts: list[Apparatus] = [*self.grippers, self.cable, *self.fixtures]
         self._check_speed()
         self._check_weight()
         self.model = _compile(self._parts, config.timestep)
@@ -247,7 +247,7 @@ def _squares(vectors: Floats) -> Floats:
     return np.einsum("...i,...i", vectors, vectors)
 
 
-def _compile(parts: Sequence[Part], timestep: float) -> mujoco.MjModel:
+def _compile(parts: Sequence[Apparatus], timestep: float) -> mujoco.MjModel:
     spec = mujoco.MjSpec()
     spec.option.timestep, spec.compiler.degree = timestep, False
     spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_EULERDAMP  # the cable's armature does its work

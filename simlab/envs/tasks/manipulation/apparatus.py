@@ -15,7 +15,7 @@ HIDDEN = 3
 """The group of the geoms that are there only for contact, and are not drawn."""
 
 
-class Part(ABC):
+class Apparatus(ABC):
     name: str
     parameters: Sequence[Parameter] = ()
     """What each world has its own value of."""
