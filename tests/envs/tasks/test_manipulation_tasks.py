@@ -195,7 +195,7 @@ def test_a_network_learns_from_the_tasks_features_and_reward(name):
         ("CableWhip-v0", {"drag": 5}, "at most 0.00105 s"),
         ("CableWhip-v0", {"stiffness": 1e-5}, "so soft a cable"),
         ("CableWhip-v0", {"density": 1}, "may weigh 7.65 N"),
-        ("CableWhip-v0", {"curvature": (6, 0)}, "coils"),
+        ("CableWhip-v0", {"curvature": (8, 0)}, "coils"),
         ("CableWhip-v0", {"radius": 0.02}, "shorter than the cable is thick"),
     ],
 )

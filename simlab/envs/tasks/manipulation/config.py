@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from simlab.envs.config import Defaults, TaskConfig
+from simlab.envs.material import MaterialFile
 from simlab.validation import StrictModel
 
 DRIVE_LAG = 0.02
@@ -34,6 +35,7 @@ class CableTaskConfig(CableMaterial, TaskConfig):
     }
 
     engine: Literal["auto", "warp", "mujoco"] = Field("auto", description="Our kernel, or the reference")
+    material: str | None = Field(None, description="A calibrated cable's material.json, or its pack")
     length: float = Field(0.6, ge=0.1, le=5, description="Of the cable, m")
     links: int = Field(24, ge=12, le=64, description="How many rigid links make the cable")
 
@@ -52,6 +54,14 @@ class CableTaskConfig(CableMaterial, TaskConfig):
     rest_speed: float = Field(0.02, gt=0, le=1000, description="The cable is at rest if no point is faster, m/s")
     tension_limit: float = Field(10.0, gt=0, le=1000, description="A stronger pull on the gripper fails, N")
 
+    def made_of(self, material: MaterialFile) -> Self:
+        """With the material's numbers in place of its name. Those of them that were given too stay as they are,
+        unless all were, as in a stored config: the material would then count for nothing.
+        """
+        names = CableMaterial.model_fields.keys()
+        taken = material.model_dump(include=set(names - self.model_fields_set or names))
+        return self.check(self.plain() | taken | {"material": None}, "with this material")
+
     @model_validator(mode="after")
     def _check_physics(self) -> Self:
         link = self.length / self.links
@@ -59,8 +69,11 @@ class CableTaskConfig(CableMaterial, TaskConfig):
             raise ValueError(f"min_friction {self.min_friction:g} is more than max_friction {self.max_friction:g}")
         if link < 2 * self.radius:
             raise ValueError(f"links of {link:.3g} m are shorter than the cable is thick; use fewer links")
-        if max(map(abs, self.curvature)) * self.length > 3:
-            raise ValueError("the curvature coils the cable by over 3 rad, and a cable does not touch itself here")
+        if max(map(abs, self.curvature)) * self.length > 4:
+            raise ValueError(
+                "the curvature coils the cable by over 4 rad, and a cable does not touch itself here; "
+                "give a smaller curvature or length"
+            )
         lightest, softest = self.density * (1 - self.density_spread), self.stiffness / self.stiffness_spread
         # Under tension T, the links' zigzag is stable while T·step² < inertia + resistance·step.
         inertia, resistance = lightest * link**2 / 3, 16 * self.damping * softest / link**2

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import mujoco
@@ -10,8 +11,9 @@ from mujoco.batch import Batch
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints
-from simlab.envs.assets import Assets
+from simlab.envs.assets import Assets, FileField
 from simlab.envs.layout import Layout
+from simlab.envs.material import MaterialFile, read_material
 from simlab.envs.noise import TabledGaussian, noise_keys
 from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
@@ -48,6 +50,7 @@ class CableTask(Task[ConfigT]):
     settle = 0.3
     """How long the cable comes to rest before an episode, s."""
 
+    files: ClassVar[Mapping[str, FileField]] = {"material": FileField(".json")}
     controls: Sequence[str] = ("zero",)
     training_seeds, held_out_seeds = 32, 100
 
@@ -68,6 +71,8 @@ class CableTask(Task[ConfigT]):
         """Set the parts of `goal`, once the cable has settled."""
 
     def __init__(self, name: str, config: ConfigT, assets: Assets) -> None:
+        if config.material is not None:
+            config = config.made_of(MaterialFile.parse(assets[config.material], "the material"))
         super().__init__(name, config, assets)
         self.cable, self.fixtures = self.build()
         self.grippers = list(self.cable.grippers.values())
@@ -78,6 +83,10 @@ class CableTask(Task[ConfigT]):
         """The one MuJoCo model that every engine runs."""
         self._first_state = self.state_along(self.first_shape())
         self._lay_out()
+
+    @classmethod
+    def read_file(cls, field: str, path: Path, config: ConfigT, assets: Assets) -> bytes:
+        return read_material(path).to_json()
 
     def make_engine(self, size: int, threads: int) -> Engine:
         first, pull = (self.model.sensor(name).adr[0] for name in ("point0", "pull"))
