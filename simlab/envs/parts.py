@@ -45,6 +45,8 @@ class TrainingDefaults(NamedTuple):
     """From the config's values to the conditions that episodes cover: a value, or `{"low": …, "high": …}`, each."""
     engine_tolerance: float = 1e-6
     """How far apart its engines may put the body under the same actions, m."""
+    baseline_is_tuned: bool = False
+    """Whether its start parameters came from a search on the task's default config."""
     judged_by: JudgedBy | None = None
     """By default "return" if the task's `ends` has no "success"."""
 

@@ -153,7 +153,8 @@ class ControlProblem(Problem[TaskConfig]):
         units = {figure: unit for figure, unit in part(Presentation, self.task).units.items() if figure not in seen}
         if getattr(type(self.task), "cost", None) is Task.cost:
             units["cost"] = "s"
-        plain = {RANDOM: "random actions", "zero": "zero actions"}.get(name, f"the controller {name}, untuned")
+        state = "as tuned for the default config" if self._defaults.baseline_is_tuned else "untuned"
+        plain = {RANDOM: "random actions", "zero": "zero actions"}.get(name, f"the controller {name}, {state}")
         return Wording(units=units, baseline=plain + ", with the start parameters" * bool(self.in_config))
 
     @property

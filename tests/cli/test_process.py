@@ -106,3 +106,7 @@ def test_ctrl_c_counts_even_if_it_is_swallowed_or_made_another_error(cli, code):
 
 def test_a_machine_with_no_gpu_hears_nothing_of_cuda(cli):
     assert "CUDA" not in cli("run", "--seeds", "0").stderr
+
+
+def test_scene_can_be_the_first_name_that_is_imported():
+    subprocess.run([sys.executable, "-c", "from simlab import scene; scene.spheres"], check=True)

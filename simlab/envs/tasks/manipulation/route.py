@@ -40,6 +40,7 @@ class CableRoute(CableTask[RouteConfig]):
     options = Layout(sides=len(PEGS_AT))
     failures = ("tension", "lifted")
 
+    baseline_is_tuned = True
     baseline, controls, budget = "weave", ("zero", "weave_mirrored"), 96
 
     def build(self) -> tuple[HeldCable, Sequence[Fixture]]:

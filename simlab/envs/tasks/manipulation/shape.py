@@ -50,6 +50,7 @@ class CableShape(CableTask[ShapeConfig]):
     goal = Layout(shape=(MARKERS, 2))
     settle = 0.0
 
+    baseline_is_tuned = True
     baseline, controller, controls = "bend", "mlp", ("zero", "carry")
     ppo: ClassVar[Defaults] = {"steps": 1_200_000, "rollout": 16, "minibatch": 512, "discount": 0.95, "noise": 0.3}
 

@@ -38,6 +38,7 @@ class CableThread(CableTask[ThreadConfig]):
     Config = ThreadConfig
     settle = 0.4
 
+    baseline_is_tuned = True
     baseline, controls, budget = "thread", ("zero", "thread_beside"), 160
 
     def gripper(self) -> Gripper:

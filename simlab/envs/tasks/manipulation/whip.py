@@ -46,6 +46,7 @@ class CableWhip(CableTask[WhipConfig]):
     """Where the tip came nearest to the target during the last action."""
     settle = 0.0
 
+    baseline_is_tuned = True
     baseline, controller, controls = "swing", "mlp", ("zero", "stretch")
     ppo: ClassVar[Defaults] = {
         "steps": 9_000_000,
