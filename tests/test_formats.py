@@ -39,6 +39,8 @@ def leaves(document, path=()):
 
 @pytest.mark.parametrize("name", sorted(path.name for path in KEPT.glob("*.zip")))
 def test_a_pack_reproduces_from_its_own_assets(name):
+    if name.startswith("graph"):
+        pytest.importorskip("onnx")
     assert simlab.verify_pack(KEPT / name).reproduction.status == "passed"
     skill = simlab.load_skill(KEPT / name)
     if skill.spec.task not in gym.registry:  # a calibration to recordings has no environment

@@ -11,10 +11,11 @@ from simlab.envs.assets import Assets, file_fields
 from simlab.files import PathLike, check_writable
 from simlab.packs import manifest
 from simlab.packs.claim import Training
+from simlab.packs.manifest import PACK_FILE
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evidence import SearchHistory
-from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
+from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
 REPORT = "report.html"

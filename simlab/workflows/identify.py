@@ -13,9 +13,10 @@ from simlab.identification.findings import Identified
 from simlab.identification.preparation import read_dataset
 from simlab.identification.problem import Identification
 from simlab.identification.report import render_report
+from simlab.packs.manifest import PACK_FILE
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
-from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
+from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
 PARAMETERS, REPORT = "parameters.json", "report.html"

@@ -13,7 +13,7 @@ from typing import Any
 from simlab.envs.batch import all_cores
 from simlab.errors import BadInput
 from simlab.files import PathLike, new_run_folder, write_new
-from simlab.packs.manifest import PACK_FILE as PACK_FILE, Pack
+from simlab.packs.manifest import Pack
 from simlab.packs.provenance import installed_versions
 from simlab.packs.skill import Skill
 from simlab.tuning.evidence import Episode, Evidence, Values

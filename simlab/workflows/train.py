@@ -15,7 +15,7 @@ from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.hashing import sha256
 from simlab.packs.freeze import freeze
-from simlab.packs.manifest import EVIDENCE, POLICY, REPLAY
+from simlab.packs.manifest import EVIDENCE, PACK_FILE, POLICY, REPLAY
 from simlab.packs.signing import read_private_key, signed
 from simlab.packs.skill import Skill
 from simlab.registry import DEFAULT_TASK
@@ -27,7 +27,7 @@ from simlab.tuning.trainer import Trainer, TrainingProgress
 from simlab.validation import whole_number
 from simlab.workflows.checkpoint import Checkpoint
 from simlab.workflows.checkpoint.header import Header
-from simlab.workflows.result import PACK_FILE, RUN_FILE, Result, Stopwatch
+from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 from simlab.workflows.runs import fit_runs
 from simlab.workflows.stored_policy import StoredPolicy
 

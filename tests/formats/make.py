@@ -79,6 +79,16 @@ def chaotic_pack():
     return without_source(simlab.train("CableEndReachHard-v0", **options).pack)
 
 
+def learned_pack(task, **config):
+    return simlab.train(task, controller="mlp:8", steps=8000, seeds="0", eval_seeds="200-202", config=config).pack
+
+
+def graph_pack():
+    Path("pid.json").write_text('{"controller": "pid"}')
+    simlab.export(simlab.pack("pid.json", CABLE, eval_seeds="200", **SHORT).skill, onnx="pid.onnx")
+    return without_source(simlab.pack("pid.onnx", CABLE, eval_seeds="200", **SHORT).pack)
+
+
 def midway(task):
     env = gym.make(task)
     env.reset(seed=1)
@@ -169,6 +179,9 @@ SAMPLES = {
     "robot-pack-2.zip": robot_pack,
     "mesh-pack-2.zip": mesh_pack,
     "chaotic-pack-2.zip": chaotic_pack,
+    "return-pack-2.zip": lambda: without_source(learned_pack("simlab/Hopper-v5", max_episode_steps=100)),
+    "features-pack-2.zip": lambda: without_source(learned_pack(CABLE, **SHORT)),
+    "graph-pack-2.zip": graph_pack,
     "cable-snapshot-1.json": lambda: json.dumps(midway(CABLE).unwrapped.snapshot()).encode(),
     "robot-snapshot-1.json": lambda: json.dumps(midway(PANDA).unwrapped.snapshot()).encode(),
     "controller-1.json": controller,
