@@ -68,6 +68,7 @@ def estimate(
     deviation = np.sqrt(from_noise + from_prior + from_steps + from_stopping)
     half, point = stdtrit(max(misfit.block[-1], 1), UPPER_QUANTILE) * deviation, fit.cube.inward(candidate)[fit.fitted]
     lows, highs = fit.candidates(np.clip([point - half, point + half], 0, 1))
+    lows[(fit.parameters.low == 0) & (lows < 1e-15)] = 0  # which rounding in the cube leaves a hair above
 
     names = [(one, entry) for one in fit.parameters for entry in entries.get(one.name, [""])]
     found = []

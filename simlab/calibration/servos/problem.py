@@ -27,6 +27,7 @@ from simlab.physics.drawing.figure import Figure
 from simlab.physics.robots.driven_robot import DrivenRobot
 from simlab.physics.robots.loading import BUILT_IN, built_in_robot, read_robot
 from simlab.physics.robots.roles import joint_roles
+from simlab.physics.robots.visuals import robot_figure
 from simlab.tuning.problem import Baseline, ProblemSpec
 
 COARSE_TIMESTEP = 0.01
@@ -104,8 +105,7 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
 
     @property
     def figure(self) -> Figure:
-        """In the links' outlines: thinning a robot's meshes takes longer than the whole fit."""
-        return Figure(self.robot.whole.model)
+        return robot_figure(self.robot.whole.model, self.config.model, self.assets)
 
     def measure(
         self, candidates: Floats, outputs: Floats, errors: Floats, clips: Sequence[RecordedClip]
