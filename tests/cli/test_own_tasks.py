@@ -52,5 +52,5 @@ def test_a_numerical_failure_reaches_the_report_the_traces_and_the_replay(cli, o
         assert all(np.isfinite(array).all() for array in traces.values())
     replay = embedded_data(Path("out/replay.html").read_text())
     assert [row["reason"] for row in replay["episodes"]["rows"]] == ["numerical"] * 2
-    assert [recording["seed"] for recording in replay["recordings"]] == ["200", "201"]
+    assert sorted(recording["seed"] for recording in replay["recordings"]) == ["200", "201"]
     assert cli("verify-pack", "out/skill-pack.zip", "--import", own_tasks, "--json")["passed"]

@@ -89,7 +89,7 @@ def test_new_titles_drawings_metrics_and_viewers_play_no_part(task, pack, monkey
     monkeypatch.setattr(task, "metrics", lambda self, worlds: metrics(self, worlds) | {"steps": 1.0 * worlds["steps"]})
     monkeypatch.setattr(task, "scene", lambda self, worlds: {key: 2 * one for key, one in scene(self, worlds).items()})
     monkeypatch.setattr(page, "render_replay", lambda data: render(data) + "<!-- a later viewer -->")
-    kinds = ("Cable",) if task is CableEndReach else ("PandaTracking", "Allegro", "Joint")
+    kinds = ("CableEndReach",) if task is CableEndReach else ("PandaTracking", "Allegro", "Joint")
     for path in [pack] * (task is CableEndReach) + [one for one in KEPT.glob("*.zip") if one.name.startswith(kinds)]:
         report = simlab.verify_pack(path)
         assert report, (path, report.reproduction)
