@@ -132,13 +132,10 @@ def real_cable(name: str) -> Iterator[Row]:
     )
 
     def predict() -> float:
-        began = time.process_time()
-        cable.predict(np.tile(start, (4, 1, 1, 1)), np.tile(held[:, :100], (4, 1, 1, 1)))
-        return (time.process_time() - began) / (4 * len(start))
+        batch = np.tile(start, (4, 1, 1, 1)), np.tile(held[:, :100], (4, 1, 1, 1))
+        return seconds(lambda: cable.predict(*batch)) / (4 * len(start))
 
-    yield under(
-        "A corrected prediction of 1 s, for each of 56 clips, in CPU time", 1000 * in_turns(predict)[0], 1, "ms"
-    )
+    yield under("A corrected prediction of 1 s, for each of 56 clips", 1000 * in_turns(predict)[0], 1, "ms")
 
 
 def coverage(what: str, found: list[tuple[dict[str, Any], float]]) -> Iterator[Row]:

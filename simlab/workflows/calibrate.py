@@ -49,7 +49,7 @@ def calibrate(
     with run.stopwatch.timing("read"):
         settings, assets = read_config(PROBLEM, values | {"model": model})
         recordings = read_logs(as_paths(logs), as_paths(test), make_robot(settings, assets))
-    with run.stopwatch.timing("search"):
+    with run.searching():
         problem = run.problem(settings.plain(), assets, recordings, threads)
         fitted = problem.fit(progress)
         settled = {"sticking": problem.rig.sticking, "timestep": problem.timestep}

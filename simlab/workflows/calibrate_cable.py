@@ -55,7 +55,7 @@ def calibrate_cable(
     with run.stopwatch.timing("read"):
         settings, assets = read_config(PROBLEM, values)
         clips, held = read_recordings(as_paths(recordings), as_paths(test), settings)
-    with run.stopwatch.timing("search"):
+    with run.searching():
         problem = run.problem(settings.plain() | {"held": held}, assets, clips, threads)
         fitted = problem.fit(progress)
     physics = CalibratedCable(problem, fitted.candidate).parameters

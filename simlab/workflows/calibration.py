@@ -1,8 +1,11 @@
 """The steps that the calibrations of servos and of cables share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from simlab.calibration.findings import findings, render_report
 from simlab.calibration.recorded import Fitted, RecordedCalibration
@@ -29,6 +32,12 @@ class CalibrationRun:
         self._key = None if sign is None else read_private_key(sign)
         if output is not None:
             check_writable(Path(output, one) for one in (file, PACK_FILE, REPORT, RUN_FILE))
+
+    @contextmanager
+    def searching(self) -> Iterator[None]:
+        """BLAS's own threads would take the engine's cores, and make the fit depend on how many there are."""
+        with self.stopwatch.timing("search"), threadpool_limits(1, "blas"):
+            yield
 
     def problem(self, config: Mapping[str, object], assets: Assets, recordings: Recordings, threads: int | None) -> Any:
         content = recordings.to_bytes()

@@ -52,7 +52,7 @@ class CableShape(CableTask[ShapeConfig]):
 
     baseline_is_tuned = True
     baseline, controller, controls = "bend", "mlp", ("zero", "carry")
-    ppo: ClassVar[Defaults] = {"steps": 1_200_000, "rollout": 16, "minibatch": 512, "discount": 0.95, "noise": 0.3}
+    ppo: ClassVar[Defaults] = {"steps": 2_300_000, "rollout": 16, "minibatch": 512, "discount": 0.95, "noise": 0.3}
 
     def __init__(self, name: str, config: ShapeConfig, assets: Assets) -> None:
         super().__init__(name, config, assets)
