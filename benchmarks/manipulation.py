@@ -5,7 +5,7 @@ the same worlds, and does nothing else.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -13,17 +13,11 @@ import numpy as np
 from mujoco.batch import Batch
 
 import simlab
-from benchmarks.measure import Row, in_turns, ratio, under
+from benchmarks.measure import Row, cpu_seconds, in_turns, ratio, under
 from simlab.controllers.controller import find_controller
 
 TASKS = ("CableThread-v0", "CableRoute-v0", "CableShape-v0", "CableWhip-v0", "PandaCableThread-v0")
 WORLDS, BARE_WORLDS, ACTIONS = 256, 16, 15
-
-
-def cpu_seconds(call: Callable[[], object]) -> float:
-    start = time.process_time()
-    call()
-    return time.process_time() - start
 
 
 def speed(name: str) -> Iterator[Row]:

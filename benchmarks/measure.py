@@ -27,6 +27,12 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def cpu_seconds(call: Callable[[], object]) -> float:
+    start = time.process_time()
+    call()
+    return time.process_time() - start
+
+
 def in_turns(*measures: Callable[[], float], repeats: int = REPEATS) -> list[float]:
     """The median of each measure. They take turns, so that a drift in the machine's speed touches all alike."""
     return [

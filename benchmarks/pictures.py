@@ -1,14 +1,13 @@
 """Pictures on one core: small ones for a whole batch, and a large one."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 
 import simlab  # noqa: F401
-from benchmarks.measure import Row, in_turns, under
+from benchmarks.measure import Row, cpu_seconds, in_turns, under
 
 WORLDS, TARGET = 64, 1500
 TASKS = ("CableEndReach-v0", "PandaTracking-v0", "AllegroTracking-v0", "HugTracking-v0", "simlab/Ant-v5")
@@ -18,12 +17,6 @@ MODELS = {
     "The UR5": "ur5_ros/**/*.urdf",
     "The SO-101": "so101/model/*.urdf",
 }
-
-
-def cpu_seconds(call: Callable[[], object]) -> float:
-    start = time.process_time()
-    call()
-    return time.process_time() - start
 
 
 def rows(name: str, task: str, **config: object) -> Iterator[Row]:
