@@ -22,6 +22,7 @@ from benchmarks import synthetic_recordings as made
 from benchmarks.measure import Row, command_seconds, in_turns, python, ratio, seconds, under
 from simlab.arrays import Floats
 from simlab.physics.robots.drives import with_drives
+from simlab.recordings import synthetic_cable
 
 DATA = Path(__file__).parents[1].parent / "shared" / "data"
 SO101 = DATA / "so101/log", DATA / "so101/model/so101_new_calib.xml"
@@ -167,9 +168,9 @@ def synthetic() -> Iterator[Row]:
     yield from coverage("servos", found)
     found = []
     for seed in CABLE_SEEDS:
-        truth = made.draw_cable(seed)
-        np.savez("cable.npz", **made.cable_recording(truth["stiffness"], truth["damping"], seed))
-        estimates = simlab.calibrate_cable("cable.npz", mass=made.cable_mass(), hidden=0).facts["estimates"]
+        truth = synthetic_cable.draw_cable(seed)
+        np.savez("cable.npz", **synthetic_cable.cable_recording(truth["stiffness"], truth["damping"], seed))
+        estimates = simlab.calibrate_cable("cable.npz", mass=synthetic_cable.cable_mass(), hidden=0).facts["estimates"]
         truth |= {"curvature": 0, "drag": 0}
         found += [(one, truth[one["parameter"]]) for one in estimates if one["parameter"] in truth]
     yield from coverage("cables", found)

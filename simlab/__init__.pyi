@@ -37,6 +37,7 @@ from .workflows.calibrate_cable import calibrate_cable as calibrate_cable, load_
 from .workflows.compare import compare as compare
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.identify import identify as identify
+from .workflows.make_recording import make_recording as make_recording
 from .workflows.qualify import qualify as qualify
 from .workflows.sweep import sweep as sweep
 from .workflows.train import train as train

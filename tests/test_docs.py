@@ -23,10 +23,10 @@ import pytest
 from click.testing import CliRunner
 from markdown_it import MarkdownIt
 
-from benchmarks.synthetic_recordings import cable_recording
 from simlab.cli import main
 from simlab.physics.robots.loading import built_in_robot
 from simlab.recordings.hand.synthetic import reach_and_grasp
+from simlab.recordings.synthetic_cable import cable_recording
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(path.relative_to(ROOT)) for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]]

@@ -5,6 +5,7 @@ import pytest
 
 import simlab
 from benchmarks import synthetic_recordings as made
+from simlab.recordings import synthetic_cable
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +24,10 @@ def servo_result(servo_files):
 
 @pytest.fixture(scope="session")
 def cable_recording():
-    return made.cable_recording(0.006, 0.04, seed=0, clips=5, seconds=2, links=24)
+    return synthetic_cable.cable_recording(0.006, 0.04, seed=0, clips=5, seconds=2, links=24)
 
 
 @pytest.fixture(scope="session")
 def cable_result(cable_recording, tmp_path_factory):
     np.savez(file := tmp_path_factory.mktemp("cable") / "cable.npz", **cable_recording)
-    return simlab.calibrate_cable(file, mass=made.cable_mass(), output=file.parent / "out", threads=1)
+    return simlab.calibrate_cable(file, mass=synthetic_cable.cable_mass(), output=file.parent / "out", threads=1)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simlab
-from benchmarks.synthetic_recordings import DENSITY, cable_mass, cable_recording as record
+from simlab.recordings.synthetic_cable import DENSITY, cable_mass, cable_recording as record
 
 HELD = [0, 1, 9, 10]
 QUICK = {"mass": cable_mass(), "links": 8, "timestep": 0.01, "threads": 1}

@@ -20,6 +20,7 @@ from benchmarks import synthetic_recordings as made
 from simlab.actions.contract import parse_contract
 from simlab.live.record import FrameRecorder
 from simlab.packs.manifest import MANIFEST, REQUIRED, SOURCE, with_manifest
+from simlab.recordings import synthetic_cable
 from simlab.registry import TASKS
 from simlab.tuning.catalogue import make_problem
 from simlab.workflows.checkpoint import Checkpoint
@@ -152,8 +153,8 @@ def servo_calibration():
 
 
 def cable_calibration():
-    np.savez("cable.npz", **made.cable_recording(0.006, 0.04, 0, clips=4, seconds=0.6))
-    return simlab.calibrate_cable("cable.npz", mass=made.cable_mass(), links=8, hidden=8)
+    np.savez("cable.npz", **synthetic_cable.cable_recording(0.006, 0.04, 0, clips=4, seconds=0.6))
+    return simlab.calibrate_cable("cable.npz", mass=synthetic_cable.cable_mass(), links=8, hidden=8)
 
 
 def task_pack(task):
