@@ -96,6 +96,10 @@ class Batch(ABC):
                 f"in {name}[{column - part.start}], after {actions:.0f} actions; mend the environment"
             )
 
+    def check_rewards(self, rewards: Floats) -> None:
+        if not np.isfinite(rewards).all():
+            raise BadInput(f"{self.name} gave a reward of NaN or infinity; mend its rewards")
+
     def _limited(self, reason: Ints | int) -> Ints:
         over = self.time > ((self.max_actions or np.inf) - 0.5) * self.control_period
         return np.where(over & (reason == RUNNING), TIMEOUT, reason)
@@ -130,7 +134,7 @@ class RestorableBatch(Batch):
         return self.config.plain()
 
     def save(self) -> Saved:
-        return Saved(list(self.keys), self.reason.copy(), self._dump())
+        return Saved(list(self.keys), self.reason.copy(), self.dump())
 
     def load(self, saved: Saved) -> None:
         self._load(saved.rows)
@@ -149,7 +153,8 @@ class RestorableBatch(Batch):
         """Like `load`, but raises `BadInput`, perhaps half way, unless the worlds could have come to this."""
 
     @abstractmethod
-    def _dump(self) -> Floats: ...
+    def dump(self) -> Floats:
+        """Each world's whole condition, as a row of `row_layout`."""
 
     @abstractmethod
     def _load(self, rows: Floats) -> None: ...

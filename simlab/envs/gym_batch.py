@@ -1,7 +1,7 @@
 """Episodes of a Gymnasium environment, as a batch that can be evaluated and learned from like a task's."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ from simlab.envs.batch import REASONS, RUNNING, TIMEOUT, Batch, all_cores
 from simlab.envs.env_groups import make_groups
 from simlab.envs.gym_task import GymTask
 from simlab.envs.seeds import EpisodeKey
-from simlab.errors import BadInput
 
 TERMINATED = len(REASONS)
 LATER_SEEDS = 2**30, 2**31
@@ -20,6 +19,8 @@ LATER_SEEDS = 2**30, 2**31
 
 
 class GymBatch(Batch):
+    """It has those members of a `TaskBatch` that evaluation and learning use."""
+
     reasons = np.array([*REASONS, "terminated"], dtype=object)
     engine_name: str | None = None
 
@@ -39,6 +40,23 @@ class GymBatch(Batch):
     def plotted(self, rows: Ints) -> dict[str, Floats]:
         return {"return": self._returns[rows, None], "reward": self._rewards[rows, None], "action": self._actions[rows]}
 
+    def dwell_shares(self, rows: Ints) -> Floats | None:
+        return None
+
+    def learning_reward(self, rewards: Floats, terms: dict[str, Floats]) -> Floats:
+        return rewards
+
+    def get_motion(self, rows: Ints) -> Floats:
+        """A Gymnasium environment shows no state, so it must repeat itself from its actions."""
+        return np.zeros((len(rows), 0))
+
+    def set_motion(self, rows: Ints, motion: Floats) -> None:
+        pass
+
+    def dump(self) -> Floats:
+        """The observations are all that is known of the worlds."""
+        return self.observation.copy()
+
     def _begin(self, rows: Ints, keys: Sequence[EpisodeKey], options: Any) -> None:
         self._taken[rows] = self._rewards[rows] = self._returns[rows] = self._actions[rows] = 0
         self._reset_worlds(rows, keys)
@@ -49,8 +67,7 @@ class GymBatch(Batch):
         rewards, terminated, truncated = self._step_worlds(rows, taken)
         self._taken[rows] += 1
         self.check_observations()
-        if not np.isfinite(rewards).all():
-            raise BadInput(f"{self.name} gave a reward of NaN or infinity; mend the environment")
+        self.check_rewards(rewards)
         self._actions[rows], self._rewards[rows] = taken.reshape(actions.shape), rewards
         self._returns[rows] += rewards
         self.reason[rows] = np.where(terminated, TERMINATED, np.where(truncated, TIMEOUT, RUNNING))
@@ -107,11 +124,10 @@ class NativeRunners(GymBatch):
         rules = {name: value for name, value in task.keywords.items() if name not in ("width", "height")}
         self._runners = RunnerBatch(str(task.runner), size, threads or all_cores(), rules)
         self.scene, self.figure = self._runners.scene, self._runners.figure
-        self.observation, self.rules = self._runners.observation, self._runners.rules
-        self.ranges = self._runners.ranges
+        self.observation, self.ranges = self._runners.observation, self._runners.ranges
 
-    def set_ranges(self, ranges: Mapping[str, object]) -> None:
-        self.ranges = self._runners.ranges = self.ranges.changed(ranges)
+    def learning_reward(self, rewards: Floats, terms: dict[str, Floats]) -> Floats:
+        return self._runners.rules.learning_reward(rewards, self.observation)
 
     def _reset_worlds(self, rows: Ints, keys: Sequence[EpisodeKey]) -> None:
         self._runners.reset(rows, [key.rng() for key in keys])

@@ -58,7 +58,7 @@ class GymConfig(Config):
         return self
 
 
-class Trial(NamedTuple):
+class Probe(NamedTuple):
     """What a first step from the same seed, taken twice, shows of an environment."""
 
     repeats: bool
@@ -114,17 +114,17 @@ class GymTask:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [] if self.runner or self.trial.repeats else [UNREPEATABLE]
+        return [] if self.runner or self.probe.repeats else [UNREPEATABLE]
 
     @cached_property
-    def trial(self) -> Trial:
+    def probe(self) -> Probe:
         seen, seconds, action = [], [], self.for_env(np.zeros((1, self.action_size)))[0]
         with self.make_env() as env:
             for _ in range(2):
                 first, began = np.array(env.reset(seed=0)[0]), time.perf_counter()
                 seen.append([first, np.array(env.step(action)[0])])
                 seconds.append(time.perf_counter() - began)
-        return Trial(np.array_equal(seen[0], seen[1], equal_nan=True), min(seconds))
+        return Probe(np.array_equal(seen[0], seen[1], equal_nan=True), min(seconds))
 
     def _read_observations(self, space: gymnasium.Space[Any]) -> None:
         if not isinstance(space, Box) or len(space.shape) != 1 or not 0 < space.shape[0] <= MAX_SIZE:

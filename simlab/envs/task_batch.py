@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.arrays import Floats, Ints, Rows
 from simlab.envs.batch import (
     MAX_THREADS,
     REASONS,
@@ -20,7 +20,7 @@ from simlab.envs.batch import (
     require,
 )
 from simlab.envs.config import TaskConfig, with_engine
-from simlab.envs.parts import Presentation, part
+from simlab.envs.parts import Learning, Presentation, part
 from simlab.envs.ranges import Ranges
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.starts import Starts
@@ -56,6 +56,7 @@ class TaskBatch(RestorableBatch):
         self.store = Store(task, self.size + threads * SPARE_WORLDS_PER_THREAD - 1, threads)
         self.engine_name, self._process = _engine_name(task, self.store.engine), os.getpid()
         self.later_numbers = getattr(self.store.engine, "controls_in_state", 0)
+        self._motion_columns = getattr(self.store.engine, "motion_columns", slice(1, None))
         self.starts = Starts(task, self.store, self.size)
         self.worlds, self.row_layout = self.store.worlds(slice(self.size)), self.store.layout
         self.reasons = np.array([*REASONS, *task.failures, *list(BREAKDOWNS)[1:]], dtype=object)
@@ -67,6 +68,7 @@ class TaskBatch(RestorableBatch):
         shown, model = part(Presentation, task), getattr(self.store.engine, "model", None)
         self.figure = shown.figure or (_figure_of(model) if hasattr(self.store.engine, "own_fields") else None)
         self.scene = partial(_scene, self.store, shown.scene, self.figure) if shown.scene or self.figure else None
+        self._plotted = shown.plotted
 
     @property
     def ranges(self) -> Ranges:
@@ -87,14 +89,36 @@ class TaskBatch(RestorableBatch):
     def time(self) -> Floats:
         return self.worlds["steps"] / self._steps_per_second
 
-    @property
-    def broken(self) -> Bools:
-        """The worlds whose simulation has failed, and that have no state."""
-        return self.worlds["stop"] >= NUMERICAL_STOP
-
     def metrics(self, rows: Rows) -> dict[str, Floats]:
         with np.errstate(invalid="ignore", divide="ignore"):
             return self.task.metrics(self.store.worlds(rows))
+
+    def plotted(self, rows: Ints) -> dict[str, Floats]:
+        """The present value of each plot's signal: (worlds, series)."""
+        return self._plotted(self.store.worlds(rows))
+
+    def dwell_shares(self, rows: Ints) -> Floats | None:
+        """How much of the dwell time the success condition has held, from 0 to 1."""
+        return np.minimum(self.worlds["dwell"][rows] / self.task.dwell_steps, 1.0)
+
+    def learning_reward(self, rewards: Floats, terms: dict[str, Floats]) -> Floats:
+        """What a network learns from, given the last step's rewards and their terms."""
+        if shaped := part(Learning, self.task).learning_reward:  # a world that broke down has no state to judge
+            rewards = np.where(self.worlds["stop"] >= NUMERICAL_STOP, rewards, shaped(self.worlds, terms))
+        self.check_rewards(rewards)
+        return rewards
+
+    def get_motion(self, rows: Ints) -> Floats:
+        """Positions and velocities."""
+        return self.store.engine.get_state(rows)[:, self._motion_columns]
+
+    def set_motion(self, rows: Ints, motion: Floats) -> None:
+        state = self.store.engine.get_state(rows)
+        state[:, self._motion_columns] = motion
+        self.store.engine.set_state(rows, state)
+
+    def dump(self) -> Floats:
+        return self.store.dump(self.worlds.rows)
 
     def load_checked(self, saved: Saved) -> None:
         self._own_engine()
@@ -179,9 +203,6 @@ class TaskBatch(RestorableBatch):
             if np.count_nonzero(ended):
                 reason = np.where(ended, self._codes[name], RUNNING if reason is None else reason)
         return reason
-
-    def _dump(self) -> Floats:
-        return self.store.dump(self.worlds.rows)
 
     def _load(self, rows: Floats) -> None:
         self._own_engine()

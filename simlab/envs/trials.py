@@ -102,7 +102,7 @@ class TrialBatch(RestorableBatch):
         left = self._budget - self._worlds["steps"][rows]
         self.observation[rows] = np.column_stack([self._worlds["metrics"][rows], left])
 
-    def _dump(self) -> Floats:
+    def dump(self) -> Floats:
         return self._rows.copy()
 
     def _load(self, rows: Floats) -> None:

@@ -36,7 +36,7 @@ class Batches:
             return TaskBatch(task, size, self._threads)
         if task.runner:
             return NativeRunners(task, size, self._threads)
-        step = task.trial.step_seconds
+        step = task.probe.step_seconds
         worthwhile = min(size, size * step / STEP_WORTH_A_PROCESS, actions * step / WORK_WORTH_A_PROCESS)
         return SeparateEnvs(task, size, int(np.clip(worthwhile, 1, self._threads or all_cores())))
 

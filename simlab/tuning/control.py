@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -50,20 +51,16 @@ class ControlProblem(Problem[TaskConfig]):
         self.gates, self.allowed_failures = task.gates, task.config.allowed_failures
         self.plots, self.labels = shown.plots, shown.labels
         self.frames = 1 + (task.max_actions if isinstance(task, GymTask) else task.horizon_steps // task.action_steps)
-        self._judged_by = self._defaults.judged_by
         self._guide: StretchRecorder | StretchChecker | None = None
-        self._in_training: ControlProblem | None = None
         self.batches = Batches(task, threads)
 
     @property
     def engine(self) -> str | None:
         return self.batches.latest().engine_name
 
-    @property
+    @cached_property
     def judged_by(self) -> JudgedBy:
-        if self._judged_by is None:
-            self._judged_by = "success" if self._can_succeed() else "return"
-        return self._judged_by
+        return self._defaults.judged_by or ("success" if self._can_succeed() else "return")
 
     def _can_succeed(self) -> bool:
         """Whether the task's `ends` names success, at once or at any point of an idle episode."""
@@ -78,7 +75,7 @@ class ControlProblem(Problem[TaskConfig]):
 
     def judged_by_success(self) -> Self:
         problem = copy(self)
-        problem._judged_by = self._judged_by if isinstance(self.task, GymTask) else "success"
+        problem.judged_by = "return" if isinstance(self.task, GymTask) else "success"
         return problem
 
     def starts(self, cases: Sequence[int]) -> Sequence[Hashable]:
@@ -87,8 +84,7 @@ class ControlProblem(Problem[TaskConfig]):
             seeds = cases[piece]
             batch = self.batches.of_size(len(seeds))
             batch.reset(np.arange(len(seeds)), [EpisodeKey(seed) for seed in seeds])
-            rows = batch.save().rows if isinstance(batch, TaskBatch) else batch.observation
-            hashes += [sha256(row.tobytes()) for row in rows]
+            hashes += [sha256(row.tobytes()) for row in batch.dump()]
         return hashes
 
     def guided(self, guide: StretchRecorder | StretchChecker) -> Self:
@@ -177,8 +173,7 @@ class ControlProblem(Problem[TaskConfig]):
         if self.judged_by == "return" and self._defaults.baseline != RANDOM:
             names[RANDOM] = RANDOM
         for name, controller in names.items():
-            problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), self.task, self.threads)
-            problem.batches, problem._judged_by = self.batches, self.judged_by
+            problem = self._variant(self.task, controller)
             baselines[name] = Baseline(problem, problem.parameters.start)
         return baselines
 
@@ -203,13 +198,20 @@ class ControlProblem(Problem[TaskConfig]):
     @property
     def in_training(self) -> "ControlProblem":
         """The same problem, in the task as training has it."""
-        if not self._defaults.training_config:
-            return self
-        if self._in_training is None:
-            task = make_task(self.spec.task, {**self.spec.config, **self._defaults.training_config}, self.assets)
-            self._in_training = ControlProblem(self.spec, task, self.threads)
-            self._in_training._judged_by = self._judged_by
-        return self._in_training
+        return self._with_training_config if self._defaults.training_config else self
+
+    @cached_property
+    def _with_training_config(self) -> "ControlProblem":
+        task = make_task(self.spec.task, {**self.spec.config, **self._defaults.training_config}, self.assets)
+        return self._variant(task, self.spec.controller)
+
+    def _variant(self, task: Task[Any], controller: str | None) -> "ControlProblem":
+        """It is judged as this one is. On the same task, it also shares the batches."""
+        problem = ControlProblem(self.spec.model_copy(update={"controller": controller}), task, self.threads)
+        problem.judged_by = self.judged_by
+        if task is self.task:
+            problem.batches = self.batches
+        return problem
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
         seeds, gains = list(cases) * len(candidates), np.repeat(gains, len(cases))
@@ -225,10 +227,8 @@ class ControlProblem(Problem[TaskConfig]):
         def play(rows: Rows, twins: int = 0, **how: Any) -> Episodes:
             chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
             nudges = np.repeat([[1], [1 + NUDGE]], [len(chosen) - twins, twins], axis=0)  # as if it rounded otherwise
-            values, controller = (
-                self.parameters.layout.split(chosen),
-                self.make_controller(chosen * nudges if twins else chosen),
-            )
+            values = self.parameters.layout.split(chosen)
+            controller = self.make_controller(chosen * nudges if twins else chosen)
             model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
             batch, options = self.batches.of_size(len(chosen)), {"parameters": model} if model else None
             controller.seeds, how = own_seeds, how | {"twins": twins, "judged_by": self.judged_by}

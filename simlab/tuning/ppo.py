@@ -26,10 +26,10 @@ from simlab.tuning.evidence import CurvePoint
 from simlab.tuning.network import Network, RunningMoments
 from simlab.tuning.policy import StochasticPolicy
 from simlab.tuning.ppo_settings import PpoSettings
-from simlab.tuning.practice import Practice
 from simlab.tuning.problem import Problem
 from simlab.tuning.search import Search
 from simlab.tuning.trainer import ProgressStore, Trained, Trainer, TrainingProgress
+from simlab.tuning.training_worlds import TrainingWorlds
 
 FINALISTS = (0.8, 0.85, 0.9, 0.94, 0.97, 1.0)
 """The policies at these shares of the training are tried on the training cases without noise, and the best is kept."""
@@ -118,10 +118,8 @@ class Learner:
         self.samples = settings.worlds * settings.rollout
         self.round, self.rounds = 0, max(math.ceil(settings.steps / self.samples), 2)
         rng = np.random.default_rng([seed, 0])
-        self.practice, self.policy = (
-            Practice(problem, settings, seed),
-            StochasticPolicy(problem, settings.noise, rng),
-        )
+        self.worlds = TrainingWorlds(problem, settings, seed)
+        self.policy = StochasticPolicy(problem, settings.noise, rng)
         self.critic = Network([len(self.policy.scaling.mean), *CRITIC_WIDTHS, 1], "tanh", rng)
         self.value_scaling = RunningMoments(1, memory=10 * self.samples)
         self.curve: list[tuple[float, float, float]] = []
@@ -144,22 +142,22 @@ class Learner:
         rollout = self.play(rng)
         self.improve(rollout, rng)
         self.round += 1
-        self._check_health()
-        self._take_notes()
+        self._check_divergence()
+        self._record_progress()
         if self._from_scratch:  # an earlier policy depends on its scaling
             self.policy.scaling.add(
                 rollout.inputs[rng.integers(len(rollout.inputs), size=4)].reshape(-1, rollout.inputs.shape[2])
             )
 
     def play(self, rng: np.random.Generator) -> Rollout:
-        policy, practice = self.policy, self.practice
-        inputs, outputs, draws, transitions = [practice.inputs().copy()], [], [], []
+        policy, worlds = self.policy, self.worlds
+        inputs, outputs, draws, transitions = [worlds.inputs().copy()], [], [], []
         for _ in range(self.settings.rollout):
             check_cancelled()
             outputs.append(policy.network(policy.scaled(inputs[-1]).T))
             draws.append(policy.draw(outputs[-1], rng))
-            transitions.append(practice.step(policy.actions(draws[-1])))
-            inputs.append(practice.inputs().copy())
+            transitions.append(worlds.step(policy.actions(draws[-1])))
+            inputs.append(worlds.inputs().copy())
         rewards = np.array([one.rewards for one in transitions])
         for step, one in enumerate(transitions):
             if len(one.cut_off):
@@ -213,7 +211,7 @@ class Learner:
             self.critic.biases[-1][:] = (old_scale * self.critic.biases[-1] + old_mean - mean) / scale
         return ((targets - mean) / scale).astype(np.float32)
 
-    def _check_health(self) -> None:
+    def _check_divergence(self) -> None:
         sound = np.abs(self.policy.network.state[0]).max() < LARGEST_PARAMETER and np.isfinite(self.critic.state).all()
         if not (sound and np.all(np.abs(self.policy.log_noise) < 20)):
             raise BadInput(
@@ -221,24 +219,24 @@ class Learner:
                 f"Try a lower learning_rate than {self.settings.learning_rate:g}"
             )
 
-    def _take_notes(self) -> None:
-        episodes, returns, successes = self.practice.tally
+    def _record_progress(self) -> None:
+        episodes, returns, successes = self.worlds.totals
         if episodes and (self.round % math.ceil(self.rounds / CURVE_POINTS) == 0 or self.round == self.rounds):
             self.curve.append((self.steps, returns / episodes, successes / episodes))
-            self.practice.tally[:] = 0
+            self.worlds.totals[:] = 0
         if self.round in {round(share * self.rounds) for share in FINALISTS}:
             self.finalists.append(self.candidate())
 
     def save(self) -> dict[str, NDArray[Any]]:
         notes = {"round": np.array(self.round), "curve": np.array(self.curve), "finalists": np.array(self.finalists)}
-        return self._arrays() | notes | self.practice.save()
+        return self._arrays() | notes | self.worlds.save()
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
         for name, array in self._arrays().items():
             array[:] = saved[name]
         self.round, self.finalists = int(saved["round"]), list(saved["finalists"])
         self.curve = [(steps, mean, rate) for steps, mean, rate in saved["curve"]]
-        self.practice.restore(saved)
+        self.worlds.restore(saved)
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         networks = {"actor": self.policy.network.state, "critic": self.critic.state}

@@ -10,7 +10,7 @@ from simlab.arrays import Floats
 from simlab.envs.adapter import check_action
 from simlab.envs.batch import RUNNING, SUCCESS, Batch
 from simlab.envs.gym_batch import GymBatch
-from simlab.envs.parts import JudgedBy, Presentation, part
+from simlab.envs.parts import JudgedBy
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task_batch import BREAKDOWNS, TaskBatch
 from simlab.errors import BadInput
@@ -49,7 +49,7 @@ def roll_out(
     """The last `twins` worlds only run alongside, and are left out of the result."""
     batch.reset(np.arange(batch.size), [EpisodeKey(seed) for seed in seeds], options)
     own = slice(batch.size - twins)
-    recorder = Recorder(batch, own.stop, drawn) if traced else None
+    recorder = TraceRecorder(batch, own.stop, drawn) if traced else None
     returns = np.zeros(batch.size)
     while (running := batch.reason[own] == RUNNING).any():
         check_cancelled()
@@ -86,12 +86,11 @@ def gather(parts: Sequence[Episodes], cases: Sequence[int], judged_by: JudgedBy)
     return Evaluation(cases, *tables, all_traces, returns=table(returns), judged_by=judged_by)
 
 
-class Recorder:
+class TraceRecorder:
     """Collects a frame after each action from the worlds that took it."""
 
     def __init__(self, batch: ControlBatch, count: int, drawn: bool) -> None:
-        self._batch, self._shown = batch, part(Presentation, batch.task)
-        self._scene = batch.scene if drawn else None
+        self._batch, self._scene = batch, batch.scene if drawn else None
         self._frames: list[dict[str, NDArray[Any]]] = []
         self.add(np.arange(count), np.zeros((batch.size, batch.action_size)), np.zeros(batch.size))
 
@@ -104,15 +103,9 @@ class Recorder:
             "action": actions[rows],
             "reward": rewards[rows],
         }
-        if isinstance(batch, TaskBatch):
-            worlds = batch.store.worlds(rows)
-            frame["dwell"], plotted = (
-                np.minimum(worlds["dwell"] / batch.task.dwell_steps, 1.0),
-                self._shown.plotted(worlds),
-            )
-        else:
-            plotted = batch.plotted(rows)
-        frame |= {f"signal/{name}": values for name, values in plotted.items()}
+        if (dwell := batch.dwell_shares(rows)) is not None:
+            frame["dwell"] = dwell
+        frame |= {f"signal/{name}": values for name, values in batch.plotted(rows).items()}
         self._frames.append(frame | scene_frames(self._scene(rows) if self._scene else {}))
 
     def traces(self) -> list[Trace]:

@@ -12,17 +12,7 @@ from simlab.arrays import Floats, Ints
 from simlab.envs.batch import RUNNING
 from simlab.errors import BadPack
 from simlab.tuning.rollout import ControlBatch, Episodes
-from simlab.tuning.twins import (
-    CHAOTIC_DRIFT,
-    STRETCH_DRIFT,
-    Play,
-    Stretches,
-    cut_into_stretches,
-    gap,
-    get_motion,
-    run_with_twins,
-    set_motion,
-)
+from simlab.tuning.twins import CHAOTIC_DRIFT, STRETCH_DRIFT, Play, Stretches, cut_into_stretches, gap, run_with_twins
 
 CUT_AT_ONCE, SAMPLE = 256, 32
 STEP_SHARE = 0.1
@@ -103,10 +93,10 @@ class StretchChecker:
             self._count(np.count_nonzero(running) * batch.control_period)
             if len(due := self._states[slice(*np.searchsorted(self._states[:, 1], [taken, taken + 1]))]):
                 _, rows, which = np.intersect1d(np.where(running, numbers, -1), due[:, 0], return_indices=True)
-                jumps = _gap(get_motion(batch, rows), due[which, 2:])
+                jumps = _gap(batch.get_motion(rows), due[which, 2:])
                 left[rows] += STRETCH_DRIFT - jumps  # so that they cannot add up
                 self._note(numbers[rows[(jumps > most) | (left[rows] < 0)]], f"the state after action {taken}")
-                set_motion(batch, rows, due[which, 2:])
+                batch.set_motion(rows, due[which, 2:])
             return rewards
 
         return play(slice(None), step=step, traced=traced, drawn=drawn)

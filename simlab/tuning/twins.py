@@ -7,7 +7,6 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints
 from simlab.envs.batch import RUNNING
-from simlab.envs.task_batch import TaskBatch
 from simlab.tuning.rollout import ControlBatch, Episodes
 
 NUDGE = 1e-14
@@ -37,10 +36,10 @@ def run_with_twins(play: Play, rows: Ints, traced: bool = False) -> tuple[Episod
     def step(batch: ControlBatch, actions: Floats) -> dict[str, Floats]:
         rewards = batch.step(actions)
         running = np.flatnonzero(batch.reason[:count] == RUNNING)
-        own, twin = get_motion(batch, running), get_motion(batch, running + count)
+        own, twin = batch.get_motion(running), batch.get_motion(running + count)
         np.maximum(drift, gap(batch.observation[:count], batch.observation[count:]), out=drift)
         drift[running] = np.maximum(drift[running], gap(own, twin))
-        set_motion(batch, running + count, _nudged(twin, rng))
+        batch.set_motion(running + count, _nudged(twin, rng))
         return rewards
 
     return play(np.tile(rows, 2), step=step, traced=traced, twins=count), drift
@@ -51,7 +50,7 @@ def cut_into_stretches(play: Play, rows: Ints, numbers: Ints) -> tuple[Stretches
 
     Also gives how far their controllers came to disagree, which is far only if a controller's memory is chaotic.
     """
-    count, dissent, rng = len(rows), np.zeros(len(rows)), np.random.default_rng(0)
+    count, disagreement, rng = len(rows), np.zeros(len(rows)), np.random.default_rng(0)
     firsts = count * np.arange(1, 1 + CUTTING_TWINS)
     taken: list[Floats] = []
     states: list[Floats] = []
@@ -59,43 +58,25 @@ def cut_into_stretches(play: Play, rows: Ints, numbers: Ints) -> tuple[Stretches
     def step(batch: ControlBatch, actions: Floats) -> dict[str, Floats]:
         acting, each = batch.reason[:count] == RUNNING, actions.reshape(-1, count, actions.shape[1])
         differing = gap(each[0], each[1:]).max(axis=0) * acting
-        np.maximum(dissent, differing, out=dissent)
+        np.maximum(disagreement, differing, out=disagreement)
         taken.append(np.column_stack([numbers, each[0]])[acting])
         rewards = batch.step(np.tile(each[0], (len(each), 1)))
         running = np.flatnonzero(batch.reason[:count] == RUNNING)
-        own, twins = get_motion(batch, running), [get_motion(batch, running + first) for first in firsts]
+        own, twins = batch.get_motion(running), [batch.get_motion(running + first) for first in firsts]
         ends = np.maximum(gap(own, np.array(twins)).max(axis=0), differing[running]) > STRETCH_DRIFT
         states.append(np.column_stack([numbers[running], np.full(len(running), len(taken)), own])[ends])
         for first, twin in zip(firsts, twins, strict=True):
-            set_motion(batch, running + first, _nudged(np.where(ends[:, None], own, twin), rng))
+            batch.set_motion(running + first, _nudged(np.where(ends[:, None], own, twin), rng))
         return rewards
 
     play(np.tile(rows, 1 + CUTTING_TWINS), step=step, twins=CUTTING_TWINS * count)
-    return Stretches(np.concatenate(taken), np.concatenate(states)), dissent
+    return Stretches(np.concatenate(taken), np.concatenate(states)), disagreement
 
 
 def gap(one: Floats, other: Floats) -> Floats:
     """The largest difference in each row: as it is, or as a share of a number above 1. NaN is far from everything."""
     gaps = (np.abs(one - other) / np.maximum(np.abs(one), 1)).max(axis=-1, initial=0)
     return np.where(np.isnan(gaps), 1.0, gaps)
-
-
-def get_motion(batch: ControlBatch, rows: Ints) -> Floats:
-    """Positions and velocities. A Gymnasium environment shows none, so it must repeat itself from its actions."""
-    if not isinstance(batch, TaskBatch):
-        return np.zeros((len(rows), 0))
-    return batch.store.engine.get_state(rows)[:, _columns(batch)]
-
-
-def set_motion(batch: ControlBatch, rows: Ints, motion: Floats) -> None:
-    if isinstance(batch, TaskBatch):
-        state = batch.store.engine.get_state(rows)
-        state[:, _columns(batch)] = motion
-        batch.store.engine.set_state(rows, state)
-
-
-def _columns(batch: TaskBatch) -> slice:
-    return getattr(batch.store.engine, "motion_columns", slice(1, None))
 
 
 def _nudged(motion: Floats, rng: np.random.Generator) -> Floats:

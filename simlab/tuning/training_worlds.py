@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Singles
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
-from simlab.envs.gym_batch import NativeRunners
 from simlab.envs.parts import Learning, part
 from simlab.envs.seeds import EpisodeKey
-from simlab.envs.task_batch import TaskBatch
 from simlab.errors import BadInput
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.ppo_settings import PpoSettings
@@ -20,7 +18,7 @@ from simlab.tuning.ppo_settings import PpoSettings
 EPISODES_OF_A_WORLD = 2**40
 
 
-class StepResult(NamedTuple):
+class Transition(NamedTuple):
     rewards: Floats
     ended: Bools
     cut_off: Ints
@@ -29,7 +27,7 @@ class StepResult(NamedTuple):
     """Where those had come to."""
 
 
-class Practice:
+class TrainingWorlds:
     """A world begins its next episode as soon as one ends. Every episode follows from one of the training seeds.
 
     Each world's first episode is cut short, so that the worlds are spread over all phases of an episode.
@@ -37,7 +35,7 @@ class Practice:
 
     def __init__(self, problem: ControlProblem, settings: PpoSettings, seed: int) -> None:
         problem, size = problem.in_training, settings.worlds
-        self.batch, self._learning = problem.batches.new(size, settings.steps), part(Learning, problem.task)
+        self.batch, self._features = problem.batches.new(size, settings.steps), part(Learning, problem.task).features
         seeds = problem.spec.training_seeds
         self._first_keys = [
             EpisodeKey(seeds[world % len(seeds)], (seed * size + world + 1) * EPISODES_OF_A_WORLD)
@@ -48,7 +46,7 @@ class Practice:
         self._returns = np.zeros(size)
         self._actions: deque[Singles] = deque()
         """Back to the start of the oldest running episode."""
-        self.tally = np.zeros(3)
+        self.totals = np.zeros(3)
         """Of the episodes that have run to their end: how many, their returns, and their successes."""
         self._begin(np.arange(size))
 
@@ -56,32 +54,27 @@ class Practice:
         """What the network sees of some worlds: their observations, then the task's features."""
         self.batch.check_observations()
         seen = self.batch.observation[rows]
-        if not self._learning.features:
+        if not self._features:
             return seen
-        if not np.isfinite(features := self._learning.features(seen)).all():
+        if not np.isfinite(features := self._features(seen)).all():
             raise BadInput(f"the features of {self.batch.name} hold NaN or infinity; mend them")
         return np.hstack([seen, features])
 
-    def step(self, actions: Singles) -> StepResult:
+    def step(self, actions: Singles) -> Transition:
         batch = self.batch
         terms = batch.step(actions.astype(float))
         rewards = sum(terms.values(), np.zeros(batch.size))
         self._returns += rewards
         self._ages += 1
         self._actions.append(actions)
-        if isinstance(batch, NativeRunners):
-            rewards = batch.rules.learning_reward(rewards, batch.observation)
-        elif isinstance(batch, TaskBatch) and self._learning.learning_reward:
-            rewards = np.where(batch.broken, rewards, self._learning.learning_reward(batch.worlds, terms))
-        if not np.isfinite(rewards).all():
-            raise BadInput(f"{batch.name} gave a reward of NaN or infinity; mend its rewards")
+        rewards = batch.learning_reward(rewards, terms)
 
         finished, in_first = batch.reason != RUNNING, self._episodes == 0
         ended = finished | (in_first & (self._ages >= self._first_lengths))
         cut_off = np.flatnonzero(ended & (~finished | (batch.reason == TIMEOUT)))
-        transition = StepResult(rewards, ended, cut_off, self.inputs(cut_off) if len(cut_off) else np.zeros((0, 0)))
+        transition = Transition(rewards, ended, cut_off, self.inputs(cut_off) if len(cut_off) else np.zeros((0, 0)))
         if len(rows := np.flatnonzero(ended)):
-            self.tally += finished.sum(), self._returns[finished].sum(), np.sum(batch.reason == SUCCESS)
+            self.totals += finished.sum(), self._returns[finished].sum(), np.sum(batch.reason == SUCCESS)
             self._episodes[rows] += 1
             self._begin(rows)
             for _ in range(len(self._actions) - self._ages.max()):
@@ -89,7 +82,7 @@ class Practice:
         return transition
 
     def save(self) -> dict[str, NDArray[Any]]:
-        counts = {"episodes": self._episodes, "ages": self._ages, "returns": self._returns, "tally": self.tally}
+        counts = {"episodes": self._episodes, "ages": self._ages, "returns": self._returns, "tally": self.totals}
         return counts | {"actions": np.array(self._actions)}
 
     def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
@@ -99,7 +92,7 @@ class Practice:
             self._begin(np.flatnonzero(ages == left))
             self.batch.step(actions.astype(float))
         self._begin(np.flatnonzero(ages == 0))
-        self._ages[:], self._returns[:], self.tally[:] = ages, saved["returns"], saved["tally"]
+        self._ages[:], self._returns[:], self.totals[:] = ages, saved["returns"], saved["tally"]
 
     def _begin(self, rows: Ints) -> None:
         if len(rows):
