@@ -23,8 +23,15 @@ from simlab.envs.ranges import Ranges
 from simlab.envs.rendering import RENDER_MODES, Renderer, Rendering
 from simlab.envs.runners import RUNNERS, Info, Runner
 from simlab.envs.seeds import check_seed
-from simlab.envs.vector import MODES
-from simlab.errors import BadInput, unknown
+from simlab.envs.vector_protocol import (
+    final_entries,
+    read_autoreset_mode,
+    read_reset_mask,
+    read_step_limit,
+    seed_of_each,
+    with_masks,
+)
+from simlab.errors import BadInput
 from simlab.physics.choice import make_engine
 from simlab.physics.drawing.figure import Figure
 from simlab.physics.model_fields import with_fields
@@ -166,9 +173,7 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
         height: int = 480,
         **options: object,
     ) -> None:
-        mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
-        if mode is None:
-            raise unknown("autoreset mode", autoreset_mode, MODES)
+        mode = read_autoreset_mode(autoreset_mode)
         self.num_envs = size = whole_number(num_envs, "num_envs", MAX_WORLDS)
         threads = all_cores() if threads is None else threads
         self.batch = batch = RunnerBatch(runner, size, threads, options)
@@ -178,8 +183,7 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
         self.single_observation_space, self.single_action_space = batch.observation_space, batch.action_space
         self.observation_space = batch_space(batch.observation_space, size)
         self.action_space = batch_space(batch.action_space, size)
-        unlimited = max_episode_steps in (None, -1)
-        self._limit = inf if unlimited else whole_number(max_episode_steps, "max_episode_steps", 2**53)
+        self._limit = read_step_limit(max_episode_steps) or inf
         self._rngs: dict[int, np.random.Generator] = {}
         self._ages, self._over = np.zeros(size, np.int64), np.zeros(size, bool)
 
@@ -187,14 +191,11 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Floats, Info]:
         """World i gets `seed + i`, or its entry of a list. `options["reset_mask"]` picks the worlds to reset."""
-        size, mask = self.num_envs, np.array((options or {}).get("reset_mask", np.ones(self.num_envs, bool)))
-        if not isinstance(seed, Sequence | np.ndarray):
-            seed = [None] * size if seed is None else range(check_seed(seed), check_seed(seed) + size)
-        if len(seed) != size or mask.dtype != bool or mask.shape != (size,):
-            raise BadInput(
-                f"a list of seeds, and a reset_mask of booleans, need an entry for each of the {size} worlds"
-            )
-        seeds = {world: None if one is None else check_seed(one) for world, one in enumerate(seed) if mask[world]}
+        mask, each = (
+            read_reset_mask((options or {}).get("reset_mask"), self.num_envs),
+            seed_of_each(seed, self.num_envs),
+        )
+        seeds = {world: None if one is None else check_seed(one) for world, one in enumerate(each) if mask[world]}
         for world, one in seeds.items():
             if one is not None or world not in self._rngs:
                 self._rngs[world] = np.random.default_rng(one)
@@ -213,16 +214,8 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
         if mode == AutoresetMode.NEXT_STEP and not stepping.all():
             info = self._restart(~stepping, info)
         elif mode == AutoresetMode.SAME_STEP and (over := self._over.copy()).any():
-            last = np.full(self.num_envs, None, object)
-            for world in np.flatnonzero(over):
-                last[world] = self.batch.observation[world].copy()
-            info = self._restart(over, _only(found, ~over))
-            info |= {
-                "final_obs": last,
-                "_final_obs": over,
-                "final_info": _only(found, over),
-                "_final_info": over.copy(),
-            }
+            final = final_entries(self.batch.observation, _only(found, over), over)
+            info = self._restart(over, _only(found, ~over)) | final
         self.renderer.show(self.batch)
         return self.batch.observation.copy(), np.where(stepping, rewards, 0.0), ended, truncated, info
 
@@ -244,6 +237,5 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
 
 
 def _only(info: Info, mask: Bools) -> Info:
-    """Gymnasium's convention: beside each entry, `_name` says which worlds have it."""
-    masked = {key: np.where(mask, values, 0.0) for key, values in info.items()}
-    return masked | {f"_{key}": mask.copy() for key in info} if mask.any() else {}
+    """The info of some worlds."""
+    return with_masks({key: np.where(mask, values, 0.0) for key, values in info.items()}, mask) if mask.any() else {}

@@ -12,11 +12,15 @@ from simlab.arrays import Bools, Floats
 from simlab.envs.adapter import ActionBox, BatchAdapter, check_action
 from simlab.envs.assets import Assets
 from simlab.envs.batch import RUNNING, SUCCESS, TIMEOUT
-from simlab.envs.seeds import check_seed
-from simlab.errors import BadInput, unknown
-from simlab.validation import whole_number
-
-MODES = {spelling: mode for mode in AutoresetMode for spelling in (mode.value, mode.name.lower())}
+from simlab.envs.vector_protocol import (
+    ObjectArray,
+    final_entries,
+    read_autoreset_mode,
+    read_reset_mask,
+    read_step_limit,
+    seed_of_each,
+    with_masks,
+)
 
 
 class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
@@ -33,12 +37,9 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         max_episode_steps: int | None = None,
         **config: object,
     ) -> None:
-        mode = autoreset_mode if isinstance(autoreset_mode, AutoresetMode) else MODES.get(str(autoreset_mode))
-        if mode is None:
-            raise unknown("autoreset mode", autoreset_mode, MODES)
+        mode = read_autoreset_mode(autoreset_mode)
         BatchAdapter.__init__(self, task, num_envs, threads, render_mode, assets, config)
-        if max_episode_steps not in (None, -1):  # Gymnasium's two ways to say that there is no limit
-            self._max_actions = self.batch.max_actions = whole_number(max_episode_steps, "max_episode_steps", 2**53)
+        self._max_actions = self.batch.max_actions = read_step_limit(max_episode_steps)
         self.num_envs, self.autoreset_mode = self.batch.size, mode
         self.metadata["autoreset_mode"] = mode
         self._set_spaces()
@@ -48,16 +49,8 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
     ) -> tuple[Floats, dict[str, Any]]:
         """World i gets `seed + i`, or its entry of a list. `options["reset_mask"]` picks the worlds to reset."""
         own_options = dict(options or {})
-        mask = np.array(own_options.pop("reset_mask", np.ones(self.num_envs, bool)))
-        if mask.dtype != bool or mask.shape != (self.num_envs,):
-            raise BadInput(f"reset_mask must be {self.num_envs} booleans, not {mask.dtype} of shape {mask.shape}")
-        if seed is None or isinstance(seed, Sequence | np.ndarray):
-            seeds = [None] * self.num_envs if seed is None else seed
-        else:
-            seeds = range(check_seed(seed), check_seed(seed) + self.num_envs)
-        if len(seeds) != self.num_envs:
-            raise BadInput(f"give one seed, or one for each of the {self.num_envs} worlds, not {len(seeds)}")
-        self._reset(mask, seeds, own_options)
+        mask = read_reset_mask(own_options.pop("reset_mask", None), self.num_envs)
+        self._reset(mask, seed_of_each(seed, self.num_envs), own_options)
         self.renderer.show(self.batch)
         return self.batch.observation.copy(), self._info(mask)
 
@@ -71,16 +64,7 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         ended, truncated = batch.reason != RUNNING, batch.reason == TIMEOUT
 
         if self.autoreset_mode == AutoresetMode.SAME_STEP and ended.any():
-            final_observations = np.full(self.num_envs, None, object)
-            for world in np.flatnonzero(ended):
-                final_observations[world] = batch.observation[world].copy()
-            final = _masked(
-                {
-                    "final_obs": _Objects.of(final_observations, batch.observation * ended[:, None]),
-                    "final_info": self._info(ended, terms, ended),
-                },
-                ended,
-            )
+            final = final_entries(batch.observation, self._info(ended, terms, ended), ended)
             self._reset(ended)
             info = self._info(everyone, terms, ~ended) | final
         else:
@@ -115,43 +99,17 @@ class TaskVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], BatchAdapter):
         self, mask: Bools, terms: dict[str, Floats] | None = None, rewarded: Bools | None = None
     ) -> dict[str, Any]:
         batch = self.batch
-        info = _masked(
-            {
-                "is_success": batch.reason == SUCCESS,
-                "reason": _Objects.of(batch.reasons[batch.reason], batch.reason),
-                "time": batch.time,
-            },
-            mask,
-        )
+        reasons = ObjectArray.of(batch.reasons[batch.reason], batch.reason)
+        info = with_masks({"is_success": batch.reason == SUCCESS, "reason": reasons, "time": batch.time}, mask)
         if terms and rewarded is not None:
             own = {name: np.where(rewarded, term, 0.0) for name, term in terms.items()}
-            info |= _masked({"reward_terms": _masked(own, rewarded)}, rewarded)
+            info |= with_masks({"reward_terms": with_masks(own, rewarded)}, rewarded)
         ended = mask & (batch.reason != RUNNING)
         if len(rows := np.flatnonzero(ended)):
             metrics: dict[str, Any] = {}
             for name, values in batch.metrics(rows).items():
                 column = np.full(self.num_envs, np.nan)
                 column[rows] = values
-                metrics |= _masked({name: np.where(np.isfinite(column), column, 0.0)}, np.isfinite(column))
-            info |= _masked({"metrics": metrics}, ended)
+                metrics |= with_masks({name: np.where(np.isfinite(column), column, 0.0)}, np.isfinite(column))
+            info |= with_masks({"metrics": metrics}, ended)
         return info
-
-
-class _Objects(np.ndarray[Any, Any]):
-    """An array of objects. A library that takes only numbers, as `NumpyToTorch` does, gets numbers in their place."""
-
-    numbers: NDArray[Any] | None = None
-
-    @classmethod
-    def of(cls, objects: NDArray[Any], numbers: NDArray[Any]) -> "_Objects":
-        array = objects.view(cls)
-        array.numbers = numbers.copy()
-        return array
-
-    def __dlpack__(self, **options: Any) -> Any:
-        return (np.asarray(self) if self.numbers is None else self.numbers).__dlpack__(**options)
-
-
-def _masked(entries: dict[str, Any], mask: Bools) -> dict[str, Any]:
-    """Gymnasium's convention: beside each entry, `_name` says which worlds have it."""
-    return entries | {f"_{name}": mask.copy() for name in entries}

@@ -31,6 +31,17 @@ def test_a_batch_goes_through_numpy_to_torch(mode):
         assert np.array_equal(info["final_obs"], np.stack(expected["final_obs"]))
 
 
+def test_a_benchmarks_last_observations_go_through_numpy_to_torch():
+    torch = pytest.importorskip("torch")
+    plain, native = (
+        gym.make_vec("simlab/Hopper-v5", 2, max_episode_steps=1, autoreset_mode="SameStep") for _ in range(2)
+    )
+    envs = gym.wrappers.vector.NumpyToTorch(native)
+    envs.reset(seed=0), plain.reset(seed=0)
+    info, expected = envs.step(torch.zeros(2, 3))[4], plain.step(np.zeros((2, 3)))[4]
+    assert np.array_equal(info["final_obs"], np.stack(expected["final_obs"]))
+
+
 @pytest.mark.parametrize(("task", "config"), [(CABLE, {}), ("PandaCalibration-v0", {"horizon": 0.1, "rmse": 1e-9})])
 def test_max_episode_steps_truncates_as_gymnasiums_wrapper_does(task, config):
     ours = gym.make_vec(task, 2, max_episode_steps=3, **config)
