@@ -15,7 +15,6 @@ from simlab.errors import BadInput
 
 if TYPE_CHECKING:
     from simlab.graphs.foreign import ForeignGraph
-    from simlab.graphs.process import GraphProcess
 
 ONNX = "onnx"
 GRAPHS_KEPT = 4
@@ -29,27 +28,20 @@ class OnnxGraph(Controller):
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
         super().__init__(task, values)
         space = part(ActionSpace, task)
-        choices = (
-            range(first := int(np.ravel(space.action_low)[0]), first + space.action_choices)
-            if space.action_choices
-            else range(0)
-        )
-        self.graph, self._process = _opened(task.assets[POLICY_GRAPH], task.observation.size, task.action_size, choices)
+        first = int(np.ravel(space.action_low)[0]) if space.action_choices else 0
+        choices = range(first, first + (space.action_choices or 0))
+        self.graph = _opened(task.assets[POLICY_GRAPH], task.observation.size, task.action_size, choices)
         self._memory: Any = None
 
     def __call__(self, observations: Floats) -> Floats:
-        actions, self._memory = self._process.step(observations, self._memory)
+        actions, self._memory = self.graph.process.step(observations, self._memory)
         if not np.isfinite(actions).all():
             raise BadInput("the graph gave an action of NaN or infinity")
         return actions.astype(float)
 
 
 @lru_cache(GRAPHS_KEPT)
-def _opened(
-    content: bytes, observation_size: int, action_size: int, choices: range
-) -> "tuple[ForeignGraph, GraphProcess]":
+def _opened(content: bytes, observation_size: int, action_size: int, choices: range) -> "ForeignGraph":
     from simlab.graphs.foreign import ForeignGraph
-    from simlab.graphs.process import GraphProcess
 
-    graph = ForeignGraph(content, observation_size, action_size, choices)
-    return graph, GraphProcess(graph.with_ports())
+    return ForeignGraph(content, observation_size, action_size, choices)

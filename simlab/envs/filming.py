@@ -1,27 +1,25 @@
 """A short clip of a Gymnasium environment. Its own renderer may crash, so it runs in a process of its own."""
 
+import faulthandler
 import io
-import os
 import pickle
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
-import cloudpickle
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from simlab import offline
 from simlab.arrays import Floats
+from simlab.envs.child_process import start_server
 from simlab.envs.gym_task import GymTask
 
 MOST_PICTURES, PICTURES_PER_SECOND = 120, 15
 LONGEST_SIDE = 256
 MOST_SECONDS = 60
-QUIET = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
+NO_DEVICES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
 def film(task: GymTask, seed: int, actions: Floats, observations: Floats) -> tuple[bytes, list[int]] | None:
@@ -34,26 +32,14 @@ def film(task: GymTask, seed: int, actions: Floats, observations: Floats) -> tup
     every = max(round(1 / (PICTURES_PER_SECOND * task.control_period)), 1)
     frames = sorted({*range(0, len(actions), every), len(actions) - 1})[:MOST_PICTURES]
     episode = seed, task.for_env(actions[1 : frames[-1] + 1]), frames, observations[frames[-1]]
-    with suppress(subprocess.SubprocessError, pickle.PicklingError, TypeError):
-        done = subprocess.run(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            input=cloudpickle.dumps(offline.is_offline()) + cloudpickle.dumps((task.make_env, *episode)),
-            env=os.environ | QUIET | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            capture_output=True,
-            timeout=MOST_SECONDS,
-        )
-        return (done.stdout, frames) if done.returncode == 0 and done.stdout else None
+    with (
+        suppress(ChildProcessError, EOFError, pickle.PicklingError, TypeError),
+        closing(start_server(lambda: partial(_column_of_pictures, task.make_env), quiet=True, **NO_DEVICES)) as child,
+    ):
+        child.send(*episode)
+        child.receive()
+        return (jpeg, frames) if (jpeg := child.receive()) else None
     return None
-
-
-def serve() -> None:
-    """The other process."""
-    reply = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    if pickle.load(sys.stdin.buffer):
-        offline.go_offline()
-    with reply:
-        reply.write(_column_of_pictures(*pickle.load(sys.stdin.buffer)))
 
 
 def _column_of_pictures(
@@ -65,6 +51,7 @@ def _column_of_pictures(
 ) -> bytes:
     from PIL import Image
 
+    faulthandler.dump_traceback_later(MOST_SECONDS, exit=True)  # which ends even a renderer that hangs
     env, pictures = make_env("rgb_array"), []
     for frame in range(len(actions) + 1):
         observation = env.step(actions[frame - 1])[0] if frame else env.reset(seed=seed)[0]

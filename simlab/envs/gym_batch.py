@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Bools, Floats, Ints, Rows
 from simlab.envs.batch import REASONS, RUNNING, TIMEOUT, Batch, all_cores
-from simlab.envs.env_groups import make_groups
+from simlab.envs.env_groups import make_groups, result_of
 from simlab.envs.gym_task import GymTask
 from simlab.envs.seeds import EpisodeKey
 
@@ -107,7 +107,7 @@ class SeparateEnvs(GymBatch):
             group.send(method, places[own], arguments[own])
         results = np.zeros((3, len(rows)))
         for group, own in shares:
-            self.observation[rows[own]], *others = group.receive()
+            self.observation[rows[own]], *others = result_of(group)
             results[: len(others), own] = np.reshape(others, (len(others), own.sum()))
         return results
 

@@ -22,7 +22,7 @@ from simlab.graphs.builder import (
     GraphBuilder,
     port,
 )
-from simlab.graphs.guard import parts, read_graph, refuse_chance
+from simlab.graphs.guard import parts, read_graph, refuse_random_operators
 from simlab.graphs.process import GraphProcess
 
 MAX_MEMORY_NUMBERS = 20_000
@@ -60,7 +60,9 @@ class ForeignGraph:
         if sum(one.size for one in self.memory) > MAX_MEMORY_NUMBERS:
             raise BadInput(f"the graph's memory has more than the limit of {MAX_MEMORY_NUMBERS:,} numbers")
 
-        probed = GraphProcess(self.model).run({one.name: one.zeros() for one in (self.observation, *self.memory)})
+        self.process = GraphProcess(self.model)
+        """It runs the graph with simlab's ports, once its own outputs have been seen."""
+        probed = self.process.run({one.name: one.zeros() for one in (self.observation, *self.memory)})
         outputs = [
             Tensor(name, array.shape, helper.np_dtype_to_tensor_dtype(array.dtype))
             for name, array in probed.items()
@@ -68,6 +70,7 @@ class ForeignGraph:
         ]
         self.action, self._action_size = _action(outputs, action_size, len(choices)), action_size
         self.next_memory = _next_memory(self.memory, [one for one in outputs if one is not self.action])
+        self.process.load(self.with_ports())
 
     def with_ports(self, world_by_world: bool = True) -> onnx.ModelProto:
         """World by world, it takes a batch of any size, and no row can depend on another."""
@@ -77,10 +80,8 @@ class ForeignGraph:
         outputs = [port(ACTION, self._action_size), *[port(NEXT_MEMORY, memory_size, kind)] * bool(self.memory)]
         if world_by_world:
             rows_in, rows_out = ([_row(one) for one in ports] for ports in (inputs, outputs))
-            body, names = (
-                self._wrapped(rows_in, rows_out, 1),
-                [[one.name for one in ports] for ports in (inputs, outputs)],
-            )
+            body = self._wrapped(rows_in, rows_out, 1)
+            names = [[one.name for one in ports] for ports in (inputs, outputs)]
             scan = helper.make_node("Scan", names[0], names[1], body=body, num_scan_inputs=len(inputs))
             graph = helper.make_graph([scan], "policy", inputs, outputs)
         else:
@@ -91,7 +92,7 @@ class ForeignGraph:
             opset_imports=self.model.opset_import,
             functions=self.model.functions,
         )
-        refuse_chance(model)
+        refuse_random_operators(model)
         return model
 
     def _wrapped(

@@ -60,7 +60,7 @@ def read_graph(content: bytes) -> onnx.ModelProto:
     return model
 
 
-def refuse_chance(model: onnx.ModelProto) -> None:
+def refuse_random_operators(model: onnx.ModelProto) -> None:
     for node in parts(model, onnx.NodeProto):
         if node.op_type in RANDOM:
             raise BadInput(

@@ -1,14 +1,9 @@
 """Runs a graph in a process of its own, where it can be held to limits and its crash harms nothing else."""
 
 import os
-import pickle
 import re
-import subprocess
-import sys
 import threading
 import time
-import weakref
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,34 +11,44 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from simlab.envs.child_process import ChildProcess
 from simlab.errors import BadInput
 from simlab.graphs.builder import ACTION, MEMORY, NEXT_MEMORY, OBSERVATION
 
 MAX_MEMORY_BYTES = 2**30
 LOAD_SECONDS, STEP_SECONDS, WORLD_SECONDS = 30.0, 5.0, 0.02
 """The time for a step is `STEP_SECONDS`, and `WORLD_SECONDS` more for each world."""
-ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1"}
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1"}
 """Left to itself, onnxruntime reports its use to its makers."""
 
 
 class GraphProcess:
+    """It starts at the first call, and again after a failure."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
-        self._model, self._lock = model, threading.Lock()
-        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        self._child: ChildProcess | None = None
         self._owner = 0
         """The process that started it. After a fork, the two must not share its pipes."""
+        self.load(model)
+
+    def load(self, model: onnx.ModelProto) -> None:
+        """Run this graph from now on, which spares the start of another process."""
+        self._model, self._is_loaded = model, False
 
     def run(self, inputs: dict[str, NDArray[Any]], worlds: int = 1) -> dict[str, Any]:
         """The graph's outputs by name."""
         with self._lock:
+            if self._child is None or self._owner != os.getpid():
+                self._child, self._owner, self._is_loaded = _start_worker(), os.getpid(), False
             try:
-                if self._process is None or self._owner != os.getpid():
-                    self._start()
-                return self._ask(STEP_SECONDS + WORLD_SECONDS * worlds, inputs)
+                if not self._is_loaded:
+                    _ask(self._child, LOAD_SECONDS, self._model.SerializeToString())
+                    self._is_loaded = True
+                return _ask(self._child, STEP_SECONDS + WORLD_SECONDS * worlds, inputs)
             except BaseException:  # after Ctrl-C too, a reply may be left in the pipe
-                if self._process is not None:
-                    _stop(self._process)
-                self._process = None
+                self._child.close()
+                self._child = None
                 raise
 
     def step(self, observations: NDArray[Any], memory: NDArray[Any] | None) -> tuple[NDArray[Any], NDArray[Any] | None]:
@@ -56,37 +61,22 @@ class GraphProcess:
         outputs = self.run(inputs, len(observations))
         return outputs[ACTION], outputs.get(NEXT_MEMORY)
 
-    def _start(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), str(MAX_MEMORY_BYTES)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={name: value for name, value in os.environ.items() if not name.startswith("ORT_")} | ENVIRONMENT,
-            start_new_session=True,  # so that Ctrl-C reaches only the caller
-        )
-        self._owner = os.getpid()
-        weakref.finalize(self, _stop, self._process)
-        self._ask(LOAD_SECONDS, self._model.SerializeToString())
 
-    def _ask(self, seconds: float, request: object) -> dict[str, Any]:
-        assert self._process and self._process.stdin and self._process.stdout
-        began = time.monotonic()
-        try:
-            pickle.dump((seconds, request), self._process.stdin)
-            self._process.stdin.flush()
-            reply = pickle.load(self._process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            if time.monotonic() - began >= seconds:
-                raise BadInput(f"the graph took longer than the limit of {seconds:g} s") from None
-            raise BadInput("onnxruntime crashed on the graph") from None
-        if not isinstance(reply, str):
-            return reply
-        if re.search("bad_alloc|Failed to allocate|MemoryError|Unable to allocate", reply):
-            raise BadInput(f"the graph needs more memory than the limit of {MAX_MEMORY_BYTES / 2**30:g} GiB")
-        raise BadInput(f"onnxruntime cannot run the graph: {' '.join(reply.split()):.500}")
+def _start_worker() -> ChildProcess:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")} | NO_TELEMETRY
+    return ChildProcess([str(Path(__file__).with_name("worker.py")), str(MAX_MEMORY_BYTES)], environment, quiet=True)
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    with suppress(OSError), process:
-        process.kill()
+def _ask(worker: ChildProcess, seconds: float, request: object) -> dict[str, Any]:
+    began = time.monotonic()
+    worker.send(seconds, request)
+    try:
+        return worker.receive()
+    except EOFError:
+        if time.monotonic() - began >= seconds:
+            raise BadInput(f"the graph took longer than the limit of {seconds:g} s") from None
+        raise BadInput("onnxruntime crashed on the graph") from None
+    except ChildProcessError as error:
+        if re.search("bad_alloc|Failed to allocate|MemoryError|Unable to allocate", str(error)):
+            raise BadInput(f"the graph needs more memory than the limit of {MAX_MEMORY_BYTES / 2**30:g} GiB") from None
+        raise BadInput(f"onnxruntime cannot run the graph: {' '.join(str(error).split()):.500}") from None

@@ -6,6 +6,9 @@ import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+PROVIDERS = ["CPUExecutionProvider"]
 
 
 def serve(most_bytes: int) -> None:
@@ -29,9 +32,8 @@ def serve(most_bytes: int) -> None:
             faulthandler.dump_traceback_later(seconds, exit=True, file=nowhere)  # which ends even a running operator
             try:
                 if isinstance(request, bytes):
-                    session = onnxruntime.InferenceSession(
-                        request, options, ["CPUExecutionProvider"], enable_fallback=0
-                    )
+                    session: Any = None  # so that the last graph's memory does not count against this one
+                    session = onnxruntime.InferenceSession(request, options, PROVIDERS, enable_fallback=0)
                     names, reply = [output.name for output in session.get_outputs()], pickle.dumps({})
                 else:
                     reply = pickle.dumps(dict(zip(names, session.run(names, request), strict=True)))
