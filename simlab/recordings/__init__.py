@@ -1,1 +1,1 @@
-"""Readers of joint logs and hand motion."""
+"""Readers of joint logs, hand motion and a cable's markers."""

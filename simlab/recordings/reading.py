@@ -1,12 +1,15 @@
-"""What every reader tells its caller: how far it has come, and which file was at fault."""
+"""What every reader tells its caller: how far it has come, which file was at fault, and which file it was."""
 
 import csv
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeAlias
 
 from simlab.errors import BadInput
 from simlab.files import PathLike
+from simlab.hashing import sha256
 
 Progress: TypeAlias = Callable[[float], None]
 """Called with the fraction of a file that has been read."""
@@ -39,3 +42,18 @@ def as_damage(kind: str, remedy: str) -> Iterator[None]:
     except Exception as error:
         why = " ".join(str(error).split()) or type(error).__name__
         raise BadInput(f"it is damaged or not {kind} ({why:.120}); {remedy}") from None
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """A file's own names, cut down to fit a message."""
+    shown = ", ".join(f"{name:.40}" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def digest_of(files: Sequence[Path]) -> str:
+    """The SHA-256 of one file's bytes. For several, that of their digests in hexadecimal, joined in this order."""
+    digests = []
+    for path in files:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests[0] if len(digests) == 1 else sha256("".join(digests).encode())

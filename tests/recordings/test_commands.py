@@ -46,6 +46,14 @@ def test_a_command_holds_through_empty_cells_and_takes_its_own_unit():
     assert log.commands == pytest.approx(np.repeat(GOALS[::3], 3, axis=0))
 
 
+def test_no_command_holds_into_the_next_episode():
+    goals = np.where(np.arange(len(T))[:, None] == 30, np.nan, GOALS)
+    log = read_joint_log(
+        table([*each("q{number}", "q_cmd{number}"), "episode"], Q, goals, T[30] <= T), JOINTS, commands=True
+    )
+    assert log.episodes()[1].commands == pytest.approx(GOALS[31:])
+
+
 def test_two_sets_of_commands_need_a_description_whose_units_apply_to_both():
     table(each("q{number}", "q_des{number}", "q_cmd{number}"), 1000 * Q, Q, 1000 * GOALS)
     with pytest.raises(BadInput, match="choose the command_columns"):

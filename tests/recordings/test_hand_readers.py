@@ -244,7 +244,7 @@ def test_long_forms_and_named_arrays_give_the_same_landmarks(form):
 
 
 def test_a_long_form_with_two_hands_is_refused():
-    with pytest.raises(BadInput, match="row 2521 gives a landmark of its frame again"):
+    with pytest.raises(BadInput, match="row 2521 gives a point of its frame again"):
         read_hand(long_form(rows=np.tile(np.arange(2520), 2)), fps=50)
 
 

@@ -6,7 +6,7 @@ from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.recordings.hand.hug import MOTION, read_hug
 from simlab.recordings.hand.landmarks import Landmarks, tidy
-from simlab.recordings.hand.tabular import read_landmark_arrays, read_point_table
+from simlab.recordings.hand.tabular import read_landmark_arrays, read_landmark_table
 from simlab.recordings.reading import naming
 from simlab.recordings.tables.arrays import holds_arrays
 
@@ -19,4 +19,4 @@ def read_hand(path: PathLike, fps: float | None = None) -> Landmarks:
     with naming(file):
         if file.suffix.lower() == ".pkl":
             return tidy(read_hug(file, fps))
-        return tidy((read_landmark_arrays if holds_arrays(file) else read_point_table)(file, fps))
+        return tidy((read_landmark_arrays if holds_arrays(file) else read_landmark_table)(file, fps))

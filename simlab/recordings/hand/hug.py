@@ -10,8 +10,9 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import read_bytes, read_text
 from simlab.recordings.hand.anatomy import LANDMARKS
-from simlab.recordings.hand.landmarks import BALL_MASS, BALL_MASSES, MAX_FRAMES, Ball, Landmarks, clock
+from simlab.recordings.hand.landmarks import BALL_MASS, BALL_MASSES, MAX_FRAMES, Ball, Landmarks
 from simlab.recordings.hand.plain_pickle import PickledArray, load_plain
+from simlab.recordings.points import at_rate
 from simlab.validation import StrictModel
 
 MOTION, PROPERTIES = "aria_data.pkl", "properties.json"
@@ -45,7 +46,7 @@ def read_hug(motion: Path, fps: float | None) -> Landmarks:
         raise BadInput("no frame has a `right` entry in its `mano_hand_tracking`")
     if isinstance(data, dict) and data.get("fps") is not None:
         fps = float(_numbers(data, "fps", (), "the pickle"))
-    return Landmarks(clock(index, fps), points, _ball(motion.with_name(PROPERTIES)))
+    return Landmarks(at_rate(index, fps), points, _ball(motion.with_name(PROPERTIES)))
 
 
 def _ball(path: Path) -> Ball | None:

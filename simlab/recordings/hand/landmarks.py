@@ -72,15 +72,6 @@ class Landmarks(NamedTuple):
         return CARRIED if self.repairs.placed else ()
 
 
-def clock(frames: Floats, fps: float | None) -> Floats:
-    """The times of numbered frames."""
-    if fps is None:
-        raise BadInput("it has no clock; add a `time` column in seconds, or set the config field `fps`")
-    if not fps > 0:
-        raise BadInput(f"its frame rate must be above 0, not {fps:g}")
-    return frames / fps
-
-
 def tidy(raw: Landmarks) -> Landmarks:
     """The same in metres and from time 0, with short gaps in the fingers filled, and frames in other gaps left out.
 

@@ -1,6 +1,5 @@
 """A robot's joint log, from a table, named arrays, a bag or a description, in its model's order and in SI units."""
 
-import hashlib
 import json
 import math
 import stat
@@ -15,7 +14,6 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import PathLike
-from simlab.hashing import sha256
 from simlab.recordings.headings import Quantity
 from simlab.recordings.joints.bags import bag_files, is_bag
 from simlab.recordings.joints.columns import DESCRIBE, GIVE_GAINS
@@ -23,7 +21,7 @@ from simlab.recordings.joints.description import Description, read_description
 from simlab.recordings.joints.lerobot import is_lerobot, lerobot_files
 from simlab.recordings.joints.rows import keep_rows
 from simlab.recordings.joints.sources import read_samples
-from simlab.recordings.reading import Progress, naming
+from simlab.recordings.reading import Progress, digest_of, naming
 
 RANGE_MARGIN = 0.1  # of a joint's range, on either side
 MOST_UNSTATED = 2 * math.tau  # rad, for a joint with no range
@@ -119,7 +117,7 @@ def read_joint_log(
             units_stated=all(samples.scales["position"]),
             gear=gear,
             name=Path(path).absolute().name,
-            sha256=_digest(files),
+            sha256=digest_of(files),
             episode_starts=episode_starts,
             notes=tuple(notes),
             currents=samples.currents,
@@ -189,14 +187,6 @@ def _regular(path: Path) -> Path:
         if not stat.S_ISREG(path.stat().st_mode):
             raise BadInput("it is not a regular file; save the log to a file first")
     return path
-
-
-def _digest(files: list[Path]) -> str:
-    digests = []
-    for path in files:
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests[0] if len(digests) == 1 else sha256("".join(digests).encode())
 
 
 def _to_joint_side(signals: dict[Quantity, Floats], gear: Floats | None, offsets: list[float] | None) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simlab.errors import BadInput
 from simlab.recordings.headings import QUANTITIES, read_heading, words_of
-from simlab.recordings.tables.named import MAX_SAMPLE_SIZE, Arrays
+from simlab.recordings.tables.named import MAX_SAMPLE_SIZE, Arrays, numbered, texts_of
 from simlab.recordings.timing import names_episodes
 
 _JOINT_NAMES = (["joint", "names"], ["joint", "name"], ["joints"], ["names"], ["name"])
@@ -33,7 +33,7 @@ def named_columns(arrays: Arrays) -> tuple[list[str], list[NDArray[Any]]]:
     clocks = [array.size for name, array in numbers.items() if "time" in _quantities(name)]
 
     columns = [
-        (name, _numbered(array)) for name, array in arrays.items() if name not in numbers and names_episodes(name)
+        (name, numbered(array)[0]) for name, array in arrays.items() if name not in numbers and names_episodes(name)
     ]
     for name, array in numbers.items():
         heading = read_heading(name)
@@ -72,9 +72,7 @@ def _joint_names(arrays: Arrays) -> list[str] | None:
                     raise BadInput(f"{name!r:.60} changes from row to row; list the same joints in the same order")
                 array = array[0]
             if 1 < array.size <= MAX_SAMPLE_SIZE or (array.size == 1 and "/" not in name):
-                return [
-                    one.decode(errors="replace") if isinstance(one, bytes) else one for one in array.ravel().tolist()
-                ]
+                return texts_of(array)
     return None
 
 
@@ -108,12 +106,6 @@ def _without_shared_folder(arrays: Arrays) -> Arrays:
             break
         arrays = {name.removeprefix(prefix): array for name, array in arrays.items()}
     return arrays
-
-
-def _numbered(labels: NDArray[Any]) -> NDArray[Any]:
-    """From 0, in the order of their first appearance."""
-    _, firsts, which = np.unique(labels.ravel(), return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[which]
 
 
 def _quantities(name: str) -> set[str]:

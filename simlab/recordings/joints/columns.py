@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from simlab.errors import BadInput
 from simlab.recordings.headings import AMPERES, QUANTITIES, Column, Heading, Quantity, read_heading, words_of
+from simlab.recordings.reading import listed
 
 MAX_NAME_LENGTH = 200
 DESCRIBE = "in a TOML description (see docs/logs.md)"
@@ -245,8 +246,3 @@ def _in_model_order(family: _Family, members: list[_Member], joints: Sequence[st
         return members
     own = [next((int(word) for word in reversed(words_of(joint)) if word.isdecimal()), -1) for joint in joints]
     return [members[keys.index(number)] for number in own] if sorted(own) == keys else None
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    shown = ", ".join(f"{name:.40}" for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -11,11 +11,12 @@ from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.files import read_text
 from simlab.recordings.headings import Quantity
-from simlab.recordings.joints.columns import DESCRIBE, listed, match_joints
+from simlab.recordings.joints.columns import DESCRIBE, match_joints
 from simlab.recordings.joints.description import Description
 from simlab.recordings.joints.samples import Samples
 from simlab.recordings.joints.tables import from_arrays
 from simlab.recordings.limits import check_values
+from simlab.recordings.reading import listed
 from simlab.recordings.tables import read_arrays
 from simlab.validation import load_json
 

@@ -45,7 +45,7 @@ def read_samples(
         for quantity, stated in part.scales.items()
     }
     if "command" in signals:
-        _hold(signals["command"])
+        _hold(signals["command"], parts[0].episodes)
     for quantity, block in signals.items():
         if any(scales[quantity]):
             block *= [scale or 1 for scale in scales[quantity]]
@@ -79,10 +79,11 @@ def _read(
     return replace(samples, signals=signals, scales={quantity: samples.scales[quantity] for quantity in kept})
 
 
-def _hold(commands: Floats) -> None:
-    """A command stays in force through the rows that have none."""
+def _hold(commands: Floats, episodes: Floats | None) -> None:
+    """A command stays in force through the rows that have none, up to the end of its episode."""
+    goes_on = True if episodes is None else np.diff(episodes, prepend=np.nan) == 0
     for column in commands.T:
-        column[:] = column[np.maximum.accumulate(np.where(np.isnan(column), 0, np.arange(len(column))))]
+        column[:] = column[np.maximum.accumulate(np.where(np.isnan(column) & goes_on, 0, np.arange(len(column))))]
 
 
 def _check_aligned(part: Samples, first: Samples) -> None:

@@ -18,12 +18,11 @@ from simlab.recordings.joints.columns import (
     find_currents,
     find_signals,
     is_current,
-    listed,
 )
 from simlab.recordings.joints.description import Choice, Description
 from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.limits import check_values
-from simlab.recordings.reading import Progress
+from simlab.recordings.reading import Progress, listed
 from simlab.recordings.tables import read_table
 from simlab.recordings.tables.arrays import holds_arrays, read_arrays
 from simlab.recordings.tables.layout import TableLayout

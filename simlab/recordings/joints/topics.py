@@ -12,11 +12,11 @@ from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput, unknown
 from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joints.bags import joint_states
-from simlab.recordings.joints.columns import DESCRIBE, is_command, listed, match_joints
+from simlab.recordings.joints.columns import DESCRIBE, is_command, match_joints
 from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.streams import FIXED_POSE
 from simlab.recordings.limits import check_values
-from simlab.recordings.reading import Progress
+from simlab.recordings.reading import Progress, listed
 
 SECOND = 10**9  # ns
 MAX_NAMES = 1024

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from simlab.errors import BadInput
 from simlab.recordings.limits import Allowance
-from simlab.recordings.tables.named import MAX_SAMPLE_SIZE, Arrays, by_field, is_signal_sized
+from simlab.recordings.tables.named import MAX_SAMPLE_SIZE, Arrays, by_field, is_signal
 
-ATTRIBUTES = ("joint_names", "fps")
+ATTRIBUTES = ("joint_names", "fps", "dt", "clamped")
 """Those that count as arrays."""
 
 _FILTERS = {
@@ -36,7 +36,7 @@ def read_hdf5(path: Path, allowance: Allowance) -> Arrays:
             item = file[name]
             for key in filter(item.attrs.__contains__, ATTRIBUTES):
                 arrays |= by_field(f"{name}/{key}".lstrip("/"), _with_plain_text(np.asarray(item.attrs[key])))
-            if isinstance(item, h5py.Dataset) and item.shape is not None and is_signal_sized(item.shape):
+            if isinstance(item, h5py.Dataset) and item.shape is not None and is_signal(name, item.shape):
                 units = [item.attrs[key] for key in ("unit", "units") if key in item.attrs]
                 unit = "".join(f" [{np.asarray(one).astype(str)}]" for one in units[:1] if isinstance(one, str | bytes))
                 read = _from_matlab if "MATLAB_class" in item.attrs else _values

@@ -8,7 +8,7 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatlabOpaque, matfile_version, varmats_from_mat
 
 from simlab.recordings.limits import Allowance
-from simlab.recordings.tables.named import Arrays, by_field, is_signal_sized
+from simlab.recordings.tables.named import Arrays, by_field, is_signal
 
 
 def read_matlab(path: Path, allowance: Allowance) -> Arrays:
@@ -36,5 +36,5 @@ def _flattened(name: str, value: object) -> Arrays:
         array = np.asarray(value)
         if array.size and all(isinstance(one, str) for one in array.flat):
             array = np.strings.strip(array.astype(str))
-        return by_field(name, array) if is_signal_sized(array.shape) else {}
+        return by_field(name, array) if is_signal(name, array.shape) else {}
     return {name: array for part in parts.items() for name, array in _flattened(*part).items()}

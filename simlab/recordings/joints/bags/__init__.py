@@ -8,8 +8,7 @@ from typing import Any
 
 from simlab.errors import BadInput, unknown
 from simlab.files import read_text
-from simlab.recordings.joints.columns import listed
-from simlab.recordings.reading import Progress, as_damage
+from simlab.recordings.reading import Progress, as_damage, listed
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 METADATA = "metadata.yaml"
