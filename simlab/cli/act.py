@@ -27,7 +27,15 @@ COLOURS = {"succeeded": "green", "already held": "yellow", "escalated": "red", "
 @click.option("--dry-run", is_flag=True, help="Explain the match and the decision, and call no tool.")
 @click.option("--again", is_flag=True, help="Repeat a contract that has already run to its end.")
 def act(contract: str, runtime: str | None, policy: str | None, audit: str | None, **options: Any) -> Reply:
-    """Carry out a Physical Action Contract over MCP, and verify its effect."""
+    """Carry out a Physical Action Contract over MCP, and verify its effect.
+
+    CONTRACT is a JSON file, which `simlab contract-schema` describes. An action that is denied or escalated exits 1.
+    `simlab demo smart-home` writes a contract, a runtime and a policy to start from.
+
+    \b
+    Example:
+      simlab act contract.json --runtime runtime.yaml --policy policy.yaml --dry-run
+    """
     import asyncio
 
     from simlab.actions import run
@@ -86,7 +94,10 @@ def contract_schema() -> Reply:
 @command("check-audit")
 @click.argument("path", metavar="[LOG]", required=False)
 def check_audit(path: str | None) -> Reply:
-    """Check the hash chain of an audit log, by default the one that `act` writes."""
+    """Check the hash chain of an audit log.
+
+    By default, LOG is the one that `simlab act` writes. A broken chain exits 1.
+    """
     from simlab.actions import audit
 
     report = audit.check_audit(path or audit.default_audit_path())

@@ -22,23 +22,54 @@ IN_THE_REPORT = ("kinks", "local_stiffness", "mass_shift")
 @click.option(
     TEST, multiple=True, metavar="LOG...", help="Logs to hold out.  [default: the last fifth of the episodes]"
 )
-@click.option("--fit", multiple=True, metavar="NAME", help="A further parameter, such as payload or body_mass.hand.")
+@click.option(
+    "--fit",
+    multiple=True,
+    metavar="NAME",
+    help="A further parameter to fit: payload, body_mass.BODY, body_ipos.BODY, body_gravcomp.BODY or "
+    "jnt_stiffness.JOINT. May be repeated.",
+)
 @sign_option
 @config_options
 @threads_option
 def calibrate(fit: Sequence[str], config: dict[str, Any], **arguments: Any) -> Reply:
-    """Fit a robot's servos to commanded and measured positions, from joint logs or a LeRobot data set."""
+    """Fit a robot's servos to commanded and measured positions.
+
+    A LOG is a joint log with commands, or the folder of a LeRobot data set. It needs no torques.
+    `simlab list ServoCalibration-v0` explains the config fields.
+
+    It writes model.xml, report.html, skill-pack.zip and run.json. If the fit does not explain the held-out motion, it
+    still writes them, and exits 1.
+
+    \b
+    Example:
+      simlab calibrate servos.csv --model arm.urdf --output calibrated
+    """
     return _run(simlab.calibrate, config | ({"fit": list(fit)} if fit else {}), arguments)
 
 
 @command("calibrate-cable", ManyTests)
 @click.argument("recordings", metavar="RECORDING...", nargs=-1, required=True)
-@click.option(TEST, multiple=True, metavar="RECORDING...", help="To hold out.  [default: the last fifth of the clips]")
+@click.option(
+    TEST, multiple=True, metavar="RECORDING...", help="Recordings to hold out.  [default: the last fifth of the clips]"
+)
 @sign_option
 @config_options
 @threads_option
 def calibrate_cable(config: dict[str, Any], **arguments: Any) -> Reply:
-    """Fit a cable to tracked markers, and learn a correction. Give its mass, as --set mass=KG."""
+    """Fit a cable to tracked markers, and learn a correction for what the physics misses.
+
+    A RECORDING is a table or a file of arrays, with 4 to 64 markers in their order along the cable. Motion cannot show
+    the cable's mass, so give --set mass=KG: the mass between the end markers, markers included.
+    `simlab list CableCalibration-v0` explains the other config fields.
+
+    It writes material.json, report.html, skill-pack.zip and run.json. If the fit does not explain the held-out motion,
+    it still writes them, and exits 1.
+
+    \b
+    Example:
+      simlab calibrate-cable cable.npz --set mass=0.044 --output cable
+    """
     return _run(simlab.calibrate_cable, config, arguments)
 
 

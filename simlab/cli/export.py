@@ -12,9 +12,17 @@ from simlab.cli.shell import Reply, command
 @command("export")
 @click.argument("pack")
 @click.option("--onnx", metavar="FILE", help="Write a graph from observations to actions.")
-@click.option("--ros", metavar="FILE", help="Write the drives' gains for ros2_control.")
+@click.option("--ros", metavar="FILE", help="Write a robot's tuned gains, as YAML for a joint_trajectory_controller.")
 def export(**arguments: Any) -> Reply:
-    """Write a pack's skill for a runtime that has no simlab."""
+    """Write a pack's skill as ONNX, or its gains for ros2_control.
+
+    The graph takes a batch of raw float32 observations. It is first run on the pack's traced observations, and is
+    written only if every action is within 1e-5 of the skill's, or within that share of an action above 1.
+
+    \b
+    Example:
+      simlab export out/skill-pack.zip --onnx skill.onnx
+    """
     return Reply(simlab.export(**arguments), _show)
 
 

@@ -28,14 +28,25 @@ class ManyTests(click.Command):
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True)
 @click.option("--model", required=True, metavar="panda|FILE", help="The arm, as MJCF or URDF.")
 @click.option(TEST, multiple=True, metavar="LOG...", help="Logs to hold out.  [default: poses of the training logs]")
-@click.option("--cutoff", type=float, metavar="HZ", help="Of the low-pass filter; 0 turns it off.  [default: 4]")
+@click.option("--cutoff", type=float, metavar="HZ", help="The low-pass filter's cutoff; 0 turns it off.  [default: 4]")
 @click.option("--gravity", metavar="X,Y,Z|fit", help="In m/s² and the model's axes, or fitted.  [default: the model's]")
 @click.option("--torques-lack-gravity", is_flag=True, help="A controller took gravity off the logged torques.")
-@click.option("--placeholder-masses", is_flag=True, help="The model's masses say nothing of the real ones.")
+@click.option("--placeholder-masses", is_flag=True, help="Ignore the model's masses and torque limits.")
 @sign_option
 @config_options
 def identify(cutoff: float | None, gravity: str | None, config: dict[str, Any], **arguments: Any) -> Reply:
-    """Fit an arm's dynamics to its logs: ROS bags, CSV, TSV, NPZ, or TOML descriptions."""
+    """Fit an arm's dynamics to its logs, and test the fit on motion that it never saw.
+
+    A LOG is a ROS bag, a table such as CSV, a file of arrays such as NPZ, or a TOML description of one. It needs a
+    clock, and each joint's position and torque. `simlab list ArmIdentification-v0` explains the config fields.
+
+    It writes report.html, parameters.json, model.xml, model.urdf, skill-pack.zip and run.json. If the fit misses a
+    gate, it still writes them, and exits 1.
+
+    \b
+    Example:
+      simlab identify run1.csv run2.csv --model arm.urdf --test run3.csv
+    """
     config.pop("task", None)
     config |= {flag: True for flag in ("torques_lack_gravity", "placeholder_masses") if arguments.pop(flag)}
     config |= ({} if cutoff is None else {"cutoff": cutoff}) | (

@@ -13,7 +13,16 @@ from simlab.registry import TASKS
 @command("list")
 @click.argument("tasks", nargs=-1)
 def list_registered(tasks: tuple[str, ...]) -> Reply:
-    """Show tasks and controllers, with their options."""
+    """Show the tasks and controllers, or explain a task's options.
+
+    With a TASK, it gives the default, the range and the meaning of each config field, what the task observes, how it is
+    trained by default, and the bounds of each controller's parameters. TASK may be any registered Gymnasium ID.
+
+    \b
+    Examples:
+      simlab list
+      simlab list CableThread-v0
+    """
     from simlab.workflows.describe import describe_task
 
     listing = {"tasks": {name: describe_task(name) for name in tasks or TASKS}}

@@ -8,14 +8,29 @@ from simlab.errors import BadInput
 
 
 @server_command("mcp")
-@click.option("--folder", "folders", multiple=True, metavar="DIR", help="Where tools may read and write.  [default: .]")
-@click.option("--state", metavar="DIR", help="For the ledger and its secrets.  [default: outside the folders]")
-@click.option("--budget", type=click.IntRange(1), help="Candidates for each run.  [default: by the kind of task]")
+@click.option(
+    "--folder",
+    "folders",
+    multiple=True,
+    metavar="DIR",
+    help="Where tools may read. May be repeated. Output goes to runs/mcp/ in the first.  [default: .]",
+)
+@click.option(
+    "--state",
+    metavar="DIR",
+    help="Holds the ledger and its secrets, so keep it outside every --folder.  [default: under ~/.local/state/simlab]",
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many candidates each run may try.  [default: by the kind of task]",
+)
 @click.option("--allow-python", is_flag=True, help="Let the agent run any Python as you. No sandbox, no sealed test.")
 @click.option("--connect", metavar="FILE", help="Serve the live session that wrote this file, in place of the tasks.")
 @click.option("--http", is_flag=True, help="Serve streamable HTTP, with a token, in place of stdio.")
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", default=8000, show_default=True, help="0 takes any free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address for --http.")
+@click.option("--port", default=8000, show_default=True, help="The port for --http; 0 takes any free one.")
 def mcp(
     folders: tuple[str, ...],
     state: str | None,
@@ -26,7 +41,16 @@ def mcp(
     host: str,
     port: int,
 ) -> None:
-    """Serve the environments and their tuning, or a running program, to an AI agent."""
+    """Serve the tasks and their training, or a running program, to an AI agent over MCP.
+
+    It speaks on stdio, unless you give --http. HTTP clients need the token in $SIMLAB_MCP_TOKEN, of at least 16
+    characters. Without that variable, the server makes a token and prints it on stderr.
+
+    \b
+    Examples:
+      simlab mcp --folder project
+      simlab mcp --http --port 8000
+    """
     if connect is not None:
         return _bridge(connect)
 

@@ -15,18 +15,33 @@ from simlab.toml import parse_toml
 
 T = TypeVar("T")
 
-threads_option = click.option("--threads", type=int, help="How many to use.  [default: all cores]")
+SEEDS_ARE_WRITTEN = "like 0,1,2 or 200-209 or 0-3,7: up to 10,000, with no repeats"
+
+threads_option = click.option(
+    "--threads", type=int, metavar="N", help="How many threads to use. No result depends on it.  [default: all cores]"
+)
 ray_option = click.option("--ray", metavar="ADDRESS", help="Simulate on the Ray cluster whose head is at HOST:PORT.")
-sign_option = click.option("--sign", metavar="KEY", help="Sign the pack with this private key.")
+sign_option = click.option("--sign", metavar="KEY", help="Sign the pack with this private key, from `simlab make-key`.")
 
 
 def config_options(work: Callable[..., T]) -> Callable[..., T]:
     """Gives `work` its `config`, in which a file may have named the `task`, and its `output`."""
 
-    @click.option("--config", "file", metavar="FILE.toml", help="Config fields, and optionally `task`.")
-    @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A config field, its value in TOML.")
-    @click.option("--engine", metavar="NAME", help="The same as --set engine=NAME.")
-    @click.option("--output", metavar="DIR", help="Where to write.  [default: a new folder under runs/]")
+    @click.option(
+        "--config",
+        "file",
+        metavar="FILE.toml",
+        help="A UTF-8 file of config fields, and optionally `task`. Files that it names are relative to its folder.",
+    )
+    @click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="One config field, over the file's. The value is TOML, and text needs no quotes. May be repeated.",
+    )
+    @click.option("--engine", metavar="NAME", help="The config field `engine`, over --config and --set.")
+    @click.option("--output", metavar="DIR", help="The folder to write to.  [default: a new one under runs/]")
     @click.option("--xacro", is_flag=True, help="Expand a model that is a xacro file, which can run code.")
     @functools.wraps(work)
     def with_config(
@@ -46,7 +61,7 @@ def task_options(work: Callable[..., T]) -> Callable[..., T]:
     """Gives `work` its `task` (None unless one is named), `config`, `controller`, `output` and `threads`."""
 
     @click.argument("task", required=False)
-    @click.option("--controller", metavar="NAME", help="One of those that `simlab list` shows.  [default: the task's]")
+    @click.option("--controller", metavar="NAME", help="One that `simlab list TASK` shows.  [default: the task's]")
     @config_options
     @threads_option
     @functools.wraps(work)
@@ -58,8 +73,17 @@ def task_options(work: Callable[..., T]) -> Callable[..., T]:
 
 
 def seed_options(work: Callable[..., T]) -> Callable[..., T]:
-    training = click.option("--seeds", metavar="SEEDS", help="To train on, like 0,1,2 or 0-7.  [default: from 0]")
-    held_out = click.option("--eval-seeds", metavar="SEEDS", help="To hold out.  [default: 200-209]")
+    training = click.option(
+        "--seeds",
+        metavar="SEEDS",
+        help=f"The training seeds, {SEEDS_ARE_WRITTEN}.  [default: the task's number, from 0]",
+    )
+    held_out = click.option(
+        "--eval-seeds",
+        metavar="SEEDS",
+        help="The held-out seeds. An overlap with the training seeds is refused, and each default passes over the "
+        "other set.  [default: the task's number, from 200]",
+    )
     return training(held_out(work))
 
 

@@ -8,23 +8,38 @@ import click
 
 import simlab
 from simlab.cli.display import difference_cells, say, show_files, stage_progress, summary_cells, table_of
-from simlab.cli.options import config_options, ray_option, read_setting, threads_option
+from simlab.cli.options import SEEDS_ARE_WRITTEN, config_options, ray_option, read_setting, threads_option
 from simlab.cli.shell import Reply, command
 from simlab.errors import BadInput
 from simlab.files import new_run_folder
 
-seeds_option = click.option("--seeds", metavar="SEEDS", help="Like 0,1,2 or 0-7.  [default: 100 fresh ones]")
+seeds_option = click.option(
+    "--seeds",
+    metavar="SEEDS",
+    help=f"One episode for each seed, {SEEDS_ARE_WRITTEN}.  "
+    "[default: 100 from 10000 on, which no pack was trained or tested on]",
+)
 
 
 @command("compare")
 @click.argument("packs", metavar="PACK PACK...", nargs=-1, required=True)
-@click.option("--task", metavar="TASK", help="Where to run packs of different tasks.")
+@click.option("--task", metavar="TASK", help="The task to run them in, if they are of different ones.")
 @seeds_option
 @config_options
 @threads_option
 @ray_option
 def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
-    """Run packs on the same fresh seeds, and give their paired differences."""
+    """Run packs on the same fresh seeds, and give their paired differences.
+
+    From 2 to 32 packs run in the conditions of the first, which --config and --set change. Each later pack is paired
+    with the first, seed by seed, with 95% intervals. A PACK is a zip, or the folder that holds it.
+
+    It writes report.html and run.json, and exits 0 whatever the results.
+
+    \b
+    Example:
+      simlab compare pd/skill-pack.zip pid/skill-pack.zip
+    """
     named, folder = config.pop("task", None), output or partial(new_run_folder, "compare")
     task = task or (named and str(named))
     with stage_progress() as progress:
@@ -34,13 +49,26 @@ def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], outp
 
 @command("sweep")
 @click.argument("policy", metavar="PACK")
-@click.option("--vary", multiple=True, required=True, metavar="KEY=V1,V2,...", help="Repeat it for a grid.")
+@click.option(
+    "--vary", multiple=True, required=True, metavar="KEY=V1,V2,...", help="An axis of the grid. May be repeated."
+)
 @seeds_option
 @config_options
 @threads_option
 @ray_option
 def sweep(policy: str, vary: Sequence[str], config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
-    """Show where a frozen skill stops working."""
+    """Run a pack over a grid of conditions, to show where its skill stops working.
+
+    A KEY is a config field, a model parameter, the range of one as ranges.NAME, or one of the skill's own parameters.
+    The values are TOML. The grid has up to 400 points, and each is checked before any runs. A point passes if it meets
+    the pack's gates.
+
+    It writes report.html and run.json, and exits 0 whatever the results.
+
+    \b
+    Example:
+      simlab sweep out/skill-pack.zip --vary length=0.4,0.8 --vary delay=0,1,2
+    """
     from simlab.workflows.stored_policy import task_of
 
     axes, folder = dict(map(_read_axis, vary)), output or partial(new_run_folder, "sweep")

@@ -31,18 +31,33 @@ class Reply(NamedTuple):
     passed: bool = True
 
 
-offline_option = click.option("--offline", is_flag=True, help="Make any use of the network an error.")
+json_option = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    help="Print one JSON object on stdout, or nothing after an error. All other output goes to stderr.",
+)
+offline_option = click.option(
+    "--offline",
+    is_flag=True,
+    help="Make any use of the network from Python an error. It does not bind C libraries or child processes.",
+)
 import_option = click.option(
-    "--import", "modules", multiple=True, metavar="MODULE", help="Load your own tasks: a name or a file."
+    "--import",
+    "modules",
+    multiple=True,
+    metavar="MODULE",
+    help="Load the module that registers your own tasks or controllers: a .py file, or a name, which is sought among "
+    "installed modules and then in the working folder. May be repeated.",
 )
 
 
 def command(name: str, kind: type[click.Command] = click.Command) -> Callable[[Callable[..., Reply]], click.Command]:
     def decorate(work: Callable[..., Reply]) -> click.Command:
-        @click.command(name, cls=kind)
-        @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout, and nothing else.")
-        @offline_option
+        @offline_option  # above `click.command`, so that --help lists these last
         @import_option
+        @json_option
+        @click.command(name, cls=kind)
         @functools.wraps(work)
         def shell(as_json: bool, offline: bool, modules: Sequence[str], **arguments: object) -> None:
             _reserve_stdout()
@@ -68,9 +83,9 @@ def server_command(name: str) -> Callable[[Callable[..., None]], click.Command]:
     """A command whose stdout belongs to a protocol. The SDK sends other output to stderr only while it serves."""
 
     def decorate(serve: Callable[..., None]) -> click.Command:
-        @click.command(name)
         @offline_option
         @import_option
+        @click.command(name)
         @functools.wraps(serve)
         def shell(offline: bool, modules: Sequence[str], **arguments: object) -> None:
             with _reporting_errors():

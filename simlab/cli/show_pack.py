@@ -11,7 +11,14 @@ from simlab.cli.shell import Reply, command
 @command("show-pack")
 @click.argument("path", metavar="PACK")
 def show_pack(path: str) -> Reply:
-    """Show what a pack holds and claims, without running anything."""
+    """Show what a pack holds and claims, without running anything.
+
+    PACK is a zip, the folder that holds it, or one that it was unpacked in. A damaged pack exits 1.
+
+    \b
+    Example:
+      simlab show-pack out/skill-pack.zip
+    """
     from simlab.packs.contents import describe_pack
 
     return Reply(describe_pack(path), _show)

@@ -14,13 +14,33 @@ COLOURS = {"passed": "green", "failed": "red", "impossible": "red"}
 
 @command("verify-pack")
 @click.argument("path", metavar="PACK")
-@click.option("--rerun/--no-rerun", default=True, help="Without the re-run, only hashes and the signature are checked.")
+@click.option(
+    "--rerun/--no-rerun",
+    default=True,
+    help="Without the re-run, only the hashes and the signature are checked, which shows nothing about the results.",
+)
 @click.option("--key", metavar="PUBLIC", help="Fail unless this public key signed the pack.")
-@click.option("--tolerance", type=float, help="How far a number may be from the re-run's.  [default: 1e-6]")
-@click.option("--max-seconds", type=float, help="How long the re-run may take.  [default: 600]")
+@click.option(
+    "--tolerance",
+    type=float,
+    metavar="X",
+    help="A number may differ from the re-run's by X, or by that share if it is above 1. From 0 to 0.01.  "
+    "[default: 1e-6, or 2e-4 on newton and for an ONNX graph]",
+)
+@click.option("--max-seconds", type=float, metavar="SECONDS", help="How long the re-run may take.  [default: 600]")
 @threads_option
 def verify_pack(**arguments: Any) -> Reply:
-    """Check a pack's hashes, then run its evaluation again."""
+    """Check a pack's hashes and signature, and run its evaluation again.
+
+    PACK is a zip, the folder that holds it, or one that it was unpacked in. No code from it is run.
+
+    It reports integrity, reproduction and the signature apart. It exits 1 if any of them fails, or if the pack cannot
+    be re-run here. An honest pack that missed its gates passes; `simlab show-pack` shows the gates.
+
+    \b
+    Example:
+      simlab verify-pack out/skill-pack.zip --key author.pub
+    """
     with stage_progress() as progress:
         given = {name: value for name, value in arguments.items() if value is not None}
         report = simlab.verify_pack(**given, progress=progress)

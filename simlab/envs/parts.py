@@ -49,6 +49,8 @@ class TrainingDefaults(NamedTuple):
     """Whether its start parameters came from a search on the task's default config."""
     judged_by: JudgedBy | None = None
     """By default "return" if the task's `ends` has no "success"."""
+    centre_line: Callable[[Worlds], Floats] | None = None
+    """The points along a cable that `qualify` measures, (worlds, points, 3), m. By default it measures the model."""
 
 
 class Learning(NamedTuple):

@@ -138,8 +138,11 @@ class CableEndReach(Task[CableConfig]):
         c = self.config
         check_cable(Material(**parameters), c.points, c.force_limit, c.timestep, c.control_period)
 
+    def centre_line(self, worlds: Worlds) -> Floats:
+        return worlds.read("points").reshape(len(worlds), -1, 3)
+
     def scene(self, worlds: Worlds) -> scene.Scene:
-        c, points = self.config, worlds.read("points").reshape(len(worlds), -1, 3)
+        c, points = self.config, self.centre_line(worlds)
         tip, block = points[:, -1:], 3 * c.radius
         return {
             ("body", "capsules"): scene.capsules(points[:, :-1], points[:, 1:], worlds.get_model()["radius"][:, None]),

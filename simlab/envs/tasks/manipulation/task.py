@@ -161,6 +161,9 @@ class CableTask(Task[ConfigT]):
     def plotted(self, worlds: Worlds) -> dict[str, Floats]:
         return {name: worlds[name][:, None] for name in ("error", "tension")}
 
+    def centre_line(self, worlds: Worlds) -> Floats:
+        return worlds["points"]
+
     def state_along(self, points: ArrayLike) -> Floats:
         """What `worlds.place` takes, to lay the cable at rest along points a link apart: (links + 1, 3)."""
         return np.append(self.cable.pose(self.model, points), np.zeros(self.model.nv))
