@@ -65,7 +65,12 @@ def task_class(name: str) -> Any:
 
 
 def register_task(name: str, task: type | str) -> None:
-    """Make a `Task` subclass, or "module:Class", known to `gym.make`, `gym.make_vec` and every command."""
+    """Make a task known to `gym.make`, `gym.make_vec` and every command.
+
+    Args:
+        name: Its Gymnasium ID, such as "Spring-v0".
+        task: A `Task` subclass, or "module:Class", which is imported when it is first needed.
+    """
     TASKS.add(name, task)
     gymnasium.register(
         name,
@@ -78,10 +83,20 @@ def register_task(name: str, task: type | str) -> None:
 
 
 def register_problem(name: str, problem: type | str) -> None:
-    """Likewise for a `Problem` subclass. In its environment, a step tries one candidate."""
+    """Make a problem known to Gymnasium and every command. In its environment, a step tries one candidate.
+
+    Args:
+        name: Its Gymnasium ID.
+        problem: A `Problem` subclass, or "module:Class", which is imported when it is first needed.
+    """
     register_task(name, problem)
 
 
 def register_controller(name: str, controller: type | str) -> None:
-    """Make a `Controller` subclass, or "module:Class", known to every command."""
+    """Make a controller known to every command.
+
+    Args:
+        name: What `--controller` and controller files call it.
+        controller: A `Controller` subclass, or "module:Class", which is imported when it is first needed.
+    """
     CONTROLLERS.add(name, controller)

@@ -1,11 +1,11 @@
 """`simlab list`."""
 
-import textwrap
 from typing import Any
 
 import click
+import gymnasium
 
-from simlab.cli.display import say, table, written
+from simlab.cli.display import say, table
 from simlab.cli.shell import Reply, command
 from simlab.registry import TASKS
 
@@ -30,35 +30,50 @@ def list_registered(tasks: tuple[str, ...]) -> Reply:
 
 
 def _show_all(listing: dict[str, Any]) -> None:
-    controllers: dict[str, Any] = {}
-    for name, task in listing["tasks"].items():
-        say(f"{name}: {task['summary']}", "cyan")
-        options = " ".join(
-            f"{key}={written(field['default']).replace(' ', '')}" for key, field in task["config"].items()
-        )
-        click.echo(textwrap.fill(options, 120, initial_indent="  ", subsequent_indent="  "))
-        controllers |= task["controllers"]
-    table(
-        ["controller", "", "parameters"],
-        [(name, one["summary"], " ".join(one["parameters"])) for name, one in controllers.items()],
-    )
+    tasks = listing["tasks"]
+    controllers = {name: one for task in tasks.values() for name, one in task["controllers"].items()}
+    table(["task", ""], [(name, task["summary"]) for name, task in tasks.items()])
+    table(["controller", ""], [(name, one["summary"]) for name, one in controllers.items()])
+    click.echo()
+    ours = [name for name in gymnasium.registry if name.startswith("simlab/")]
+    say(f"Any registered Gymnasium ID is a task too. These run on simlab's engine: {', '.join(ours)}")
     say("`simlab list TASK` explains a task's options, and gives the bounds of its parameters.")
 
 
 def _show_each(listing: dict[str, Any]) -> None:
     for name, task in listing["tasks"].items():
         say(f"{name}: {task['summary']}", "cyan")
-        table(
-            ["option", "default", "valid", "meaning"], [(key, *field.values()) for key, field in task["config"].items()]
-        )
-        owners = {"the task": task} | {
-            key + " (baseline)" * (key == task["baseline"]): one for key, one in task["controllers"].items()
-        }
-        columns = ["start", "low", "high", "unit"]
-        rows = [
-            (owner, key, *map(one.get, columns))
-            for owner, about in owners.items()
-            for key, one in about["parameters"].items()
-        ]
-        table(["of", "parameter", *columns], rows)
+        _show_fields("--set", task["config"])
+        if "training" in task:
+            _show_training(task)
         click.echo()
+
+
+def _show_fields(option: str, fields: dict[str, Any]) -> None:
+    table([option, "default", "valid", "meaning"], [(name, *field.values()) for name, field in fields.items()])
+
+
+def _show_training(task: dict[str, Any]) -> None:
+    from simlab.envs.seeds import format_seeds
+
+    training, columns = task["training"], ["start", "low", "high", "unit"]
+    owners = {"the task": task} | {
+        name + " (baseline)" * (name == task["baseline"]): one for name, one in task["controllers"].items()
+    }
+    rows = [
+        (owner, name, *map(one.get, columns))
+        for owner, about in owners.items()
+        if owner != "mlp"  # a network's weights have no bounds to speak of
+        for name, one in about["parameters"].items()
+    ]
+    if rows:
+        table(["of", "parameter", *columns], rows)
+    if training["ppo"]:
+        _show_fields("--ppo", training["ppo"])
+    click.echo()
+    parts = ", ".join(f"{name} {'×'.join(map(str, shape)) or 1}" for name, shape in task["observation"].items())
+    say(f"It observes {parts}. An action has size {task['action_size']}.")
+    if task["controllers"]:
+        say(f"Its controllers are {', '.join(task['controllers'])}. By default it trains {training['controller']}.")
+    seeds, held_out = format_seeds(training["seeds"]), format_seeds(training["eval_seeds"])
+    say(f"It trains on seeds {seeds}, and holds out {held_out}. A search tries {training['budget']} candidates.")

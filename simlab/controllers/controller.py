@@ -38,7 +38,7 @@ class Controller(ABC):
         return
 
     def __init__(self, task: Task[Any], values: Mapping[str, Floats]) -> None:
-        """`values` has each parameter, with a row for each world."""
+        """`task` is the one that it drives. `values` has each parameter, with a row for each world."""
         self.task, self.values = task, values
 
     @abstractmethod

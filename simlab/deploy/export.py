@@ -10,10 +10,16 @@ from simlab.workflows.retest import driving_skill
 
 
 def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLike | None = None) -> dict[str, Any]:
-    """Write the skill as an `onnx` graph, its drives' gains as a `ros` file for ros2_control, or both.
+    """Write a pack's skill for a runtime that has no simlab.
 
-    The graph is first run on the pack's traced observations, and written only if it gives the pack's actions.
-    Returns what `--json` prints.
+    Args:
+        pack: A skill, or the path of a pack.
+        onnx: A file for a graph from a batch of raw float32 observations to actions. The graph is first run on the
+            pack's traced observations, and is written only if it gives the pack's actions.
+        ros: A file for a robot's tuned gains, as YAML for ros2_control.
+
+    Returns:
+        What `simlab export --json` prints.
     """
     paths = {kind: Path(path) for kind, path in {"onnx": onnx, "ros": ros}.items() if path is not None}
     if not paths:

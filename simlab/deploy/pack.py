@@ -33,11 +33,21 @@ def pack(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
-    """Evaluate a policy on `eval_seeds`, and pack it with that evidence.
+    """Evaluate a policy that was trained elsewhere, and pack it with that evidence.
 
-    `policy` is the path of a controller file or an ONNX graph, or a Stable-Baselines3 model. `task` may be left out
-    where the file or the model's environment names it. `seeds` are those that it was trained on, if you know them all;
-    otherwise the pack says that they are unknown. The rest is as in `simlab.train`.
+    Args:
+        policy: The path of a controller file or an ONNX graph, or a Stable-Baselines3 model.
+        task: One of simlab's, or any registered Gymnasium ID. The file or the model's environment may name it instead.
+        seeds: All the seeds that it was trained on. Without them, the pack says that they are unknown.
+        eval_seeds: The seeds to test it on. By default, the task's number of them from 200.
+        sign: A private key's file.
+        output: A folder for the pack and its replay, or a function that makes one. Otherwise, call `save`.
+        threads: How many to use; by default all cores. No result depends on it.
+        config: Config fields.
+        **fields: More config fields, over those in `config`.
+
+    Returns:
+        A result like that of `simlab.train`.
     """
     if isinstance(policy, str | os.PathLike):
         found = _read_file(Path(policy), task)

@@ -11,6 +11,12 @@ from simlab.errors import BadInput
 
 
 class Layout:
+    """Named arrays that lie end to end in one flat vector, such as the parts of an observation.
+
+    Args:
+        **shapes: Each part's length or shape, in order. A single number has the shape `()`.
+    """
+
     def __init__(self, **shapes: int | tuple[int, ...]) -> None:
         self.shapes = {name: (shape,) if isinstance(shape, int) else shape for name, shape in shapes.items()}
         self.size = 0

@@ -14,6 +14,8 @@ from simlab.validation import finite_array
 
 @dataclass(frozen=True)
 class Parameter:
+    """A number or an array with a `name`, which may vary from `low` to `high`, in its `unit`."""
+
     name: str
     start: Floats | float
     """Its shape is the parameter's. The bounds broadcast to it."""
@@ -46,7 +48,7 @@ class Parameter:
 
 
 class Parameters:
-    """Several parameters as one flat vector."""
+    """Several `parameters` as one flat vector, in the order given. Each needs a name of its own."""
 
     def __init__(self, *parameters: Parameter) -> None:
         self._by_name = {parameter.name: parameter for parameter in parameters}

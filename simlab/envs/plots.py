@@ -4,6 +4,8 @@ from simlab.validation import StrictModel
 
 
 class Plot(StrictModel):
+    """A chart in a replay, with its `title` and the `unit` of its values."""
+
     signal: str
     """The name of an array in the trace, of shape (frames, series)."""
     title: str

@@ -23,13 +23,18 @@ class Start(NamedTuple):
     """What new episodes begin from. Each array has a row for each world."""
 
     keys: Sequence[EpisodeKey]
+    """Each episode's seed, and its number among those of that seed."""
     rngs: list[np.random.Generator]
+    """Each episode's own random stream."""
     parameters: dict[str, Floats]
     """Model parameters that the caller gave, or that were drawn from the config's ranges, to be used as they are."""
     options: dict[str, Floats]
+    """Those of the task's `options` that the caller gave to `reset`."""
 
 
 class Score(NamedTuple):
+    """What one action earned, and how the success condition stood during it."""
+
     rewards: dict[str, Floats]
     """(worlds,) for each named term."""
     holding: Bools
@@ -37,7 +42,7 @@ class Score(NamedTuple):
 
 
 class Gate(NamedTuple):
-    """A metric that must not pass a limit in any episode."""
+    """A `metric` of the task that must not exceed `limit` in any held-out episode. `unit` is that of both."""
 
     metric: str
     limit: float
@@ -74,6 +79,7 @@ class Task(ABC, Generic[ConfigT]):
     gates: Sequence[Gate] = ()
 
     def __init__(self, name: str, config: ConfigT, assets: Assets) -> None:
+        """simlab gives the registered `name`, the checked `config`, and the contents of its files as `assets`."""
         self.name, self.config, self.assets = name, config, assets
         self.clock = EpisodeClock(config.timestep, config.control_period, config.horizon, config.dwell)
         self.action_steps, self.horizon_steps = config.steps_in(config.control_period), config.steps_in(config.horizon)

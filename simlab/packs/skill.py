@@ -102,7 +102,15 @@ class Skill:
 
 
 def load_skill(path: PathLike) -> Skill:
-    """Checks the pack's hashes, and runs none of its code. `verify_pack` checks its claims."""
+    """Load a pack's skill. This checks the hashes and runs none of the pack's code; `verify_pack` checks its claims.
+
+    Args:
+        path: A zip, the folder that holds it, or one that it was unpacked in.
+
+    Returns:
+        A callable from an observation, or a batch of them, to an action. Its `make_env()` gives the environment that
+        it was tested in. Call its `reset()` with each reset of the environment.
+    """
     with manifest.blaming(path):
         return Skill(open_pack(path))
 

@@ -22,10 +22,20 @@ def verify_pack(
     max_seconds: float = MAX_SECONDS,
     progress: Callable[[str, float], None] = lambda stage, share: None,
 ) -> PackReport:
-    """Check a pack's hashes, run its evaluation again, and check its signature against the public `key`.
+    """Check a pack's hashes and signature, and run its evaluation again. No code from the pack is run.
 
-    The re-run stops after `max_seconds`, and a long one tells `progress` what it does and what share is done.
-    No code from the pack is run. A bad pack gives a report that is false; only bad arguments raise.
+    Args:
+        path: A zip, the folder that holds it, or one that it was unpacked in.
+        rerun: Whether to run the evaluation. Without that, nothing is known about the results.
+        key: A public key's file. The pack then passes only if that key signed it.
+        tolerance: How far a number may be from the re-run's, or by what share if it is above 1. From 0 to 0.01.
+            By default 1e-6, or 2e-4 on `newton` and for an ONNX graph.
+        threads: How many to use; by default all cores.
+        max_seconds: How long the re-run may take.
+        progress: Is called during a long re-run, with what it does and the share that is done.
+
+    Returns:
+        A report of `integrity`, `reproduction` and `signature`. It is false for a bad pack; only bad arguments raise.
     """
     if not max_seconds > 0:
         raise BadInput(f"max_seconds must be above 0, not {max_seconds}")

@@ -24,24 +24,36 @@ FORCE_FIELDS = ("qacc", "qfrc_", "cacc", "cfrc_", "efc_", "act_dot", "actuator_f
 
 
 class Signal(NamedTuple):
-    """Some columns of a flattened field of `MjData`."""
+    """Some `columns` of a flattened `field` of `MjData`, such as "qpos"."""
 
     field: str
     columns: slice = slice(None)
 
 
 class MujocoModel(NamedTuple):
+    """A MuJoCo `model`, with what an engine reads of it and what may differ between its worlds."""
+
     model: mujoco.MjModel
     signals: Mapping[str, Signal]
+    """What `read` and `advance` can give, by name."""
     parameters: Mapping[str, ArrayLike] = {}
     """What each world has its own value of, with the value that it starts with."""
     apply: Callable[[Batch, Ints, dict[str, Floats]], None] = lambda batch, ids, parameters: None
     """Writes some worlds' parameters into the batch's expanded fields."""
     stop_at_contact: bool = False
+    """Whether a world stops at its first contact."""
 
 
 class MujocoEngine:
-    """Forces and accelerations are read under the last controls, so a state that has such signals ends with those."""
+    """A batch of worlds on MuJoCo itself.
+
+    Forces and accelerations are read under the last controls, so a state that has such signals ends with those.
+
+    Args:
+        description: The model and its signals.
+        size: How many worlds there are.
+        threads: How many share the work.
+    """
 
     name, width = "mujoco", 1
 

@@ -21,7 +21,11 @@ WORST_COST = 1e12
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Every array is (candidates, cases)."""
+    """How candidates did on some `cases`. Every array is (candidates, cases).
+
+    A search minimises `cost`. `success`, `reason` and `time` say whether each episode succeeded, why it ended, and
+    when, in s. `returns` are the sums of the rewards.
+    """
 
     cases: Sequence[int]
     cost: Floats

@@ -71,6 +71,7 @@ class Problem(ABC, Generic[ConfigT]):
     """The parameters that are config fields too."""
 
     def __init__(self, spec: ProblemSpec, config: ConfigT, assets: Assets, threads: int | None) -> None:
+        """`spec` has the seeds, and `assets` the files that `config` names. With no `threads`, use all cores."""
         self.spec, self.config, self.assets, self.threads = spec, config, assets, threads
         self.budget: int = getattr(config, "budget", 0)
 

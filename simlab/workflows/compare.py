@@ -40,10 +40,21 @@ def compare(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Retest:
-    """Run the packs on the same seeds in the same conditions, and pair each with the first.
+    """Run packs on the same seeds in the same conditions, and pair each with the first.
 
-    The conditions are the first pack's, with any `config` fields over them. Packs of different tasks need a `task`.
-    By default the `seeds` are 100 that no pack was trained or tested on. The rest is as in `simlab.evaluate`.
+    Args:
+        *packs: From 2 to 32 skills or paths of packs, or a list of them.
+        task: The task to run them in. It is needed only if they are of different tasks.
+        seeds: By default, 100 from 10,000 on that no pack was trained or tested on.
+        output: A folder for report.html and run.json, or a function that makes one. Otherwise, call `save`.
+        threads: How many to use; by default all cores. No result depends on it.
+        ray: The HOST:PORT of a Ray cluster to run the episodes on.
+        progress: Is called with the name of each stage, and the share of the work that is done.
+        config: Config fields, over those of the first pack.
+        **fields: More config fields, over those in `config`.
+
+    Returns:
+        A result with one of its `rows` for each pack. A row's `difference` is that pack minus the first.
     """
     given = [one for some in packs for one in ([some] if isinstance(some, Skill | str | os.PathLike) else some)]
     if not 2 <= len(given) <= MAX_PACKS:

@@ -50,13 +50,26 @@ def evaluate(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
-    """Run one episode for each seed, under a `policy`, a registered `controller`, or else the task's baseline.
+    """Run one episode for each seed, under a policy, a registered controller, or else the task's baseline.
 
-    A policy is a skill, the path of a pack or controller file, or any callable from an observation to an action.
-    A callable drives one episode at a time, after a call to its `reset` if it has one. If it is `batched`, it
-    gets all episodes' observations at once. `traces` names an NPZ file for every frame of every episode.
-    `output` is a folder, or a function that makes one when the episodes are over.
-    `ray` is the HOST:PORT of a Ray cluster to run the episodes on, for any policy but a callable.
+    Args:
+        policy: A skill, the path of a pack or a controller file, or any callable from an observation to an action.
+            A callable drives one episode at a time, after a call to its `reset` if it has one. For Stable-Baselines3,
+            give `lambda observation: model.predict(observation, deterministic=True)[0]`.
+        task: One of simlab's, or any registered Gymnasium ID. By default the `policy`'s, or CableEndReach-v0.
+        seeds: Up to 10,000, as numbers or as text such as "0-3,7".
+        controller: A registered controller's name, in place of a `policy`. It runs with its start parameters.
+        batched: Whether the callable takes all episodes' observations at once, (episodes, size).
+        traces: An NPZ file to write every frame of every episode to.
+        output: A folder for replay.html and run.json, or a function that makes one when the episodes are over.
+            Otherwise, call `save` on the result.
+        threads: How many to use; by default all cores. No result depends on it.
+        ray: The HOST:PORT of a Ray cluster to run the episodes on, for any policy but a callable.
+        config: Config fields. They change those that a pack brings.
+        **fields: More config fields, over those in `config`.
+
+    Returns:
+        A result with `passed` and `episodes`. Its `report()` is what `simlab run --json` prints.
     """
     if policy is not None and controller is not None:
         raise BadInput("give a policy or a controller, not both")

@@ -46,10 +46,22 @@ def sweep(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Retest:
-    """Run the skill on the same seeds with every combination of the values in `vary`.
+    """Run a skill on the same seeds at every point of a grid of conditions.
 
-    Its keys are config fields, model parameters, or the skill's own parameters. `config` changes fields at all points.
-    By default the `seeds` are 100 that it was neither trained nor tested on. The rest is as in `simlab.evaluate`.
+    Args:
+        pack: A skill, or the path of a pack.
+        vary: The values along each axis, for up to 400 points in all. A key is a config field, a model parameter,
+            the range of one as "ranges.NAME", or one of the skill's own parameters.
+        seeds: By default, 100 from 10,000 on that the skill was neither trained nor tested on.
+        output: A folder for report.html and run.json, or a function that makes one. Otherwise, call `save`.
+        threads: How many to use; by default all cores. No result depends on it.
+        ray: The HOST:PORT of a Ray cluster to run the episodes on.
+        progress: Is called with the name of each stage, and the share of the work that is done.
+        config: Config fields that change at every point.
+        **fields: More config fields, over those in `config`.
+
+    Returns:
+        A result with one of its `rows` for each point.
     """
     fixed, axes = {**(config or {}), **fields}, _axes(vary)
     if both := fixed.keys() & axes.keys():

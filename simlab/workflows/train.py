@@ -60,18 +60,28 @@ def train(
 
     Args:
         task: One of simlab's, or any registered Gymnasium ID. By default the `policy`'s, or CableEndReach-v0.
+        seeds: The training seeds, as numbers or as text such as "0-7". By default, the task's number of them from 0.
+        eval_seeds: The held-out seeds. By default, the task's number of them from 200. An overlap is refused.
         controller: By default the `policy`'s, or the task's. An "mlp" learns with PPO, unless it is given a `budget`.
         budget: How many candidates a search tries.
         steps: How many actions PPO learns from.
         ppo: Other settings of PPO, such as {"learning_rate": 3e-4}.
         policy: A skill, a pack or a controller file to start from.
         runs: How many search seeds to train with, from `search_seed` on. The best on the training seeds is frozen.
+        search_seed: The optimiser's seed.
         sign: A private key's file.
         output: A folder for the pack and its replay, or a function that makes one when the first round ends.
             Until the files are written it holds a checkpoint. With none, call `save` on the result.
         resume: Whether to go on from the checkpoint in `output`.
+        threads: How many to use; by default all cores. No result depends on it.
         ray: The HOST:PORT of a Ray cluster to train on.
-        config: Config fields, which may also be given as keywords.
+        progress: Is called after each round, with how many of the budget are `tried` and the `best_cost` so far.
+        config: Config fields.
+        **fields: More config fields, over those in `config`.
+
+    Returns:
+        A result with `passed`, `parameters`, the held-out `episodes` and the frozen `skill`. Its `report()` is what
+        `simlab train --json` prints.
     """
     earlier = None if policy is None else StoredPolicy.read(policy)
     problem = _set_up(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads, earlier)

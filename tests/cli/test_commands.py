@@ -1,9 +1,12 @@
 """What each command prints and writes, and its exit status."""
 
 import json
+import re
+import shlex
 import zipfile
 from pathlib import Path
 
+import click
 import numpy as np
 import pytest
 
@@ -28,11 +31,26 @@ def test_every_command_has_the_common_options_and_a_section_in_the_manual(name, 
     assert f"simlab {name}" in (root / "docs/commands.md").read_text()
 
 
+@pytest.mark.parametrize("name", main.commands)
+def test_each_option_is_explained_and_each_example_parses(name):
+    command = main.commands[name]
+    assert all(option.help for option in command.params if isinstance(option, click.Option))
+    for example in re.findall(rf"^ +simlab {name} ?(.*)", command.help, re.MULTILINE):
+        command.make_context(name, shlex.split(example))
+
+
 def test_list_shows_tasks_controllers_and_their_options(call):
     cable = call("list --json")["tasks"]["CableEndReach-v0"]
     assert (cable["config"]["points"]["default"], cable["config"]["points"]["valid"]) == (21, ">= 5 and <= 65")
     assert cable["controllers"]["pd"]["parameters"]["kp"] == {"start": 10, "low": 0, "high": 60, "unit": "N/m"}
-    assert "pd (baseline)" in call("list CableEndReach-v0").stdout
+    assert cable["training"]["ppo"]["steps"]["default"] == 600_000
+    shown = call("list CableEndReach-v0").stdout
+    assert "pd (baseline)" in shown and "seeds 0-7, and holds out 200-209. A search tries 320" in shown
+
+
+def test_list_explains_the_options_of_a_calibration(call):
+    assert call("list CableCalibration-v0 --json")["tasks"]["CableCalibration-v0"]["config"]["links"]["default"] == 20
+    assert "dry friction" in call("list ServoCalibration-v0").stdout
 
 
 def test_run_prints_what_it_writes_into_a_new_folder(call):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import simlab
+from simlab.workflows.numerics import check_time_step
 
 
 def test_the_report_has_the_controls_the_numerics_both_engines_and_the_timings():
@@ -14,7 +15,7 @@ def test_the_report_has_the_controls_the_numerics_both_engines_and_the_timings()
     checks = {check["metric"]: check["value"] for check in report["checks"]}
     assert checks["successes of zero"] == checks["successes of release"] == 0
     assert checks["shift at half the time step"] > 0 and checks["shift at half the time step, under fixed actions"] > 0
-    assert checks["change in length"] < 1e-6 and checks["shift on mujoco"] < 1e-6
+    assert checks["change in length"] < 1e-12 and 0 < checks["shift on mujoco"] < 1e-9
     own = report["summary"]["result"]
     rounded = {name: pytest.approx(own[name], abs=1e-6) for name in ("mean_return", "return_interval")}
     assert report["engines"] == {"warp": own, "mujoco": own | rounded}
@@ -28,6 +29,14 @@ def test_a_control_that_succeeds_fails_the_qualification():
     missed = [check["metric"] for check in result.report()["checks"] if not check["passed"]]
     assert result.evidence.passed and not result.passed
     assert "successes of release" in missed
+
+
+def test_a_cable_is_measured_without_its_fixtures_and_its_sensor_noise():
+    skill = simlab.train("CableThread-v0", budget=1, seeds=0, eval_seeds=200, horizon=0.5, position_noise=0.05).skill
+    checks = {check.metric: check for check in check_time_step(skill, threads=1)}
+    assert checks["shift at half the time step"].limit == pytest.approx(0.01 * skill.config["length"])
+    assert 0 < checks["shift at half the time step"].value < 0.003
+    assert checks["change in length"].value < 1e-12
 
 
 def test_an_engine_that_cannot_run_the_config_is_left_out():

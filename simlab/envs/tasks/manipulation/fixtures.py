@@ -66,7 +66,7 @@ class Tabletop(Fixture):
 
 
 class Peg(Fixture):
-    """An upright peg, at a place between `low` and `high`, (x, y) in m.
+    """An upright peg of `radius` m, at a place between `low` and `high`, (x, y) in m. It is observed as `name`.
 
     With several `offsets` from that place, it is a group of pegs that move as one, such as the two sides of a clip.
     """
@@ -100,7 +100,7 @@ class Peg(Fixture):
 
 
 class Eyelet(Fixture):
-    """A ring on a post, with its centre between `low` and `high`, (x, y, z) in m.
+    """A ring on a post, with its centre between `low` and `high`, (x, y, z) in m. It is observed as `name`.
 
     Its axis is x, turned to the left by up to ±`tilt` rad, and downward by 0 to 2 × `tilt`.
     The ring is an octagon of rods, whose hole is `hole` m in radius at its widest.

@@ -15,7 +15,7 @@ from simlab.errors import BadInput
 
 
 class GoalObservation(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    """Observes a cable task as `observation`, `achieved_goal` and `desired_goal`, with a sparse reward.
+    """Observes a cable task's `env` as `observation`, `achieved_goal` and `desired_goal`, with a sparse reward.
 
     The task must have `achieved_goal(worlds)` and `goal_met(achieved, desired)`. As in Gymnasium-Robotics, the reward
     is 0 where the goal is met and -1 elsewhere. An episode still ends as the task says.

@@ -34,6 +34,7 @@ class PandaGripper(Gripper):
     """Like the real arm's Cartesian interface, it turns the hand's velocity into setpoints for the joints' servos.
 
     The hand points down, and holds the cable along x. `base` is where the arm stands, (x, y) in m.
+    `config`, `position`, `low` and `high` are as for `Gripper`.
     """
 
     memory = Layout(setpoints=7, joint_rates=7)
