@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from simlab.physics.drawing.figure import Figure
 
 MAX_WORLDS = 1_000_000
-MAX_THREADS = 1024
 
 REASONS = ("running", "success", "timeout", "numerical")
 RUNNING, SUCCESS, TIMEOUT, NUMERICAL = range(4)

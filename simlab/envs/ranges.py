@@ -14,7 +14,7 @@ from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.range_table import Range, is_range, read_ranges
 from simlab.envs.task import Task
 from simlab.errors import BadInput, unknown
-from simlab.physics.engine import LARGEST_FIELD, MODEL_FIELDS
+from simlab.physics.engine import LARGEST_FIELD, RANGE_FIELDS
 
 RANGE_STREAM = 4
 MAX_CORNERS = 4096
@@ -31,12 +31,12 @@ class Ranges:
         """Each parameter that may have a range, with its own value and its bounds."""
         try:
             for name in table.keys() - self.known.keys():
-                if name.partition(".")[0] in MODEL_FIELDS:
+                if name.partition(".")[0] in RANGE_FIELDS:
                     raise BadInput(
                         f"{name} can vary only on the warp or mujoco engine of a MuJoCo model, "
                         "and only if the config had a range for it when the environment was made"
                     )
-                raise unknown("model parameter", name, dict.fromkeys([*self.known, *MODEL_FIELDS]))
+                raise unknown("model parameter", name, dict.fromkeys([*self.known, *RANGE_FIELDS]))
             self._drawn = Parameters(*(_narrowed(self.known[name], *ends) for name, ends in table.items()))
             if task and table.keys() & own.keys():
                 task.check_model(self._corners(task))
@@ -73,7 +73,7 @@ class Ranges:
 
 
 def _field(name: str, start: Floats) -> Parameter:
-    return Parameter(name, start, MODEL_FIELDS.get(name.partition(".")[0], -LARGEST_FIELD), LARGEST_FIELD)
+    return Parameter(name, start, RANGE_FIELDS.get(name.partition(".")[0], -LARGEST_FIELD), LARGEST_FIELD)
 
 
 def _narrowed(parameter: Parameter, least: object, most: object) -> Parameter:

@@ -48,7 +48,7 @@ class Store:
 
 def _make_engine(task: Task[Any], size: int, threads: int) -> Engine:
     config = task.config
-    token = engine_request.set(EngineRequest(config.device, tuple(config.ranges)))
+    token = engine_request.set(EngineRequest(config.device, tuple(config.ranges), config.engine))
     try:
         engine = task.make_engine(size, threads)
     finally:

@@ -9,7 +9,6 @@ import numpy as np
 
 from simlab.arrays import Floats, Ints, Rows
 from simlab.envs.batch import (
-    MAX_THREADS,
     REASONS,
     RUNNING,
     SUCCESS,
@@ -30,6 +29,7 @@ from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import NUMERICAL as NUMERICAL_STOP, Engine
 from simlab.physics.scene import Scene
+from simlab.physics.threads import MAX_THREADS
 from simlab.physics.tree.limits import PILE_UP, UNSETTLED
 from simlab.validation import whole_number
 

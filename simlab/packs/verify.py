@@ -67,7 +67,7 @@ def verify_pack(
 
 def _check_threads(threads: int) -> None:
     """Now, lest the re-run blame the pack for it."""
-    from simlab.envs.batch import MAX_THREADS
+    from simlab.physics.threads import MAX_THREADS
 
     whole_number(threads, "threads", MAX_THREADS)
 

@@ -15,7 +15,8 @@ from simlab.physics.model_fields import with_fields, write_fields
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
 from simlab.physics.threads import MAX_THREADS
-from simlab.physics.tree.support import PER_WORLD, unsupported_feature
+from simlab.physics.tree.limits import MOST_LOOSE_BODIES
+from simlab.physics.tree.support import PER_WORLD, loose_bodies, unsupported_feature
 from simlab.physics.tree.world_models import INPUTS, WorldModels
 from simlab.validation import whole_number
 
@@ -38,7 +39,8 @@ def make_engine(
         mj_model: The model, which is copied. Its signals are "qpos", "qvel" and its sensors' names.
             A `MujocoModel` names its own signals and parameters.
         num_worlds: How many worlds there are.
-        engine: "warp", "mujoco", or "auto" for `warp` wherever it supports the model. The result's `name` says which.
+        engine: "warp", "mujoco", or "auto". That takes `warp`, unless it does not support the model, or more than
+            12 free bodies may touch each other; it then warns and takes `mujoco`. The result's `name` says which.
         threads: The most threads that advance the worlds.
         parameters: The fields that `set_model` may give each world its own values of: those of `MjModel`, such as
             "body_mass", and "mocap_pos", "mocap_quat", "qfrc_applied", "xfrc_applied" and "eq_active".
@@ -61,18 +63,26 @@ def make_engine(
     threads = whole_number(threads, "threads", MAX_THREADS)
     silence_mujoco()
     description = with_fields(_describe(mj_model, parameters), request.fields)
-    if engine != "mujoco":
-        models = WorldModels(description, num_worlds)
-        feature = unsupported_feature(description, models)
-        if feature is None:
-            from simlab.physics.tree.engine import TreeEngine
+    if engine == "mujoco":
+        return MujocoEngine(description, num_worlds, threads)
 
-            return TreeEngine(description, models, threads, device)
+    models = WorldModels(description, num_worlds)
+    if feature := unsupported_feature(description, models):
         if device == "cuda":
             raise BadInput(f'only the warp engine runs on a GPU, and it does not support {feature}; use device="cpu"')
         if engine == "warp":
             raise BadInput(f'the warp engine does not support {feature}; use engine="mujoco" or "auto"')
-        warnings.warn(f"using the mujoco engine, since the warp engine does not support {feature}", stacklevel=2)
+        reason = f"the warp engine does not support {feature}"
+    elif "warp" in (engine, request.engine) or device == "cuda" or loose_bodies(models.model) <= MOST_LOOSE_BODIES:
+        from simlab.physics.tree.engine import TreeEngine
+
+        return TreeEngine(description, models, threads, device)
+    else:
+        reason = (
+            f"it is faster for a pile of more than {MOST_LOOSE_BODIES} free bodies; "
+            'if they seldom touch each other, engine="warp" is faster'
+        )
+    warnings.warn(f"using the mujoco engine, since {reason}", stacklevel=2)
     return MujocoEngine(description, num_worlds, threads)
 
 

@@ -16,7 +16,7 @@ lagging_forces = ContextVar("lagging_forces", default=False)
 """Whether new engines read forces as the last step left them, which is how packs of format 1 were made."""
 
 LARGEST_FIELD = 1e12
-MODEL_FIELDS = {
+RANGE_FIELDS = {
     **dict.fromkeys(("body_mass", "body_inertia"), 1e-12),
     **dict.fromkeys(("jnt_stiffness", "dof_armature", "dof_damping", "dof_frictionloss"), 0.0),
     **dict.fromkeys(("geom_size", "geom_friction"), 0.0),
@@ -32,6 +32,7 @@ class EngineRequest(NamedTuple):
     device: str = "cpu"
     fields: tuple[str, ...] = ()
     """Further parameters, as `simlab.physics.model_fields` names them."""
+    engine: str = "auto"
 
 
 engine_request = ContextVar("engine_request", default=EngineRequest())  # noqa: B039

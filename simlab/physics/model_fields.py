@@ -10,7 +10,7 @@ from mujoco.batch import Batch
 
 from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput, unknown
-from simlab.physics.engine import MODEL_FIELDS
+from simlab.physics.engine import RANGE_FIELDS
 from simlab.physics.mujoco_engine import MujocoModel
 from simlab.physics.tree.world_models import INPUTS
 
@@ -23,7 +23,7 @@ def with_fields(description: MujocoModel, names: Iterable[str]) -> MujocoModel:
     places, values = {}, dict(description.parameters)
     for name in sorted(set(names) - values.keys()):  # an element comes after its whole field
         field, _, element = name.partition(".")
-        if field in MODEL_FIELDS:
+        if field in RANGE_FIELDS:
             places[name] = field, _rows(description.model, field, element) if element else slice(None)
             values[name] = np.copy(getattr(description.model, field)[places[name][1]])
     if not places:

@@ -10,7 +10,9 @@ from mujoco.batch import MODEL_FIELDS, Batch, SimulationError
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Bools, Floats, Ints, Rows
+from simlab.errors import unknown
 from simlab.interruption import check_cancelled
+from simlab.physics.arguments import WorldParameters, distinct, padded_controls
 from simlab.physics.engine import CONTACT, MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion, lagging_forces
 from simlab.physics.mujoco_log import silence_mujoco
 
@@ -44,6 +46,12 @@ class MujocoModel(NamedTuple):
     """Whether a world stops at its first contact."""
 
 
+def quaternion_columns(model: mujoco.MjModel) -> Ints:
+    """(count, 4): where a state holds those of free and ball joints."""
+    free, ball = (model.jnt_type == kind for kind in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL))
+    return 1 + (model.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
+
+
 class MujocoEngine:
     """A batch of worlds on MuJoCo itself.
 
@@ -67,12 +75,9 @@ class MujocoEngine:
         self._state = self._batch.state[:, : mujoco.mj_stateSize(model, WHOLE_STATE)]
         self._columns = {"qpos": slice(1, 1 + model.nq), "qvel": slice(1 + model.nq, 1 + model.nq + model.nv)}
         self.motion_columns = slice(1, 1 + model.nq + model.nv)  # the rest follows from these, or fades
-        self._parameters = {
-            name: np.full((size, *np.shape(value)), value, np.float64) for name, value in description.parameters.items()
-        }
-        self._safe_speed = MAX_STEP_MOTION / (
-            model.opt.timestep * max(model.nv, 1) ** 0.5
-        )  # even for all joints at once
+        self._parameters = WorldParameters(description.parameters, size)
+        # Even for all joints at once.
+        self._safe_speed = MAX_STEP_MOTION / (model.opt.timestep * max(model.nv, 1) ** 0.5)
         fields = {signal.field for signal in description.signals.values()}
         senses = "sensordata" in fields and np.any(model.sensor_needstage == mujoco.mjtStage.mjSTAGE_ACC.value)
         self._forces = (senses or any(one.startswith(FORCE_FIELDS) for one in fields)) and not lagging_forces.get()
@@ -80,10 +85,8 @@ class MujocoEngine:
         self._stale = np.ones(size, bool)  # whether derived fields lag behind the state
         for signal in (*description.signals.values(), Signal("ncon")):
             self._batch.bind(signal.field)
-        description.apply(self._batch, self._all, self._parameters)
-
-        free, ball = (model.jnt_type == kind for kind in (mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_BALL))
-        self.quaternions = 1 + (model.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
+        description.apply(self._batch, self._all, self.get_model(self._all))
+        self.quaternions = quaternion_columns(model)
 
     def get_state(self, worlds: Rows) -> Floats:
         state = self._state[worlds]
@@ -96,7 +99,7 @@ class MujocoEngine:
         self._stale[worlds] = True
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
-        return {name: values[worlds].copy() for name, values in self._parameters.items()}
+        return self._parameters.get(worlds)
 
     def own_fields(self, worlds: Rows, names: Sequence[str]) -> dict[str, Floats]:
         """Those of these fields, of the model or the data, that may differ between worlds."""
@@ -104,35 +107,44 @@ class MujocoEngine:
         return {name: values[worlds] for name, values in fields.items() if values is not None and values.size}
 
     def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
-        for name, values in parameters.items():
-            self._parameters[name][worlds] = values
+        self._parameters.put(worlds, self._parameters.with_changes(worlds, parameters))
         ids = np.unique(self._all[worlds])  # `Batch` takes them only in order.
         self._description.apply(self._batch, ids, self.get_model(ids))
         self._stale[worlds] = True
 
     def read(self, worlds: Rows, signal: str) -> Floats:
-        field, columns = wanted = self._description.signals[signal]
-        if field in self._columns:
-            return self._state[worlds, self._columns[field]][:, columns]
-        return self._present(self._all[worlds], wanted)
+        return self._present(self._all[worlds], self._signal(signal))
 
     def advance(self, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str] = ()) -> Motion:
-        ids = self._all[worlds]
-        given, controls = controls, np.zeros((len(ids), steps, self._batch.model.nu))
-        controls[..., : given.shape[2]] = given  # the model's further actuators are springs, which take no control
-        if steps == 0:
+        ids = self._all[worlds] if isinstance(worlds, slice) else distinct(self._all[worlds])
+        controls = padded_controls(controls, len(ids), steps, self.model.nu)
+        if steps == 0 or not len(ids):
             stop = np.select([self._failed(ids), self._touching(ids)], [NUMERICAL, CONTACT], NO_STOP)
-            return Motion({name: self.read(ids, name)[:, None][:, :0] for name in signals}, np.zeros_like(ids), stop)
-        if steps <= RECORDED_STEPS:
-            return self._roll(ids, controls, signals)
-        starts = range(0, steps, RECORDED_STEPS)
-        pieces = [self._roll(ids, controls[:, start : start + RECORDED_STEPS], signals) for start in starts]
+            nothing = {name: self.read(ids, name)[:, None].repeat(steps, axis=1) for name in signals}
+            return Motion(nothing, np.zeros_like(ids), stop)
+        if np.count_nonzero(ids[1:] < ids[:-1]):  # `Batch` takes them only in order.
+            order, back = np.argsort(ids), np.argsort(np.argsort(ids))
+            recorded, taken, stop = self.advance(ids[order], controls[order], steps, signals)
+            return Motion({name: values[back] for name, values in recorded.items()}, taken[back], stop[back])
+
+        pieces, is_held = [], controls.shape[1] == 1
+        for start in range(0, steps, RECORDED_STEPS):
+            piece = np.empty((len(ids), min(RECORDED_STEPS, steps - start), controls.shape[2]))
+            piece[:] = controls if is_held else controls[:, start : start + RECORDED_STEPS]
+            pieces.append(self._roll(ids, piece, signals))
+        if len(pieces) == 1:
+            return pieces[0]
         stop = pieces[-1].stop  # a world that has stopped stops again at once
         joined = {name: np.concatenate([piece.signals[name] for piece in pieces], axis=1) for name in signals}
         return Motion(joined, np.where(stop == NUMERICAL, 0, sum(piece.steps for piece in pieces)), stop)
 
+    def _signal(self, name: str) -> Signal:
+        if name not in self._description.signals:
+            raise unknown("signal", name, self._description.signals)
+        return self._description.signals[name]
+
     def _roll(self, ids: Ints, controls: Floats, names: Sequence[str]) -> Motion:
-        signals, watching = {name: self._description.signals[name] for name in names}, self._description.stop_at_contact
+        signals, watching = {name: self._signal(name) for name in names}, self._description.stop_at_contact
         fields = {signal.field for signal in signals.values()} | ({"ncon"} if watching else set())
         check_cancelled()
         before = self.get_state(ids) if watching else self._state[ids, :1]
@@ -198,7 +210,7 @@ class MujocoEngine:
         stale = ids[self._stale[ids] & ~failed]
         if len(stale):
             state, stage = self._state[stale], mujoco.mjtStage
-            self._batch.forward(stale, stage.mjSTAGE_ACC if self._forces else stage.mjSTAGE_VEL)
+            self._batch.forward(np.unique(stale), stage.mjSTAGE_ACC if self._forces else stage.mjSTAGE_VEL)
             self._state[stale] = state  # so that reading changes nothing, not even the solver's first guess
             self._stale[stale] = False
         field = self._batch.bind(signal.field)

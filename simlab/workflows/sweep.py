@@ -14,7 +14,7 @@ from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
 from simlab.files import PathLike
 from simlab.packs.skill import Skill
-from simlab.physics.engine import MODEL_FIELDS
+from simlab.physics.engine import RANGE_FIELDS
 from simlab.tuning.problem import Baseline
 from simlab.workflows.result import Stopwatch
 from simlab.workflows.retest import (
@@ -124,7 +124,7 @@ def _at(skill: Skill, point: Mapping[str, Any], threads: int | None) -> Baseline
     """A model parameter gets a range of one value, unless a config field sets it."""
     config: dict[str, Any] = dict(skill.spec.config)
     fields = {*config, *type(skill.problem.config).model_fields} - set(skill.problem.in_config)
-    drawable = {one.name for one in getattr(skill.task, "model_parameters", ())} | MODEL_FIELDS.keys()
+    drawable = {one.name for one in getattr(skill.task, "model_parameters", ())} | RANGE_FIELDS.keys()
     own, ranges = {}, {}
     try:
         drawn = read_ranges(point.get("ranges", config.get("ranges", {})))

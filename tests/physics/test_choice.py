@@ -53,6 +53,7 @@ def test_no_steps_and_no_worlds_change_nothing(name):
     motion = engine.advance(ALL, np.ones((3, 1, 1)), 0, ["tip"])
     assert (motion.signals["tip"].shape, motion.steps.tolist()) == ((3, 0, 3), [0, 0, 0])
     assert engine.read(slice(0), "qpos").shape == (0, 1)
+    assert engine.advance(slice(0), np.ones((0, 1, 1)), 4, ["tip"]).signals["tip"].shape == (0, 4, 3)
     assert np.array_equal(engine.get_state(ALL), before)
 
 
@@ -142,6 +143,18 @@ def test_warp_refuses_a_feature_that_it_lacks_and_auto_says_so(feature):
         make_engine(model, 1, device="cuda")
 
 
+def test_auto_leaves_a_pile_of_free_bodies_to_mujoco():
+    def balls(count, geom=""):
+        bodies = f'<body><freejoint/><geom size="0.1" {geom}/></body>' * count
+        floor = '<geom type="plane" size="1 1 1"/>'
+        return mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{floor}{bodies}</worldbody></mujoco>")
+
+    assert make_engine(balls(12), 1).name == make_engine(balls(13), 1, "warp").name == "warp"
+    assert make_engine(balls(13, 'conaffinity="0"'), 1).name == "warp"  # They touch only the floor.
+    with pytest.warns(UserWarning, match="pile of more than 12 free bodies"):
+        assert make_engine(balls(13), 1).name == "mujoco"
+
+
 def test_asking_for_a_gpu_gets_one_or_a_clear_error():
     if wp.is_cuda_available():
         engines = [make_engine(pendulum(), 20, device=device) for device in ("cpu", "cuda")]
@@ -211,6 +224,7 @@ def test_what_is_only_for_looks_does_not_decide():
 def test_a_model_with_no_joints_keeps_time():
     engine = make_engine(mujoco.MjModel.from_xml_string("<mujoco/>"), 2, "warp")
     engine.advance(ALL, np.zeros((2, 1, 0)), 3)
+    engine.advance(ALL, np.zeros((2, 1, 1)), 0)  # With no steps, any controls will do.
     np.testing.assert_allclose(engine.get_state(ALL), [[0.006], [0.006]])
 
 
@@ -244,8 +258,9 @@ def test_a_bad_argument_is_named(arguments, message):
         (lambda engine: engine.set_model(ALL, {"body_mass": np.nan}), "holds NaN"),
     ],
 )
-def test_a_bad_call_is_named_and_changes_nothing(call, message):
-    engine = make_engine(pendulum(), 2, "warp", parameters=["body_mass"])
+@both_engines
+def test_a_bad_call_is_named_and_changes_nothing(name, call, message):
+    engine = make_engine(pendulum(), 2, name, parameters=["body_mass"])
     state, masses = engine.get_state(ALL), engine.get_model(ALL)["body_mass"]
     with pytest.raises(BadInput, match=message):
         call(engine)
@@ -261,6 +276,30 @@ def test_worlds_may_be_given_their_masses_in_any_order(name):
         engine.advance(ALL, np.ones((3, 1, 1)), 10)
     assert np.array_equal(*(engine.get_state(ALL) for engine in engines))
     assert len(set(engines[0].read(ALL, "qvel")[:, 0])) == 3
+
+
+@both_engines
+@pytest.mark.parametrize("worlds", [np.array([2, 0, 1]), slice(None, None, -1)], ids=str)
+def test_worlds_may_be_advanced_and_read_in_any_order(name, worlds):
+    ordered, shuffled = (make_engine(pendulum(), 3, name) for _ in range(2))
+    controls = np.random.default_rng(0).normal(size=(3, 60, 1))
+    expected = ordered.advance(ALL, controls, 60, ["tip"]).signals["tip"]
+    assert np.array_equal(shuffled.advance(worlds, controls[worlds], 60, ["tip"]).signals["tip"], expected[worlds])
+    shuffled.set_state(ALL, ordered.get_state(ALL))
+    assert np.array_equal(shuffled.read(worlds, "tip"), expected[worlds, -1])
+
+
+def test_a_mass_acts_alike_whatever_was_set_before():
+    """At a joint's limit, the force depends on what `mj_setConst` works out from the mass."""
+    model, ends = pendulum(joint='range="-1 1"'), []
+    for scales in ([3], [3, 3], [2, 3], [3, 1, 3], [1]):
+        engine = make_engine(model, 3, "warp", parameters=["body_mass"])
+        for scale in scales:
+            engine.set_model(slice(1, 3), {"body_mass": scale * model.body_mass})
+        engine.advance(ALL, np.zeros((3, 1, 1)), 100)
+        ends.append(engine.get_state(ALL))
+    assert all(np.array_equal(end, ends[0]) for end in ends[:-1])
+    assert np.array_equal(ends[-1], ends[0][[0, 0, 0]]) and not np.array_equal(ends[-1], ends[0])
 
 
 def test_an_engine_advances_while_a_graph_is_captured_as_one_is_for_a_new_newton_engine():

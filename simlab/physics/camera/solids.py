@@ -7,7 +7,7 @@ import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.physics.drawing import geoms as shapes
-from simlab.physics.tree.poses import Poses, axes_of, normalised
+from simlab.physics.poses import Poses, axes_of, normalised
 
 CAPSULE, CONE, BOX, ELLIPSOID, CYLINDER, PLANE, MESH = range(7)
 FARTHEST = 1e6

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from simlab.arrays import Floats
 from simlab.physics.drawing.geoms import FIRST_MESH, MAX_FACES, MAX_GEOMS, ROLES, UNIT, Geoms, Triangles
 from simlab.physics.drawing.thinning import thinned
+from simlab.physics.poses import rotated
 from simlab.physics.scene import Role
-from simlab.physics.tree.poses import rotated
 
 
 class Visual(NamedTuple):

@@ -11,8 +11,8 @@ import numpy as np
 from simlab.arrays import Floats, Rows
 from simlab.physics.drawing.geoms import Geoms
 from simlab.physics.drawing.mujoco_visuals import model_geoms
+from simlab.physics.poses import Poses, normalised, rotated
 from simlab.physics.scene import Scene
-from simlab.physics.tree.poses import Poses, normalised, rotated
 
 PLACING_INPUTS = ("mocap_pos", "mocap_quat")
 PLACING_FIELDS = ("body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints, Rows
+from simlab.physics.arguments import WorldParameters
 from simlab.physics.engine import MAX_STEP_MOTION, NO_STOP, NUMERICAL, Motion
 from simlab.physics.robots.newton_lanes import Lanes
 
@@ -39,9 +40,7 @@ class NewtonRobot:
         self._zero = robot.copy().compile().qpos0
         self._driven = np.arange(len(self._zero)) if driven is None else driven
         self._all = np.arange(size)
-        self._parameters = {
-            name: np.full((size, *np.shape(value)), value, np.float64) for name, value in parameters.items()
-        }
+        self._parameters = WorldParameters(parameters, size)
         self._state = np.zeros((size, 1 + 3 * len(self._zero)))
         self._motion = self._state[:, 1:].reshape(size, 3, -1)
         self._motion[:, 0] = self._zero
@@ -55,11 +54,10 @@ class NewtonRobot:
         self._state[worlds] = state
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
-        return {name: values[worlds].copy() for name, values in self._parameters.items()}
+        return self._parameters.get(worlds)
 
     def set_model(self, worlds: Rows, parameters: Mapping[str, Floats]) -> None:
-        for name, values in parameters.items():
-            self._parameters[name][worlds] = values
+        self._parameters.put(worlds, parameters)
 
     def read(self, worlds: Rows, signal: str) -> Floats:
         return self._motion[worlds, SIGNALS[signal]]
@@ -92,8 +90,8 @@ class NewtonRobot:
         motion[:, 0] -= self._zero
         parameters = self.get_model(ids)
         for gain in ("kp", "kd"):  # the solver has a drive on every joint
-            parameters[gain] = np.zeros((len(ids), len(self._zero)))
-            parameters[gain][:, self._driven] = self._parameters[gain][ids]
+            of_drives, parameters[gain] = parameters[gain], np.zeros((len(ids), len(self._zero)))
+            parameters[gain][:, self._driven] = of_drives
         tape = self._lanes[len(ids)].roll(parameters, motion, targets)
         motion[:, 0] += self._zero
         self._motion[ids] = motion

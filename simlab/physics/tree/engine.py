@@ -5,20 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from simlab.arrays import Floats, Ints, Rows
-from simlab.errors import BadInput, unknown
+from simlab.errors import unknown
 from simlab.interruption import check_cancelled
+from simlab.physics.arguments import distinct, padded_controls
 from simlab.physics.engine import Motion
-from simlab.physics.mujoco_engine import WHOLE_STATE, MujocoModel
+from simlab.physics.mujoco_engine import WHOLE_STATE, MujocoModel, quaternion_columns
 from simlab.physics.simd.devices import open_device
 from simlab.physics.tree.kernel.advance import advance
-from simlab.physics.tree.kernel.model import BALL, FREE
-from simlab.physics.tree.limits import MAX_STEPS
 from simlab.physics.tree.memory import Memory
 from simlab.physics.tree.recorder import SignalRecorder
 from simlab.physics.tree.support import senses_forces
 from simlab.physics.tree.tables.blueprint import Blueprint
 from simlab.physics.tree.world_models import WorldModels
-from simlab.validation import whole_number
 
 
 class TreeEngine:
@@ -48,8 +46,7 @@ class TreeEngine:
             for name, (field, columns) in description.signals.items()
             if field in in_state
         }
-        free, ball = m.jnt_type == FREE, m.jnt_type == BALL
-        self.quaternions = 1 + (m.jnt_qposadr + 3 * free)[free | ball, None] + np.arange(4)
+        self.quaternions = quaternion_columns(m)
 
     def get_state(self, worlds: Rows) -> Floats:
         self._memory.states.fetch(worlds)
@@ -60,7 +57,7 @@ class TreeEngine:
         self._memory.states.send(worlds)
 
     def get_model(self, worlds: Rows) -> dict[str, Floats]:
-        return self._models.get(worlds)
+        return self._models.parameters.get(worlds)
 
     def own_fields(self, worlds: Rows, names: Sequence[str]) -> dict[str, Floats]:
         return {name: values[worlds] for name, values in self._models.own.items() if name in names}
@@ -88,29 +85,16 @@ class TreeEngine:
 
     def _advance(self, purpose: str, worlds: Rows, controls: Floats, steps: int, signals: Sequence[str]) -> Motion:
         check_cancelled()
-        chosen, steps = self._distinct(worlds), whole_number(steps, "steps", MAX_STEPS, least=0)
-        return self._recorder(purpose, tuple(signals)).run(chosen, self._padded(controls, len(chosen), steps), steps)
+        chosen = self._distinct(worlds)
+        controls = padded_controls(controls, len(chosen), steps, self._controls)
+        return self._recorder(purpose, tuple(signals)).run(chosen, controls, int(steps))
 
     def _distinct(self, worlds: Rows) -> Ints:
         if isinstance(worlds, slice):
             if worlds != self._span:  # Given the same array again, a launch need not copy it.
                 self._span, self._spanned = worlds, self._all[worlds]
             return self._spanned
-        chosen = self._all[worlds]
-        if np.bincount(chosen).max(initial=0) > 1:
-            raise BadInput("a world can be advanced only once in a call, but one is listed twice")
-        return chosen
-
-    def _padded(self, controls: Floats, count: int, steps: int) -> Floats:
-        """The model's further actuators are springs, which take no control."""
-        shape, width = np.shape(controls), self._controls
-        if len(shape) != 3 or shape[0] not in (1, count) or shape[1] not in (1, steps) or shape[2] > width:
-            raise BadInput(f"controls must have the shape ({count}, {steps} or 1, {width}), not {shape}")
-        if shape[0] == count and shape[2] == width:
-            return np.asarray(controls)
-        padded = np.zeros((count, shape[1], width))
-        padded[..., : shape[2]] = controls
-        return padded
+        return distinct(self._all[worlds])
 
     def _recorder(self, purpose: str, signals: tuple[str, ...]) -> SignalRecorder:
         """Each purpose has its own, so that `read` does not overwrite what `advance` has returned."""

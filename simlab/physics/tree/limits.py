@@ -5,9 +5,9 @@ from simlab.physics.engine import NUMERICAL
 MAX_JOINTS = 512
 MAX_PAIRS = 100_000
 """Pairs of geoms that may touch."""
+MOST_LOOSE_BODIES = 12
+"""Free bodies that may touch each other. A pile of more is slower than in MuJoCo, so "auto" leaves it to that."""
 
-MAX_STEPS = 1_000_000_000
-"""In one call."""
 MAX_CONTACTS = 256
 """In one world, at one time."""
 MAX_SOLVES = 100

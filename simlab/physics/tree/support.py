@@ -103,6 +103,13 @@ def unsupported_feature(description: MujocoModel, models: WorldModels) -> str | 
     return next(_unsupported(description, models), None)
 
 
+def loose_bodies(m: mujoco.MjModel) -> int:
+    """How many free bodies may touch another. All that a free joint carries counts as one."""
+    trees = m.body_treeid[m.geom_bodyid[find_pairs(m).geoms]]
+    free = m.body_treeid[m.jnt_bodyid[m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value]]
+    return len(np.unique(trees[np.isin(trees, free).all(axis=1) & (trees[:, 0] != trees[:, 1])]))
+
+
 def senses_forces(description: MujocoModel) -> bool:
     """If so, the signals depend on the last controls, which are then part of the state."""
     fields, stages = {one.field for one in description.signals.values()}, description.model.sensor_needstage

@@ -9,14 +9,16 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from simlab.arrays import Bools, Floats, Ints, Rows
-from simlab.errors import BadInput, unknown
+from simlab.errors import BadInput
+from simlab.physics.arguments import WorldParameters
 from simlab.physics.mujoco_engine import MujocoModel
-from simlab.physics.tree.poses import normalised
+from simlab.physics.poses import normalised
 
 INPUTS = ("mocap_pos", "mocap_quat", "qfrc_applied", "xfrc_applied", "eq_active")
 """Fields of `MjData` that only the user changes, so they count as parameters."""
 DERIVED = ("body_invweight0", "dof_invweight0", "geom_rbound", "eq_data")
 """What the kernel reads of all that `mj_setConst` works out."""
+_SET_CONST_FIELDS = {*mujoco.MjModel._setconst_inputs, *DERIVED}
 
 
 class WorldModels:
@@ -27,21 +29,16 @@ class WorldModels:
         self.own: dict[str, Floats] = {}
         """The fields that each world has its own values of."""
         self._data, self._apply = mujoco.MjData(self.model), description.apply
-        self._parameters = {
-            name: np.full((size, *np.shape(value)), value, np.float64) for name, value in description.parameters.items()
-        }
-        self._apply(self, np.arange(size), self._parameters)
-
-    def get(self, worlds: Rows) -> dict[str, Floats]:
-        return {name: values[worlds].copy() for name, values in self._parameters.items()}
+        self._settled: dict[str, Floats] = {}  # the inputs and results of each world's last `set_const`
+        self.parameters = WorldParameters(description.parameters, size)
+        self._apply(self, np.arange(1), self.parameters.get(slice(1)))
+        for values in self.own.values():
+            values[1:] = values[0]
 
     def set(self, ids: Ints, parameters: Mapping[str, Floats]) -> Set[str]:
         """Returns the fields that have changed. If it raises, none has."""
-        wanted, before = self.get(ids), {field: values[ids] for field, values in self.own.items()}
-        for name, values in parameters.items():
-            if name not in wanted:
-                raise unknown("parameter", name, wanted)
-            wanted[name][:] = _checked(name, values, wanted[name].shape)
+        wanted = self.parameters.with_changes(ids, parameters)
+        before = {field: values[ids] for field, values in self.own.items()}
         try:
             self._apply(self, ids, wanted)
             if new := self.own.keys() - before.keys():
@@ -51,8 +48,7 @@ class WorldModels:
             for field, values in before.items():
                 self.own[field][ids] = values
             raise
-        for name, values in wanted.items():
-            self._parameters[name][ids] = values
+        self.parameters.put(ids, wanted)
         return {field for field, values in before.items() if not np.array_equal(values, self.own[field][ids])}
 
     def expand(self, field: str) -> Floats:
@@ -62,12 +58,20 @@ class WorldModels:
         return self.own.setdefault(field, self._batch.bind(field))
 
     def set_const(self, ids: Ints) -> None:
+        """It costs as much as many steps, so it is skipped if none of its inputs has changed."""
         for field in DERIVED:
             self.expand(field)
+        fields = {field: values for field, values in self.own.items() if field in _SET_CONST_FIELDS}
+        for field in fields.keys() - self._settled.keys():
+            self._settled[field] = np.full(fields[field].shape, np.nan)
+        if all(np.array_equal(values[ids], self._settled[field][ids]) for field, values in fields.items()):
+            return
         try:
             self._batch.set_const(np.unique(ids))  # It takes them only in order.
         except SimulationError as error:
             raise BadInput(f"MuJoCo refuses these parameters: {error}") from None
+        for field, values in fields.items():
+            self._settled[field][ids] = values[ids]
 
     def shared(self, field: str) -> Any:
         """The model's own value."""
@@ -85,16 +89,6 @@ class WorldModels:
     @cached_property
     def _batch(self) -> Batch:
         return Batch(self.model, self.size, 1)
-
-
-def _checked(name: str, values: Floats, shape: tuple[int, ...]) -> Floats:
-    try:
-        rows = np.broadcast_to(np.asarray(values, np.float64), shape)
-    except (ValueError, TypeError):
-        raise BadInput(f"the parameter {name!r} must be numbers of the shape {shape}") from None
-    if np.isnan(rows).any():
-        raise BadInput(f"the parameter {name!r} holds NaN")
-    return rows
 
 
 class Fields:

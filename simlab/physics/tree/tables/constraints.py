@@ -4,10 +4,10 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
+from simlab.physics.poses import Poses, axes_of
 from simlab.physics.simd.algebra import TINY
 from simlab.physics.tree.kernel.model import BALL, SPHERE
 from simlab.physics.tree.pairs import Disable, Pairs, is_enabled
-from simlab.physics.tree.poses import Poses, axes_of
 from simlab.physics.tree.tables.links import Forest
 from simlab.physics.tree.tables.packing import Columns, Tables
 from simlab.physics.tree.world_models import Fields

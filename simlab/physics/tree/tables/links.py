@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.poses import NO_TURN, Poses, axes_of, composed, normalised, side_by_side
 from simlab.physics.tree.kernel.model import BALL, FREE
 from simlab.physics.tree.pairs import is_enabled
-from simlab.physics.tree.poses import NO_TURN, Poses, axes_of, composed, normalised, side_by_side
 from simlab.physics.tree.tables.packing import Columns, Tables
 from simlab.physics.tree.world_models import Fields, WorldModels
 

@@ -3,8 +3,8 @@
 import mujoco
 import numpy as np
 
+from simlab.physics.poses import NO_TURN, Poses, normalised, side_by_side
 from simlab.physics.tree.kernel.model import WELD
-from simlab.physics.tree.poses import NO_TURN, Poses, normalised, side_by_side
 from simlab.physics.tree.tables.links import Forest
 from simlab.physics.tree.tables.packing import Columns, Tables
 from simlab.physics.tree.world_models import Fields
