@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from simlab.errors import BadInput
 from simlab.physics.camera import Camera, framing, render
-from simlab.physics.camera.casting import MISS, Caster
+from simlab.physics.camera.casting import MISS
+from simlab.physics.camera.model_picture import Hits, photograph
+from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.picture import Painter
 from simlab.physics.camera.props import COLOURS, as_batch
 from simlab.physics.camera.solids import Solids
@@ -39,23 +41,29 @@ def robot(name):
     return model, {("body", kind): numbers[0] for kind, numbers in shapes.items()}
 
 
+def first_hits(shapes, camera):
+    """Of the ray through each pixel. `shapes` are by kind."""
+    solids = Solids.join(Solids.of(kind, np.array(rows, float)) for kind, rows in shapes.items())
+    none = [None] * solids.size
+    plain = ModelShapes(np.arange(solids.size), solids, none, none, np.ones((solids.size, 4)), [])
+    return photograph(plain, camera, np.eye(3)[2], shadows=False)[1]
+
+
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_rays_agree_with_mujocos(name):
     model, shapes = robot(name)
-    data, random = mujoco.MjData(model), np.random.default_rng(0)
+    data, camera = mujoco.MjData(model), framing(shapes).model_copy(update={"width": 60, "height": 60, "fov_y": 22})
     data.qpos = model.jnt_range.mean(axis=1)
     mujoco.mj_kinematics(model, data)
-    origins = random.normal(size=(1000, 3))
-    origins *= 3 / np.linalg.norm(origins, axis=1, keepdims=True)
-    ways = random.normal(random.choice(data.geom_xpos, 1000), model.geom_rbound.mean()) - origins
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
-    distances, normals = np.empty(1000), np.empty((1000, 3))
-    for ray in range(1000):
-        distances[ray] = mujoco.mj_ray(model, data, origins[ray], ways[ray], None, True, -1, None, normals[ray])
+    distances, normals, rays = np.empty((60, 60)), np.empty((60, 60, 3)), camera.rays()
+    for y, x in np.ndindex(60, 60):
+        way = rays @ [x + 0.5, y + 0.5, 1]
+        way /= np.linalg.norm(way)
+        distances[y, x] = mujoco.mj_ray(model, data, np.array(camera.eye), way, None, True, -1, None, normals[y, x])
 
-    hits = Caster(Solids.join(Solids.of(kind, rows) for (_, kind), rows in shapes.items())).cast(origins, ways)
+    hits = first_hits({kind: rows for (_, kind), rows in shapes.items()}, camera)
     struck = distances >= 0
-    assert 300 < struck.sum() < 900
+    assert 300 < struck.sum() < 3000
     assert_array_equal(hits.shape != MISS, struck)
     assert_allclose(hits.distance, np.where(struck, distances, np.inf), atol=2e-5)
     assert_allclose(hits.normal[struck], normals[struck], atol=5e-3)
@@ -68,14 +76,19 @@ def test_rays_along_axes_and_at_flat_or_pointed_shapes():
         "boxes": [10, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 0],
         "cones": [15, 0, 0, 15, 0, 1, 1],
     }
-    caster = Caster(Solids.join(Solids.of(kind, np.array([row], float)) for kind, row in shapes.items()))
-    origins = np.array([[0, 0, 3], [5, 0, 3], [10, 0, 3], [15.5, 0, 3], [20, 0, 3]])
-    down, up = caster.cast(origins, [0, 0, -2]), caster.cast(origins - [0, 0, 6], [0, 0, 1])
+
+    def along_z(start, way):
+        lens, rows = {"up": (0, 1, 0), "width": 1, "height": 1}, {kind: [row] for kind, row in shapes.items()}
+        cameras = [Camera(eye=(x, 0, start), target=(x, 0, start + way), **lens) for x in (0, 5, 10, 15.5, 20)]
+        pixels = [first_hits(rows, camera) for camera in cameras]
+        return Hits(*(np.array(part)[:, 0, 0] for part in zip(*pixels, strict=True)))
+
+    down, up = along_z(3, -2), along_z(-3, 1)
     assert_array_equal(down.shape, [0, 1, 2, 3, MISS])
     assert_allclose(down.distance, [1.5, 2, 3, 2.5, np.inf], atol=1e-5)
     assert_allclose(up.distance, [2.5, 2, 3, 3, np.inf], atol=1e-5)
     assert_allclose(down.normal[:4], [[0, 0, 1]] * 3 + [[0.5**0.5, 0, 0.5**0.5]], atol=1e-5)
-    assert (caster.cast(origins, [0, 0, 1]).shape == MISS).all()
+    assert (along_z(3, 1).shape == MISS).all()
 
 
 def test_a_box_appears_where_a_pinhole_puts_it_with_smooth_edges():

@@ -1,15 +1,13 @@
 """Rays against solids: distance, normal and the shape's index. It knows nothing of roles, light or cameras."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import warp as wp
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, Solids
-from simlab.physics.warp_runtime import load_kernel, outside_captures
 
 wp.set_module_options({"enable_backward": False})
 
@@ -39,23 +37,13 @@ class Hit:
     weights: wp.vec2  # and the shares of its first two corners
 
 
-class Hits(NamedTuple):
-    distance: NDArray[np.float32]
-    """Along each ray; infinite on a miss."""
-    normal: NDArray[np.float32]
-    shape: NDArray[np.int32]
-    """The index among the solids, or MISS."""
-
-
 class Caster:
     """Solids made ready for rays. A kernel can `trace` its `geometry` for as long as it lives.
 
-    If any is a mesh, `meshes` has an entry for each solid: None, or triangles that fill the cube from -1 to 1.
+    `meshes` has an entry for each solid: None, or triangles that fill the cube from -1 to 1.
     """
 
-    @outside_captures()
-    def __init__(self, solids: Solids, meshes: Sequence[wp.Mesh | None] = ()) -> None:
-        load_kernel(_cast, "the ray caster")
+    def __init__(self, solids: Solids, meshes: Sequence[wp.Mesh | None]) -> None:
         self.geometry = geometry = Geometry()
         if not solids.size:
             return
@@ -71,18 +59,6 @@ class Caster:
         geometry.kinds, geometry.centres = upload(solids.kinds, wp.int32), upload(solids.centres, wp.vec3)
         self._meshes = meshes
         geometry.meshes = upload(np.array([mesh.id if mesh else 0 for mesh in meshes], np.uint64), wp.uint64)
-
-    @outside_captures()
-    def cast(self, origins: ArrayLike, directions: ArrayLike) -> Hits:
-        """Origins and directions broadcast to (..., 3). Only a mesh is seen from inside."""
-        starts, ways = np.broadcast_arrays(np.asarray(origins, np.float32), np.asarray(directions, np.float32))
-        shape = starts.shape[:-1]
-        count = starts.size // 3
-        found = [wp.empty(count, dtype=dtype, device="cpu") for dtype in (float, wp.vec3, int)]
-        rays = [upload(part.reshape(-1, 3), wp.vec3) for part in (starts, ways)]
-        wp.launch(_cast, count, [self.geometry, *rays, *found], device="cpu")
-        distance, normal, index = (part.numpy().reshape(shape + part.numpy().shape[1:]) for part in found)
-        return Hits(np.where(index == MISS, np.inf, distance), normal, index)
 
 
 def upload(values: ArrayLike, dtype: type) -> wp.array:
@@ -243,19 +219,3 @@ def trace(geometry: Geometry, origin: wp.vec3, direction: wp.vec3) -> Hit:
     if geometry.tree != wp.uint64(0) and _slabs(origin - centre, direction, half)[3] < FAR:
         return _search(geometry, origin, direction)
     return Hit(FAR, wp.vec3(), MISS, 0, wp.vec2())
-
-
-@wp.kernel
-def _cast(
-    geometry: Geometry,
-    origins: wp.array[wp.vec3],
-    directions: wp.array[wp.vec3],
-    distances: wp.array[float],
-    normals: wp.array[wp.vec3],
-    shapes: wp.array[int],
-) -> None:
-    ray = wp.tid()
-    hit = trace(geometry, origins[ray], wp.normalize(directions[ray]))
-    distances[ray] = hit.distance
-    normals[ray] = hit.normal
-    shapes[ray] = hit.shape

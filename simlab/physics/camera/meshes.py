@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
 from simlab.arrays import Floats
-from simlab.physics.camera.casting import THINNEST, upload
+from simlab.physics.camera.casting import upload
+from simlab.physics.drawing.assembly import box_around
 from simlab.physics.drawing.geoms import Triangles
 
 
@@ -42,7 +42,5 @@ def as_given(vertices: NDArray[Any], faces: NDArray[Any]) -> Triangles:
 
 
 def _build(vertices: NDArray[Any], faces: NDArray[Any]) -> Mesh:
-    low, high = vertices.min(axis=0).astype(float), vertices.max(axis=0).astype(float)
-    centre, half = (low + high) / 2, (high - low) / 2
-    half = np.maximum(half, max(1e-3 * half.max(), THINNEST))  # a flat mesh cannot be stretched to fill the cube
+    centre, half = box_around(vertices)
     return Mesh(wp.Mesh(upload((vertices - centre) / half, wp.vec3), upload(faces.ravel(), wp.int32)), centre, half)

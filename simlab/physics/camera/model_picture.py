@@ -1,11 +1,13 @@
 """Draws a user's model in its own colours."""
 
+from typing import NamedTuple
+
 import numpy as np
 import warp as wp
 from numpy.typing import NDArray
 
 from simlab.arrays import Floats
-from simlab.physics.camera.casting import MISS, Caster, Geometry, Hits, trace, upload
+from simlab.physics.camera.casting import MISS, Caster, Geometry, trace, upload
 from simlab.physics.camera.model_shapes import ModelShapes
 from simlab.physics.camera.shading import SHADE, surface
 from simlab.physics.camera.textures import Atlas, atlas_of, tint
@@ -20,6 +22,14 @@ LAYERS = 8
 """How many surfaces a ray may pass through."""
 LIFT = 1e-4
 """How far from a surface the next ray starts, as a share of the way there."""
+
+
+class Hits(NamedTuple):
+    distance: NDArray[np.float32]
+    """Along each ray; infinite on a miss. Only a mesh is seen from inside."""
+    normal: NDArray[np.float32]
+    shape: NDArray[np.int32]
+    """The index among the solids, or MISS."""
 
 
 @wp.struct

@@ -43,8 +43,8 @@ def assemble(visuals: Sequence[Visual], ground: Sequence[float] = ()) -> Geoms:
     return thinned(Geoms.of(**rows | {"ground": ground}), [_in_cube(*mesh) for _, mesh in meshes.values()], MAX_FACES)
 
 
-def _box_around(vertices: Floats) -> tuple[Floats, Floats]:
-    """Its centre and half-lengths."""
+def box_around(vertices: Floats) -> tuple[Floats, Floats]:
+    """Its centre and half-lengths. A flat mesh gets some thickness, so that it can be stretched to fill a cube."""
     low, high = vertices.min(axis=0).astype(float), vertices.max(axis=0).astype(float)
     return (low + high) / 2, np.maximum((high - low) / 2, max(1e-3 * (high - low).max(), 1e-9))
 
@@ -53,11 +53,11 @@ def _sized(visual: Visual) -> Visual:
     """A mesh takes the place and the size of the box around it."""
     if isinstance(visual.shape, int):
         return visual
-    centre, half = np.multiply(_box_around(visual.shape[0]), visual.size)
+    centre, half = np.multiply(box_around(visual.shape[0]), visual.size)
     position, turn = np.split(visual.pose, [3])
     return visual._replace(pose=np.r_[position + rotated(turn, centre), turn], size=half)
 
 
 def _in_cube(vertices: Floats, faces: Floats) -> Triangles:
-    centre, half = _box_around(vertices)
+    centre, half = box_around(vertices)
     return (vertices - centre) / half * UNIT, faces

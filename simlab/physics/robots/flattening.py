@@ -8,8 +8,9 @@ import mujoco
 import numpy as np
 
 from simlab.errors import BadInput
+from simlab.physics.mujoco_enums import is_enabled, keyword
 from simlab.physics.robots.actuators import actuation
-from simlab.physics.robots.primitives import body_primitives
+from simlab.physics.robots.primitives import model_primitives
 from simlab.physics.robots.whitelist import MAX_BODIES
 
 FLAGS = ("constraint", "equality", "frictionloss", "limit", "spring", "damper", "gravity")
@@ -41,7 +42,7 @@ def flat_tree(model: mujoco.MjModel, name: str) -> Element:
     root, option = Element("mujoco", model=name), model.opt
     _add(root, "compiler", angle="radian", inertiafromgeom="false")
     air = {"wind": option.wind, "density": option.density, "viscosity": option.viscosity}
-    off = [flag for flag in FLAGS if option.disableflags & getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag.upper()}")]
+    off = [flag for flag in FLAGS if not is_enabled(model, flag)]
     options = _add(root, "option", gravity=option.gravity, **air)
     if off:
         _add(options, "flag", **dict.fromkeys(off, "disable"))
@@ -60,7 +61,7 @@ class _Writer:
         self.names = {kind: all_names(model, kind, number) for kind, number in counts.items()}
 
     def bodies(self, world: Element) -> None:
-        model, elements = self.model, [world]
+        model, elements, primitives = self.model, [world], model_primitives(self.model)
         for index in range(1, model.nbody):
             body = model.body(index)
             frame = {"pos": body.pos, "quat": body.quat, "gravcomp": model.body_gravcomp[index]}
@@ -69,14 +70,14 @@ class _Writer:
                 _add(elements[-1], "inertial", pos=body.ipos, quat=body.iquat, mass=body.mass, diaginertia=body.inertia)
             for joint in range(body.jntadr[0], body.jntadr[0] + body.jntnum[0]):
                 self._joint(elements[-1], joint)
-            for primitive in body_primitives(model, index):
+            for primitive in primitives[index]:
                 _add(elements[-1], "geom", **primitive)
         for index, name in enumerate(self.names["site"]):
             site = model.site(index)
             _add(elements[site.bodyid[0]], "site", name=name, pos=site.pos, quat=site.quat)
 
     def _joint(self, body: Element, index: int) -> None:
-        model, kind = self.model, _keyword(mujoco.mjtJoint, self.model.jnt_type[index])
+        model, kind = self.model, keyword(mujoco.mjtJoint, self.model.jnt_type[index])
         dof, place, limits = model.jnt_dofadr[index], model.jnt_qposadr[index], self.actuation.limits[index]
         is_scalar = kind in ("hinge", "slide")
         _add(
@@ -139,11 +140,11 @@ class _Writer:
     def equalities(self, section: Element) -> None:
         for index in range(self.model.neq):
             equality = self.model.equality(index)
-            kind, numbers = _keyword(mujoco.mjtEq, equality.type[0]), equality.data
+            kind, numbers = keyword(mujoco.mjtEq, equality.type[0]), equality.data
             if kind in ("joint", "tendon"):
                 between, values = kind, {"polycoef": numbers[:5]}
             else:
-                between = _keyword(mujoco.mjtObj, self.model.eq_objtype[index])
+                between = keyword(mujoco.mjtObj, self.model.eq_objtype[index])
                 values = {"anchor": numbers[:3]} if between == "body" else {}
                 if kind == "weld":
                     values |= {"relpose": numbers[3:10] if between == "body" else None, "torquescale": numbers[10]}
@@ -162,11 +163,6 @@ def all_names(model: mujoco.MjModel, kind: str, number: int) -> list[str]:
         return next(name for n in count(1) if (name := stem + f"_{n}" * (n > 1)) not in taken)
 
     return [name or invent(f"{kind}{index + 1}") for index, name in enumerate(names)]
-
-
-def _keyword(kinds: Any, value: int) -> str:
-    """What MJCF calls a member of one of MuJoCo's enums."""
-    return kinds(value).name.partition("_")[2].lower()
 
 
 def _add(parent: Element, tag: str, /, **attributes: Any) -> Element:

@@ -13,6 +13,7 @@ from newton.solvers import SolverMuJoCo
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.rotations import to_matrix
 
 HINGE, SLIDE = mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
@@ -55,7 +56,7 @@ def _refuse_unsupported(source: mujoco.MjModel) -> None:
     if source.opt.density or source.opt.viscosity:
         raise _refusal("a medium's density or viscosity")
     for flag in PHYSICS_FLAGS:
-        if source.opt.disableflags & getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag.upper()}"):
+        if not is_enabled(source, flag):
             raise _refusal(f"a model that disables the flag {flag}")
 
 

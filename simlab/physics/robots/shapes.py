@@ -1,4 +1,7 @@
-"""The shapes of a MuJoCo model at given joint positions, in the formats of `simlab.physics.scene`."""
+"""The shapes of a MuJoCo model at given joint positions, in the formats of `simlab.physics.scene`.
+
+This is for users' own scenes. simlab's tasks draw a model with `drawing.figure`, which also has its meshes and colours.
+"""
 
 import mujoco
 import numpy as np

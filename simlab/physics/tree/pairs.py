@@ -6,9 +6,8 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.tree.limits import MAX_PAIRS
-
-Disable = mujoco.mjtDisableBit
 
 
 class Pairs(NamedTuple):
@@ -25,16 +24,12 @@ class Pairs(NamedTuple):
     gap: Floats
 
 
-def is_enabled(m: mujoco.MjModel, *features: mujoco.mjtDisableBit) -> bool:
-    return not any(m.opt.disableflags & int(feature) for feature in features)
-
-
 def find_pairs(m: mujoco.MjModel) -> Pairs:
     """It stops soon after `MAX_PAIRS`."""
     listed = np.column_stack([m.pair_geom1, m.pair_geom2])
     own = (m.pair_friction, m.pair_dim, m.pair_solref, m.pair_solimp, m.pair_margin, m.pair_gap)
     parts = zip(_mixed(m, _unlisted(m, listed)), (listed, np.full_like(listed, -1), *own), strict=True)
-    count = None if is_enabled(m, Disable.mjDSBL_CONSTRAINT, Disable.mjDSBL_CONTACT) else 0
+    count = None if is_enabled(m, "constraint", "contact") else 0
     pairs = Pairs._make(np.concatenate(part)[:count] for part in parts)
     kinds = m.geom_type[pairs.geoms]
     return pairs._replace(geoms=np.where(kinds[:, :1] > kinds[:, 1:], pairs.geoms[:, ::-1], pairs.geoms))
@@ -48,7 +43,7 @@ def _unlisted(m: mujoco.MjModel, listed: Ints) -> Ints:
     for g in np.flatnonzero(moves & ((m.geom_contype | m.geom_conaffinity) != 0)):
         allowed = (m.geom_contype[g] & m.geom_conaffinity | m.geom_conaffinity[g] & m.geom_contype) != 0
         allowed &= (weld != weld[g]) & (~moves | (np.arange(m.ngeom) < g))
-        if is_enabled(m, Disable.mjDSBL_FILTERPARENT):
+        if is_enabled(m, "filterparent"):
             allowed &= (weld == 0) | (weld != carrier[g]) & (carrier != weld[g])
         allowed &= ~np.isin((np.minimum(body, body[g]) << 16) + np.maximum(body, body[g]), m.exclude_signature)
         allowed[listed[:, ::-1][listed == g]] = False

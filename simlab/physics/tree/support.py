@@ -9,6 +9,7 @@ import numpy as np
 
 from simlab.physics.engine import lagging_forces
 from simlab.physics.mujoco_engine import MujocoModel
+from simlab.physics.mujoco_enums import keyword
 from simlab.physics.tree.limits import MAX_JOINTS, MAX_PAIRS
 from simlab.physics.tree.pairs import Pairs, find_pairs
 from simlab.physics.tree.world_models import DERIVED, INPUTS, WorldModels
@@ -147,20 +148,16 @@ def _fields(m: mujoco.MjModel) -> Iterator[str]:
     for field, (phrase, kind, allowed) in CHOICES.items():
         value = values.pop(field)
         chosen = [1 << bit for bit in range(32) if value >> bit & 1] if field.endswith("flags") else np.unique(value)
-        yield from (phrase.format(name) for one in chosen if (name := _name(kind, one)) not in allowed.split())
+        yield from (phrase.format(name) for one in chosen if (name := keyword(kind, one)) not in allowed.split())
     for field, value in values.items():
         if field not in PER_WORLD and not _KNOWN.fullmatch(field) and np.any(value):
             yield f"{_PLAIN_NAMES.get(field, 'a value other than zero')} ({field})"
 
 
-def _name(kind: Any, value: Any) -> str:
-    return kind(int(value)).name.partition("_")[2].lower()
-
-
 def _actuators(models: WorldModels) -> Iterator[str]:
     m = models.model
     for a in range(m.nactuator):
-        transmission, (target, reference) = _name(mujoco.mjtTrn, m.actuator_trntype[a]), m.actuator_trnid[a]
+        transmission, (target, reference) = keyword(mujoco.mjtTrn, m.actuator_trntype[a]), m.actuator_trnid[a]
         samples, interpolation = m.actuator_history[a]
         if transmission != "so3" and m.actuator_ctrlnum[a] != 1:
             yield "an actuator with no control, or with several"
@@ -182,7 +179,7 @@ def _actuators(models: WorldModels) -> Iterator[str]:
 def _damps_across_dofs(models: WorldModels, a: int) -> bool:
     m = models.model
     implicit = m.opt.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    transmission = _name(mujoco.mjtTrn, m.actuator_trntype[a])
+    transmission = keyword(mujoco.mjtTrn, m.actuator_trntype[a])
     if not (implicit and models.may_be_nonzero("actuator_biasprm")[a, 2]) or transmission == "so3":
         return False
     if transmission == "site":
@@ -194,8 +191,8 @@ def _damps_across_dofs(models: WorldModels, a: int) -> bool:
 
 def _sensors(m: mujoco.MjModel) -> Iterator[str]:
     for s in range(m.nsensor):
-        kind, target = _name(mujoco.mjtSensor, m.sensor_type[s]), m.sensor_objid[s]
-        objects = {_name(mujoco.mjtObj, one) for one in (m.sensor_objtype[s], m.sensor_reftype[s])}
+        kind, target = keyword(mujoco.mjtSensor, m.sensor_type[s]), m.sensor_objid[s]
+        objects = {keyword(mujoco.mjtObj, one) for one in (m.sensor_objtype[s], m.sensor_reftype[s])}
         if "camera" in objects:
             yield "a sensor on a camera"
         if kind == "touch" and m.site_type[target] == mujoco.mjtGeom.mjGEOM_MESH:
@@ -216,7 +213,7 @@ def _contacts(m: mujoco.MjModel, pairs: Pairs, counted: bool) -> Iterator[str]:
     if len(pairs.geoms) > MAX_PAIRS:
         yield f"more than {MAX_PAIRS:,} pairs of geoms that may touch"
     for kinds in np.unique(m.geom_type[pairs.geoms], axis=0):
-        first, second = (_name(mujoco.mjtGeom, kind) for kind in kinds)
+        first, second = (keyword(mujoco.mjtGeom, kind) for kind in kinds)
         if second not in TOUCHING.get(first, "").split():
             yield f"{first}-{second} contact"
     if (m.body_treeid[m.geom_bodyid[pairs.geoms]] < 0).all(axis=1).any():

@@ -4,8 +4,8 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Ints
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.tree.kernel import model as kinds
-from simlab.physics.tree.pairs import is_enabled
 from simlab.physics.tree.tables.links import Forest
 from simlab.physics.tree.tables.mounts import Mounts
 from simlab.physics.tree.tables.packing import Columns, Tables
@@ -51,7 +51,7 @@ def _attachment(forest: Forest, mounts: Mounts, a: int) -> tuple[int, int, int, 
 
 
 def _controls(m: mujoco.MjModel) -> Columns:
-    limited = m.actuator_ctrllimited & is_enabled(m, mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
+    limited = m.actuator_ctrllimited & is_enabled(m, "clampctrl")
     low, high = np.where(limited[:, None], m.actuator_ctrlrange, [-np.inf, np.inf]).T
     actuator = np.repeat(np.arange(m.nactuator), m.actuator_ctrlnum)
     samples, interpolated = m.actuator_history[actuator].T

@@ -6,13 +6,14 @@ import mujoco
 import numpy as np
 
 from simlab.physics.mujoco_engine import MujocoModel
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.simd.lanes import LANES
 from simlab.physics.simd.workspaces import starts_in
 from simlab.physics.tree.kernel.bridges import PULLS
 from simlab.physics.tree.kernel.data import Workspace
 from simlab.physics.tree.kernel.model import BOX, EULER, FREE, IMPLICIT_FAST, SharedTables
 from simlab.physics.tree.limits import MAX_CONTACTS
-from simlab.physics.tree.pairs import Disable, Pairs, find_pairs, is_enabled
+from simlab.physics.tree.pairs import Pairs, find_pairs
 from simlab.physics.tree.tables.actuators import actuator_tables
 from simlab.physics.tree.tables.constraints import constraint_tables
 from simlab.physics.tree.tables.equalities import Equalities
@@ -53,7 +54,7 @@ def kind_of(array: str) -> type:
 def _integrator(forest: Forest) -> Tables:
     m = forest.model
     fast = m.opt.integrator == IMPLICIT_FAST
-    damped = forest.models.may_be_nonzero("dof_damping").any() and is_enabled(m, Disable.mjDSBL_EULERDAMP)
+    damped = forest.models.may_be_nonzero("dof_damping").any() and is_enabled(m, "eulerdamp")
     lone = (m.jnt_type == FREE) & (m.tree_dofnum[m.body_treeid[m.jnt_bodyid]] == 6)
     return {
         "timestep": m.opt.timestep,

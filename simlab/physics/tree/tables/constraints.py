@@ -4,10 +4,11 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Bools, Floats, Ints
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.poses import Poses, axes_of
 from simlab.physics.simd.algebra import TINY
 from simlab.physics.tree.kernel.model import BALL, SPHERE
-from simlab.physics.tree.pairs import Disable, Pairs, is_enabled
+from simlab.physics.tree.pairs import Pairs
 from simlab.physics.tree.tables.links import Forest
 from simlab.physics.tree.tables.packing import Columns, Tables
 from simlab.physics.tree.world_models import Fields
@@ -21,7 +22,7 @@ def softness_of(m: mujoco.MjModel, solref: Floats, solimp: Floats) -> Columns:
     first, last, midpoint = np.clip(solimp[:, [0, 1, 3]], mujoco.mjMINIMP, mujoco.mjMAXIMP).T
     width, power = solimp[:, 2], np.clip(solimp[:, 4], 1, 16).astype(np.int64)
     time, ratio = solref.T
-    if is_enabled(m, Disable.mjDSBL_REFSAFE):
+    if is_enabled(m, "refsafe"):
         time = np.maximum(time, 2 * m.opt.timestep)
     period, direct = last * time * ratio, solref <= 0
 
@@ -42,13 +43,13 @@ def softness_of(m: mujoco.MjModel, solref: Floats, solimp: Floats) -> Columns:
     }
 
 
-def enabled(m: mujoco.MjModel, present: Bools, feature: mujoco.mjtDisableBit) -> Ints:
-    return np.flatnonzero(present & is_enabled(m, Disable.mjDSBL_CONSTRAINT, feature))
+def enabled(m: mujoco.MjModel, present: Bools, flag: str) -> Ints:
+    return np.flatnonzero(present & is_enabled(m, "constraint", flag))
 
 
 def _limits(forest: Forest) -> Tables:
     m = forest.model
-    joints = enabled(m, m.jnt_limited, Disable.mjDSBL_LIMIT)
+    joints = enabled(m, m.jnt_limited, "limit")
 
     def parameters(f: Fields) -> Columns:
         ranges = f.jnt_range[:, joints]
@@ -63,7 +64,7 @@ def _limits(forest: Forest) -> Tables:
 
 def _dry_friction(forest: Forest) -> Tables:
     m = forest.model
-    dofs = enabled(m, forest.models.may_be_nonzero("dof_frictionloss"), Disable.mjDSBL_FRICTIONLOSS)
+    dofs = enabled(m, forest.models.may_be_nonzero("dof_frictionloss"), "frictionloss")
     return {"frictions": {"dof": dofs, "softness": softness_of(m, m.dof_solref[dofs], m.dof_solimp[dofs])}}
 
 

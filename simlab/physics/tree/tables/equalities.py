@@ -4,7 +4,6 @@ import numpy as np
 
 from simlab.arrays import Ints
 from simlab.physics.tree.kernel.model import COUPLING, WELD
-from simlab.physics.tree.pairs import Disable
 from simlab.physics.tree.tables.constraints import enabled, softness_of
 from simlab.physics.tree.tables.links import Forest
 from simlab.physics.tree.tables.mounts import FIRST_ANCHOR, SECOND_ANCHOR, Mounts, Obj
@@ -15,7 +14,7 @@ from simlab.physics.tree.world_models import Fields
 class Equalities:
     def __init__(self, forest: Forest, mounts: Mounts) -> None:
         self._model = m = forest.model
-        possible = enabled(m, forest.models.may_be_nonzero("eq_active"), Disable.mjDSBL_EQUALITY)
+        possible = enabled(m, forest.models.may_be_nonzero("eq_active"), "equality")
         rows = []
         for e in possible[m.eq_type[possible] == COUPLING]:
             links = np.append(forest.joint_link, 0)[[m.eq_obj1id[e], m.eq_obj2id[e]]]

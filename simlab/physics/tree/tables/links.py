@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.mujoco_enums import is_enabled
 from simlab.physics.poses import NO_TURN, Poses, axes_of, composed, normalised, side_by_side
 from simlab.physics.tree.kernel.model import BALL, FREE
-from simlab.physics.tree.pairs import is_enabled
 from simlab.physics.tree.tables.packing import Columns, Tables
 from simlab.physics.tree.world_models import Fields, WorldModels
 
@@ -27,7 +27,7 @@ class Forest:
             self.body_link[body] = (
                 self.joint_link[last] if m.body_jntnum[body] else self.body_link[m.body_parentid[body]]
             )
-        self.gravity: Floats = m.opt.gravity * is_enabled(m, mujoco.mjtDisableBit.mjDSBL_GRAVITY)
+        self.gravity: Floats = m.opt.gravity * is_enabled(m, "gravity")
 
     def bodies(self, f: Fields) -> Poses:
         """Each body's pose in the frame of its link."""

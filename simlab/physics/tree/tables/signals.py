@@ -8,6 +8,7 @@ import numpy as np
 
 from simlab.arrays import Bools, Ints
 from simlab.physics.mujoco_engine import Signal
+from simlab.physics.mujoco_enums import keyword
 from simlab.physics.tree.kernel import model as kinds
 from simlab.physics.tree.pairs import Pairs
 from simlab.physics.tree.tables.links import Forest, body_tables
@@ -21,25 +22,25 @@ NO_SENSOR = -1
 
 # For MuJoCo's sensors and fields: the kernel's sensor that gives them, and where in its numbers they start.
 _SENSORS = {
-    "FRAMEPOS": (kinds.POSE, 0),
-    "FRAMEQUAT": (kinds.POSE, 3),
-    "FRAMEXAXIS": (kinds.AXES, 0),
-    "FRAMEYAXIS": (kinds.AXES, 3),
-    "FRAMEZAXIS": (kinds.AXES, 6),
-    "FRAMEANGVEL": (kinds.VELOCITY, 0),
-    "FRAMELINVEL": (kinds.VELOCITY, 3),
-    "FRAMEANGACC": (kinds.ACCELERATION, 0),
-    "FRAMELINACC": (kinds.ACCELERATION, 3),
-    "GYRO": (kinds.LOCAL_VELOCITY, 0),
-    "VELOCIMETER": (kinds.LOCAL_VELOCITY, 3),
-    "ACCELEROMETER": (kinds.ACCELERATION, 3),
-    "TORQUE": (kinds.SUPPORT, 0),
-    "FORCE": (kinds.SUPPORT, 3),
-    "TOUCH": (kinds.TOUCH, 0),
-    "BALLQUAT": (kinds.JOINT_TURN, 0),
-    "SUBTREECOM": (kinds.SUBTREE, 0),
-    "SUBTREELINVEL": (kinds.SUBTREE, 3),
-    "ACTUATORFRC": (kinds.EFFORT, 0),
+    "framepos": (kinds.POSE, 0),
+    "framequat": (kinds.POSE, 3),
+    "framexaxis": (kinds.AXES, 0),
+    "frameyaxis": (kinds.AXES, 3),
+    "framezaxis": (kinds.AXES, 6),
+    "frameangvel": (kinds.VELOCITY, 0),
+    "framelinvel": (kinds.VELOCITY, 3),
+    "frameangacc": (kinds.ACCELERATION, 0),
+    "framelinacc": (kinds.ACCELERATION, 3),
+    "gyro": (kinds.LOCAL_VELOCITY, 0),
+    "velocimeter": (kinds.LOCAL_VELOCITY, 3),
+    "accelerometer": (kinds.ACCELERATION, 3),
+    "torque": (kinds.SUPPORT, 0),
+    "force": (kinds.SUPPORT, 3),
+    "touch": (kinds.TOUCH, 0),
+    "ballquat": (kinds.JOINT_TURN, 0),
+    "subtreecom": (kinds.SUBTREE, 0),
+    "subtreelinvel": (kinds.SUBTREE, 3),
+    "actuatorfrc": (kinds.EFFORT, 0),
 }
 _POSE_FIELDS = {
     "xpos": (Obj.mjOBJ_XBODY, "nbody", range(3)),
@@ -52,11 +53,11 @@ _CONTACT_DATA = (range(1), range(1, 4), range(4, 7), range(7, 8), range(8, 11), 
 """By `mjtConDataField`."""
 _REDUCTIONS = (kinds.DEEPEST_CONTACT, kinds.DEEPEST_CONTACT, kinds.STRONGEST_CONTACT, kinds.NET_CONTACT)
 _ZONES = {
-    "SPHERE": ([0, 0, 0], (1, 1, 1)),
-    "ELLIPSOID": ([0, 1, 2], (1, 1, 1)),
-    "CAPSULE": ([0, 0, 1], (1, 1, 0)),
-    "CYLINDER": ([0, 0, 1], (1, 1, 0)),
-    "BOX": ([0, 1, 2], (0, 0, 0)),
+    "sphere": ([0, 0, 0], (1, 1, 1)),
+    "ellipsoid": ([0, 1, 2], (1, 1, 1)),
+    "capsule": ([0, 0, 1], (1, 1, 0)),
+    "cylinder": ([0, 0, 1], (1, 1, 0)),
+    "box": ([0, 1, 2], (0, 0, 0)),
 }
 """For a site's shape: which of its sizes lies on each axis, and on which axes it is round."""
 
@@ -115,17 +116,17 @@ class Signals:
 
     def _sensor(self, s: int) -> list[Source]:
         m = self._forest.model
-        name, target = mujoco.mjtSensor(m.sensor_type[s]).name.removeprefix("mjSENS_"), m.sensor_objid[s]
-        if name == "CONTACT":
+        name, target = keyword(mujoco.mjtSensor, m.sensor_type[s]), m.sensor_objid[s]
+        if name == "contact":
             return self._contact_sensor(s)
         if name in _SENSORS:
             kind, start = _SENSORS[name]
             return self._read(
-                self._row(s, kind, of_frame=name.startswith("FRAME")), range(start, start + m.sensor_dim[s])
+                self._row(s, kind, of_frame=name.startswith("frame")), range(start, start + m.sensor_dim[s])
             )
-        if name == "CLOCK":
+        if name == "clock":
             return [Source(NO_SENSOR, 0)]
-        start = 1 + m.jnt_qposadr[target] if name == "JOINTPOS" else 1 + m.nq + m.jnt_dofadr[target]
+        start = 1 + m.jnt_qposadr[target] if name == "jointpos" else 1 + m.nq + m.jnt_dofadr[target]
         return [Source(NO_SENSOR, start + number) for number in range(m.sensor_dim[s])]
 
     def _row(self, s: int, kind: int, of_frame: bool) -> SensorRow:
@@ -147,9 +148,9 @@ class Signals:
                 kind, mount, mount, self._watch(inside[touching], inside[self._held]), (body, body + inside.sum())
             )
         if kind == kinds.TOUCH:
-            shape = mujoco.mjtGeom(m.site_type[target]).name.removeprefix("mjGEOM_")
+            shape = keyword(mujoco.mjtGeom, m.site_type[target])
             size, rounding = m.site_size[target, _ZONES[shape][0]], _ZONES[shape][1]
-            zone = {"size": tuple(size), "rounding": rounding, "caps": size[0] * (shape == "CAPSULE")}
+            zone = {"size": tuple(size), "rounding": rounding, "caps": size[0] * (shape == "capsule")}
             return SensorRow(kind, mount, matches=self._watch(touching == body), **zone)
         return SensorRow(kind, mount, mount)
 
