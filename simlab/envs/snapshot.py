@@ -94,15 +94,14 @@ def _unpack(batch: RestorableBatch, snapshot: Snapshot) -> Saved:
     for row, world in zip(rows, snapshot.worlds, strict=True):
         if world.reason not in reasons:
             raise unknown("reason", world.reason, reasons)
-        if len(world.arrays.get("state", [])) == sizes["state"] - batch.later_numbers:
-            world = world.model_copy(
-                update={"arrays": world.arrays | {"state": world.arrays["state"] + [0.0] * batch.later_numbers}}
-            )
-        for name in sizes | world.arrays:
-            if len(world.arrays.get(name, [])) != sizes.get(name):
-                raise BadInput(f"{name!r:.60} has {len(world.arrays.get(name, []))} numbers, not {sizes.get(name, 0)}")
+        arrays = dict(world.arrays)
+        if len(arrays.get("state", [])) == sizes["state"] - batch.later_numbers:
+            arrays["state"] = arrays["state"] + [0.0] * batch.later_numbers
+        for name in sizes | arrays:
+            if (size := len(arrays.get(name, []))) != sizes.get(name):
+                raise BadInput(f"{name!r:.60} has {size} numbers, not {sizes.get(name, 0)}")
         for name, columns in layout.slices.items():
-            row[columns] = getattr(world, name) if name in COUNTERS else world.arrays[name]
+            row[columns] = getattr(world, name) if name in COUNTERS else arrays[name]
 
     require(np.abs(rows).max(axis=1) < LARGEST_NUMBER, "a number is too large for any state")
     keys = [EpisodeKey(world.seed, world.episode) for world in snapshot.worlds]
