@@ -3,12 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simlab.arrays import Floats, Rows
+from simlab.arrays import Floats, Ints, Rows
 from simlab.controllers.controller import Controller, find_controller
 from simlab.controllers.onnx_graph import ONNX
 from simlab.controllers.random_actions import RANDOM
@@ -34,6 +35,9 @@ from simlab.tuning.twins import NUDGE
 
 if TYPE_CHECKING:
     from simlab.physics.drawing.figure import Figure
+
+MOST_COPIED_PARAMETERS = 1000
+"""A larger candidate gets a controller of its own: a copy of a network for each world would fill the memory."""
 
 
 class ControlProblem(Problem[TaskConfig]):
@@ -214,30 +218,44 @@ class ControlProblem(Problem[TaskConfig]):
         return problem
 
     def _evaluate(self, candidates: Floats, gains: Floats, cases: Sequence[int], traced: bool) -> Evaluation:
-        seeds, gains = list(cases) * len(candidates), np.repeat(gains, len(cases))
-        # A network's weights would fill the memory if each of many cases had its own copy.
-        rows = np.broadcast_to(candidates[:, None], (len(candidates), len(cases), candidates.shape[1]))
-        rows = rows.reshape(len(seeds), candidates.shape[1])
-        parts = [
-            self._run(rows[piece], gains[piece], seeds[piece], traced) for piece in self.batches.pieces(len(seeds))
-        ]
+        owners, seeds = np.arange(len(candidates)).repeat(len(cases)), list(cases) * len(candidates)
+        pieces = self.batches.pieces(len(seeds))
+        parts = [self._run(candidates, gains, owners[piece], seeds[piece], traced) for piece in pieces]
         return gather(parts, cases, self.judged_by)
 
-    def _run(self, candidates: Floats, gains: Floats, seeds: Sequence[int], traced: bool) -> Episodes:
+    def _run(self, candidates: Floats, gains: Floats, owners: Ints, seeds: Sequence[int], traced: bool) -> Episodes:
+        """An episode for each seed. `owners` has the index of its candidate and gain."""
+        values = self.parameters.layout.split(candidates)
+
         def play(rows: Rows, twins: int = 0, **how: Any) -> Episodes:
-            chosen, own_seeds, gain = candidates[rows], np.array(seeds, object)[rows].tolist(), gains[rows, None]
-            nudges = np.repeat([[1], [1 + NUDGE]], [len(chosen) - twins, twins], axis=0)  # as if it rounded otherwise
-            values = self.parameters.layout.split(chosen)
-            controller = self.make_controller(chosen * nudges if twins else chosen)
-            model = {name: _for_model(values[name], self.task.model_parameters[name]) for name in self.in_config}
-            batch, options = self.batches.of_size(len(chosen)), {"parameters": model} if model else None
-            controller.seeds, how = own_seeds, how | {"twins": twins, "judged_by": self.judged_by}
-            return roll_out(batch, lambda seen: controller(seen) * gain, own_seeds, options, **how)
+            own, own_seeds = owners[rows], np.array(seeds, object)[rows].tolist()
+            model = {name: _for_model(values[name][own], self.task.model_parameters[name]) for name in self.in_config}
+            batch, options = self.batches.of_size(len(own)), {"parameters": model} if model else None
+            drivers, gain = candidates, gains[own, None]
+            if twins:  # whose controllers are nudged, as if they rounded otherwise
+                drivers = np.vstack([candidates, candidates * (1 + NUDGE)])
+                own = np.concatenate([own[:-twins], own[-twins:] + len(candidates)])
+            policy, how = self._policy(drivers, own, own_seeds), how | {"twins": twins, "judged_by": self.judged_by}
+            return roll_out(batch, lambda seen: policy(seen) * gain, own_seeds, options, **how)
 
         if self._guide is None:
             return play(slice(None), traced=traced)
         places = {case: place for place, case in enumerate(self._guide.cases)}
-        return self._guide.run(play, np.array([places[seed] for seed in seeds]) + len(places) * (gains != 1), traced)
+        numbers = np.array([places[seed] for seed in seeds]) + len(places) * (gains[owners] != 1)
+        return self._guide.run(play, numbers, traced)
+
+    def _policy(self, candidates: Floats, owners: Ints, seeds: Sequence[int]) -> Callable[[Floats], Floats]:
+        """Drives world i with the candidate `owners[i]`, for one episode."""
+        if (size := candidates.shape[1]) <= MOST_COPIED_PARAMETERS:
+            controller = self.make_controller(candidates[owners])
+            controller.seeds = seeds
+            return controller
+        blocks = []
+        for first, stop in pairwise([0, *np.flatnonzero(np.diff(owners)) + 1, len(owners)]):
+            controller = self.make_controller(np.broadcast_to(candidates[owners[first]], (stop - first, size)))
+            controller.seeds = seeds[first:stop]
+            blocks.append((controller, slice(first, stop)))
+        return lambda seen: np.concatenate([controller(seen[worlds]) for controller, worlds in blocks])
 
 
 def _for_model(values: Floats, parameter: Parameter) -> Floats:

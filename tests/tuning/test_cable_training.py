@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from simlab.tuning.catalogue import make_problem
 from simlab.tuning.cem import CrossEntropy
 from simlab.tuning.control import ControlProblem
 from simlab.tuning.search import Search
+from simlab.tuning.stretches import StretchRecorder
 
 TASK = "CableEndReach-v0"
 
@@ -25,9 +28,9 @@ def test_the_trained_controller_always_succeeds_and_saves_a_fifth_of_the_time(se
 def test_no_held_out_seed_is_touched_until_the_search_is_over(monkeypatch):
     events, run = [], ControlProblem._run
 
-    def spy(self, rows, gains, seeds, traced):
+    def spy(self, candidates, gains, owners, seeds, traced):
         events.append(set(seeds))
-        return run(self, rows, gains, seeds, traced)
+        return run(self, candidates, gains, owners, seeds, traced)
 
     monkeypatch.setattr(ControlProblem, "_run", spy)
     simlab.train(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda now: events.append(now.budget - now.tried))
@@ -54,6 +57,19 @@ def test_a_candidates_result_does_not_depend_on_its_population():
     problem, candidates = make_problem(TASK), np.array([[10, 0.25, 0.1], [22, 0.2, 0.4], [0, 0, 0]])
     together, alone = problem.evaluate(candidates, [0, 1, 2]), problem.evaluate(candidates[1:2], [2])
     assert together.episodes(1)[2:] == alone.episodes()
+
+
+def test_a_network_is_not_copied_for_each_world_and_acts_as_it_does_alone():
+    problem = make_problem(TASK, {"horizon": 0.04, "dwell": 0.02, "settle": 0.0}, "mlp:256,256")
+    candidates = problem.parameters.start * [[1], [0.9]]
+    alone = problem.evaluate(candidates[1:], [99])
+    tracemalloc.start()
+    together = problem.evaluate(candidates, range(100))
+    problem.guided(StretchRecorder(range(100), lambda _: True)).evaluate(candidates[:1], range(100))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 25 * candidates[0].nbytes
+    assert together.episodes(1)[99:] == alone.episodes() != together.episodes(0)[99:]
 
 
 def test_training_passes_over_a_quicker_candidate_that_has_no_margin():
