@@ -1,22 +1,21 @@
 """All that the identification problem keeps of the logs: the rows that it scores, and the sums that the fit needs."""
 
-import math
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
-from simlab.arrays import Bools, Floats, Ints
+from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput
 from simlab.identification.regressor import States
-from simlab.identification.signals import Recording
 from simlab.npz import read_npz, write_npz
 from simlab.validation import StrictModel, finite_array
 
 TORQUE_ROWS = 150
 WINDOWS, WINDOW_STEPS, WINDOW_TIMESTEP = 12, 50, 0.002
-FEWEST_SAMPLES = 10
+STILL_RANGE = 0.01
+"""rad or m. A joint that travels less counts as still."""
 MAX_RECORDINGS, MAX_SPLITS = 100, 5
 
 Acceleration = Annotated[float, Field(ge=-1000, le=1000)]
@@ -142,21 +141,3 @@ def dataset_from(content: bytes, joints: list[str], coefficients: int) -> Datase
     fits = array("fit", coefficients), array("split_fits", split_count, coefficients)
     numbered = numbers("splits", split_count), numbers("cases", MAX_RECORDINGS)
     return dataset._replace(validation=CrossValidation(*fits, *numbered))
-
-
-def scored_part(recording: Recording, scored: Bools) -> Part | None:
-    """Evenly spaced rows, and evenly spaced windows that lie wholly inside. None if there is too little for them."""
-    times, states = recording.times, recording.states
-    span = math.ceil(WINDOW_STEPS * WINDOW_TIMESTEP / np.median(np.diff(times)) - 1e-6)
-    counts = np.concatenate([[0], np.cumsum(scored)])
-    samples, starts = np.flatnonzero(scored), np.flatnonzero(counts[span + 1 :] - counts[: -span - 1] == span + 1)
-    if len(samples) < FEWEST_SAMPLES or not len(starts):
-        return None
-    rows, starts = (
-        one[np.linspace(0, len(one) - 1, n).round().astype(int)]
-        for one, n in ((samples, TORQUE_ROWS), (starts, WINDOWS))
-    )
-    steps = times[starts, None] + WINDOW_TIMESTEP * np.arange(WINDOW_STEPS + 1)
-    sampled = ((states.position, steps), (states.velocity, steps), (states.torque, steps + WINDOW_TIMESTEP / 2))
-    windows = [np.stack([np.interp(at, times, column) for column in signal.T], axis=-1) for signal, at in sampled]
-    return Part(times[rows], np.array(states.at(rows)), np.array(windows))

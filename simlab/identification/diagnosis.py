@@ -6,8 +6,8 @@ from simlab.arrays import Floats
 from simlab.identification import split
 from simlab.identification.arm import as_it_came
 from simlab.identification.bounds import THINNEST, second_moments
+from simlab.identification.dataset import STILL_RANGE
 from simlab.identification.findings import HELD_OUT, TRAINING, Diagnosis, Fit
-from simlab.identification.misreading import STILL_RANGE
 from simlab.identification.problem import Identification
 from simlab.identification.regressor import JOINT_COEFFICIENTS, coefficient_names, link_names
 from simlab.identification.scoring import joint_rmse, pooled, torque_deviation

@@ -5,11 +5,10 @@ from scipy.integrate import cumulative_trapezoid
 
 from simlab.arrays import Floats
 from simlab.errors import BadInput
+from simlab.identification.dataset import STILL_RANGE
 from simlab.recordings.joints import JointLog
 from simlab.recordings.joints.columns import DESCRIBE
 
-STILL_RANGE = 0.01
-"""rad or m."""
 LEAP, LEAP_SPEED = 0.5, 50.0
 """No joint moves this many rad or m in one sample, at this speed."""
 COMPARED_TIME, MISMATCH = 0.25, 0.35

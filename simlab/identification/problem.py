@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,8 @@ from simlab.identification.bounds import PANDA_TORQUE
 from simlab.identification.config import IdentificationConfig, make_arm
 from simlab.identification.dataset import TORQUE_ROWS, WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS, Dataset, dataset_from
 from simlab.identification.judge import Judge
-from simlab.identification.preparation import read_dataset
 from simlab.identification.regressor import States, coefficient_names
 from simlab.identification.scoring import UNITS, FitOutcome, pooled, torque_deviation
-from simlab.identification.synthetic import synthetic_dataset
 from simlab.physics.drawing.figure import Figure
 from simlab.physics.robots.first_revision import read_robot_at_first_revision
 from simlab.physics.robots.loading import BUILT_IN, read_robot
@@ -83,13 +81,18 @@ class Identification(Problem[IdentificationConfig]):
     def read_file(cls, field: str, path: Path, config: IdentificationConfig, assets: Assets) -> bytes:
         if field == "model":
             return read_robot(path, need_masses=False) if config.revision > 1 else read_robot_at_first_revision(path)
+        from simlab.identification.preparation import read_dataset  # SciPy's filters are slow to load
+
         dataset = read_dataset(config.model_copy(update={"revision": max(config.revision, 2)}), assets, [path])[0]
         return (dataset if config.revision > 1 else dataset._replace(validation=None)).to_bytes()
 
     @cached_property
     def dataset(self) -> Dataset:
-        config = self.config
-        return self._logged or synthetic_dataset(self.robot, config.engine, config.cutoff, self.spec.training_seeds[0])
+        if self._logged:
+            return self._logged
+        from simlab.identification.synthetic import synthetic_dataset  # which loads those filters too
+
+        return synthetic_dataset(self.robot, self.config.engine, self.config.cutoff, self.spec.training_seeds[0])
 
     @property
     def labels(self) -> Sequence[str]:  # type: ignore[override]
@@ -137,18 +140,7 @@ class Identification(Problem[IdentificationConfig]):
         The fit to all the data has seen every row, so each split's own fit stands in for it. The start parameters have
         seen none. Any other candidate comes from the training parts, so only the first split is held out from it.
         """
-        parts, validation = self.dataset.held_out, self.dataset.validation
-        if validation is None:
-            return [{0: outcome} for outcome in self.judge.outcomes(candidate, parts)]
-        judged = [candidate] * (len(validation.split_fits) if np.array_equal(candidate, self.parameters.start) else 1)
-        found: list[dict[int, FitOutcome]] = [{} for _ in self.cases([])]
-        for split, one in enumerate(validation.split_fits if np.array_equal(candidate, validation.fit) else judged):
-            own = np.flatnonzero(validation.splits == split)
-            for index, outcome in zip(own, self.judge.outcomes(one, [parts[index] for index in own]), strict=True):
-                found[validation.cases[index]][split] = outcome
-        if not all(found):
-            raise BadInput("some logs have no motion that is held out from these parameters; judge them with test logs")
-        return found
+        return _held_out(self, np.asarray(candidate, float).tobytes())
 
     def leakage(self) -> str | None:
         return None if self.config.log is None else "the caller can read the log"
@@ -187,3 +179,20 @@ class Identification(Problem[IdentificationConfig]):
         errors, poses = np.abs(predicted - torque), self.figure.poses(position)
         signals = {"signal/error": errors, "signal/worst_error": errors.max(axis=1, keepdims=True)}
         return frames | signals | scene_frames({("body", "poses"): poses})
+
+
+@lru_cache(2)
+def _held_out(problem: Identification, content: bytes) -> list[dict[int, FitOutcome]]:
+    """The evidence, the traces and the report each ask for the same two candidates."""
+    candidate, parts, validation = np.frombuffer(content), problem.dataset.held_out, problem.dataset.validation
+    if validation is None:
+        return [{0: outcome} for outcome in problem.judge.outcomes(candidate, parts)]
+    judged = [candidate] * (len(validation.split_fits) if np.array_equal(candidate, problem.parameters.start) else 1)
+    found: list[dict[int, FitOutcome]] = [{} for _ in problem.cases([])]
+    for split, one in enumerate(validation.split_fits if np.array_equal(candidate, validation.fit) else judged):
+        own = np.flatnonzero(validation.splits == split)
+        for index, outcome in zip(own, problem.judge.outcomes(one, [parts[index] for index in own]), strict=True):
+            found[validation.cases[index]][split] = outcome
+    if not all(found):
+        raise BadInput("some logs have no motion that is held out from these parameters; judge them with test logs")
+    return found

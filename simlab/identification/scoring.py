@@ -7,9 +7,8 @@ import mujoco
 import numpy as np
 
 from simlab.arrays import Floats
-from simlab.identification.dataset import WINDOW_STEPS, WINDOW_TIMESTEP, Part
+from simlab.identification.dataset import STILL_RANGE, WINDOW_STEPS, WINDOW_TIMESTEP, Part
 from simlab.identification.dynamics import Dynamics, set_dynamics
-from simlab.identification.misreading import STILL_RANGE
 from simlab.physics.engine import place
 from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.robots.robot import Robot

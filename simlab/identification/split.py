@@ -2,6 +2,7 @@
 would put one motion on both sides and flatter the fit.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,15 +11,15 @@ from scipy.spatial import KDTree
 
 from simlab.arrays import Bools, Floats, Ints
 from simlab.errors import BadInput
-from simlab.identification.dataset import Part, scored_part
+from simlab.identification.dataset import STILL_RANGE, TORQUE_ROWS, WINDOW_STEPS, WINDOW_TIMESTEP, WINDOWS, Part
 from simlab.identification.findings import HELD_OUT, TRAINING, UNUSED
-from simlab.identification.misreading import STILL_RANGE
 from simlab.identification.signals import Recording
 
 WAYPOINT_SPACING = 0.1
 SLIDE_WAYPOINTS = 30
 """Along a slide's travel, if the spacing in metres would give fewer: about as many as in half a turn."""
 GUARD_TIME = 0.25
+FEWEST_SAMPLES = 10
 PLACEMENTS = 5
 """Placement p holds out the tenths p and p + 5 of the waypoints."""
 ORDER = (2, 0, 1, 3, 4)
@@ -47,7 +48,7 @@ def make_splits(recordings: Sequence[Recording], tests: int, slides: Bools) -> l
 
 def _split(recordings: Sequence[Recording], roles: list[Ints], placement: int | None) -> Split:
     def parts(role: int) -> dict[int, Part]:
-        found = [scored_part(one, own == role) for one, own in zip(recordings, roles, strict=True)]
+        found = [_scored_part(one, own == role) for one, own in zip(recordings, roles, strict=True)]
         return {index: part for index, part in enumerate(found) if part is not None}
 
     return Split(placement, roles, [*parts(TRAINING).values()], parts(HELD_OUT))
@@ -95,3 +96,21 @@ def _waypoints(poses: Floats) -> Floats:
             chosen.append(sample)
             covered[tree.query_ball_point(poses[sample], WAYPOINT_SPACING, p=np.inf)] = True
     return poses[chosen]
+
+
+def _scored_part(recording: Recording, scored: Bools) -> Part | None:
+    """Evenly spaced rows, and evenly spaced windows that lie wholly inside. None if there is too little for them."""
+    times, states = recording.times, recording.states
+    span = math.ceil(WINDOW_STEPS * WINDOW_TIMESTEP / np.median(np.diff(times)) - 1e-6)
+    counts = np.concatenate([[0], np.cumsum(scored)])
+    samples, starts = np.flatnonzero(scored), np.flatnonzero(counts[span + 1 :] - counts[: -span - 1] == span + 1)
+    if len(samples) < FEWEST_SAMPLES or not len(starts):
+        return None
+    rows, starts = (
+        one[np.linspace(0, len(one) - 1, n).round().astype(int)]
+        for one, n in ((samples, TORQUE_ROWS), (starts, WINDOWS))
+    )
+    steps = times[starts, None] + WINDOW_TIMESTEP * np.arange(WINDOW_STEPS + 1)
+    sampled = ((states.position, steps), (states.velocity, steps), (states.torque, steps + WINDOW_TIMESTEP / 2))
+    windows = [np.stack([np.interp(at, times, column) for column in signal.T], axis=-1) for signal, at in sampled]
+    return Part(times[rows], np.array(states.at(rows)), np.array(windows))
