@@ -1,4 +1,4 @@
-"""Simulates every candidate on every clip, in one batch of worlds."""
+"""Simulates every candidate on every clip, in batches of worlds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from simlab.interruption import check_cancelled
 from simlab.physics.engine import Engine
 from simlab.tuning.traces import Trace
 
-NUMBERS_AT_ONCE = 4_000_000
+NUMBERS_AT_ONCE = 3_000_000
 """Of the controls and signals of one call to the engine, unless a single clip takes more."""
 
 
@@ -35,9 +35,9 @@ class SimulatedRig(ABC):
 
     @abstractmethod
     def start(self, values: dict[str, Floats], clips: Sequence[RecordedClip]) -> tuple[dict[str, Floats], Floats]:
-        """The engine's parameters, and the joints' positions and velocities, as (clips or 1, candidates or 1, ...).
+        """The engine's parameters, and the joints' positions and velocities, (clips or 1, candidates or 1, nq + nv).
 
-        `values` has each of `parameters` as (1, candidates, ...).
+        `values` has each of `parameters` as (1, candidates, ...), and the engine's have that shape too.
         """
 
     @abstractmethod
@@ -64,23 +64,23 @@ class SimulatedRig(ABC):
         A time before the first step's end counts as that. A rollout that fails is NaN.
         """
         count, values = len(candidates), self.parameters.layout.split(candidates[None])
-        engine = self.engine(count * len(clips))
-        worlds = slice(0, count * len(clips))  # those of one clip lie together, and so take like steps
-        own, start = self.start(values, clips)
-        engine.set_model(worlds, {name: _by_world(array, len(clips), count) for name, array in own.items()})
-        state = np.zeros_like(engine.get_state(worlds))
-        state[:, 1 : 1 + start.shape[-1]] = _by_world(start, len(clips), count)
-        engine.set_state(worlds, state)
-
         rows = np.maximum(np.round(padded(times) / self.timestep, 6) - 1, 0)
+        own, start = self.start(values, clips)
+        start = np.broadcast_to(start, (len(clips), *start.shape[1:]))
+        together = int(np.clip(NUMBERS_AT_ONCE / (count * (rows.max() + 1) * start.shape[-1]), 1, len(clips)))
+        engine = self.engine(count * together)  # the worlds of one clip lie together, and so take like steps
+        engine.set_model(slice(0, count * together), {name: _by_world(own[name], together, count) for name in own})
+
         before, parts = rows.astype(int), []
-        together = max(1, int(NUMBERS_AT_ONCE / (count * (rows.max() + 1) * state.shape[1])))
         for first in range(0, len(clips), together):
             check_cancelled()
             some = slice(first, first + together)
             size, steps = len(clips[some]), int(np.ceil(rows[some].max())) + 1
+            state = np.zeros_like(engine.get_state(worlds := slice(0, size * count)))
+            state[:, 1 : 1 + start.shape[-1]] = _by_world(start[some], size, count)
+            engine.set_state(worlds, state)
             controls = _by_world(self.controls(values, clips[some], steps), size, count)
-            motion = engine.advance(slice(first * count, (first + size) * count), controls, steps, self.signals)
+            motion = engine.advance(worlds, controls, steps, self.signals)
             signals = [motion.signals[name].reshape(size, count, steps, -1) for name in self.signals]
             parts.append(np.concatenate([_between(one, before[some], rows[some]) for one in signals], axis=-1))
         return np.ascontiguousarray(np.concatenate(parts).transpose(2, 0, 1, 3))

@@ -1,8 +1,10 @@
 """A small network that learns what the physics misses of a cable's shape."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from simlab.arrays import Floats
 from simlab.calibration.cables.setup import CableSetup
@@ -20,6 +22,9 @@ STEPS, BATCH, RATE, DECAY, NOISE = 3000, 256, 2e-3, 2.0, 0.1
 SHARP = 5.0
 """The loss is the absolute error, rounded off below this part of the mean error."""
 UNBOUNDED = 1e9
+
+_thread_pools = cache(ThreadpoolController)
+"""Finding them takes as long as a short prediction."""
 
 
 class Correction:
@@ -63,7 +68,8 @@ class Correction:
         network.weights = [own[f"weight{layer}"] for layer in range(3)]
         network.biases = [own[f"bias{layer}"][:, None] for layer in range(3)]
         inputs = _standard(self.inputs(simulated, commands), own["input_mean"], own["input_scale"])
-        return np.array([network(clip.T).T for clip in inputs])
+        with _thread_pools().limit(limits=1, user_api="blas"):  # on matrices this small, more threads only spin
+            return np.array([network(clip.T).T for clip in inputs])
 
     def learn(self, inputs: Floats, errors: Floats, progress: Callable[[float], None]) -> Floats:
         """The weights that give `errors`, (samples, outputs), from (samples, inputs). A NaN error does not count."""
