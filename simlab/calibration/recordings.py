@@ -12,13 +12,12 @@ from pydantic import Field
 from simlab.calibration.clips import RecordedClip
 from simlab.errors import BadInput, BadPack
 from simlab.npz import read_npz, write_npz
+from simlab.recordings.timing import stretch_starts
 from simlab.validation import StrictModel
 
 LONGEST_CLIP = 15.0
 """s. Longer motions are cut."""
 FEWEST_FRAMES = 10
-LONGEST_STEP = 0.5
-"""s. No clip runs across a longer gap, unless the recording is as slow as that."""
 HELD_OUT_SHARE = 5
 """One in this many."""
 MOST_CLIPS, MOST_VALUES = 400, 4_000_000
@@ -43,8 +42,9 @@ class Recordings(NamedTuple):
 
     def to_bytes(self) -> bytes:
         """Values keep single precision, which is finer than any encoder or camera."""
-        clips, names = self.training + self.held_out, [[clip.name for clip in part] for part in self[:2]]
-        facts = RecordingFacts(training=names[0], held_out=names[1], sources=self.sources, labels=self.labels)
+        clips = self.training + self.held_out
+        training, held_out = ([clip.name for clip in part] for part in (self.training, self.held_out))
+        facts = RecordingFacts(training=training, held_out=held_out, sources=self.sources, labels=self.labels)
         return write_npz(
             {
                 "facts": np.frombuffer(json.dumps(facts.plain()).encode(), np.uint8),
@@ -113,9 +113,8 @@ def spread_out(clips: Sequence[RecordedClip], count: int) -> list[RecordedClip]:
 def _cut(motion: RecordedClip) -> list[RecordedClip]:
     if len(motion.times) < FEWEST_FRAMES:
         return []
-    times, steps, bounds = motion.times, np.diff(motion.times), [0]
-    gaps = np.flatnonzero(steps > max(LONGEST_STEP, 3 * float(np.median(steps)))) + 1
-    for start, stop in pairwise([0, *gaps, len(times)]):
+    times, bounds = motion.times, [0]
+    for start, stop in pairwise([0, *stretch_starts(times), len(times)]):
         pieces = math.ceil((times[stop - 1] - times[start]) / LONGEST_CLIP)
         bounds += [*np.searchsorted(times, np.linspace(times[start], times[stop - 1], pieces + 1)[1:-1]), stop]
     return [

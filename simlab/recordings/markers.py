@@ -24,13 +24,11 @@ from simlab.recordings.points import (
 from simlab.recordings.reading import digest_of, listed, naming
 from simlab.recordings.tables.arrays import holds_arrays, read_arrays
 from simlab.recordings.tables.named import Arrays, plain_name
-from simlab.recordings.timing import find_clocks
+from simlab.recordings.timing import find_clocks, stretch_starts
 
 MOST_MARKERS, MOST_CLIPS = 64, 10_000
 SHORTEST_PERIOD, LONGEST_PERIOD = 1e-4, 0.25
 """s."""
-LONGEST_DROPOUT = 0.5
-"""s. After a longer gap in the clock, a new clip begins."""
 
 
 class MarkerRecording(NamedTuple):
@@ -153,9 +151,7 @@ def _on_a_grid(stamped: list[tuple[Floats, Floats]]) -> tuple[list[Floats], floa
     stretches = []
     for times, points in stamped:
         times, points = times[np.isfinite(times)], points[np.isfinite(times)]
-        steps = np.diff(times)
-        longest = max(LONGEST_DROPOUT, 3 * np.median(steps)) if len(steps) else 0
-        cuts = np.flatnonzero((steps < 0) | (steps > longest)) + 1
+        cuts = stretch_starts(times)
         stretches += [
             pair for pair in zip(np.split(times, cuts), np.split(points, cuts), strict=True) if len(pair[0]) > 2
         ]

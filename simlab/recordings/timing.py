@@ -1,15 +1,17 @@
-"""Which of a recording's named columns hold its clocks, and which part it into episodes."""
+"""Which of a recording's named columns hold its clocks, and what parts it into episodes and stretches."""
 
 from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
-from simlab.arrays import Floats
+from simlab.arrays import Floats, Ints
 from simlab.recordings.headings import QUANTITIES, UNITS, Column, Heading, read_heading, words_of
 
 EPISODE_GAP = 1.0
 """s. Episodes are laid on one clock this far apart, which nothing that uses a recording bridges."""
+LONGEST_DROPOUT = 0.5
+"""s. No clip runs across a longer gap in the clock, unless the recording is as slow as that."""
 MOST_CLOCKS = 3
 
 _FILLER = frozenset({"joint", "joints", "j", "field", "data", "state", "states", "in", "next", "is"})
@@ -89,11 +91,16 @@ def episodes_of(names: Sequence[str], columns: Sequence[Floats]) -> Floats:
         filled = np.where(np.isnan(columns[0]), 0, np.arange(len(columns[0])))
         return np.nan_to_num(columns[0][np.maximum.accumulate(filled)])
     last = np.any([column > 0 for column in columns], axis=0)
-    if (
-        4 * np.sum(last[:-1] & last[1:]) > last.sum()
-    ):  # a flag that stays up is a state of the robot, such as being at rest
+    if 4 * np.sum(last[:-1] & last[1:]) > last.sum():  # a flag that stays up is a state, such as being at rest
         return np.zeros(len(last))
     return np.cumsum(last, dtype=float) - last
+
+
+def stretch_starts(times: Floats) -> Ints:
+    """The rows that follow a dropout, or a step back in time."""
+    steps = np.diff(times)
+    longest = max(LONGEST_DROPOUT, 3 * float(np.median(steps))) if len(steps) else 0
+    return np.flatnonzero((steps < 0) | (steps > longest)) + 1
 
 
 def _with_unit(heading: Heading) -> Heading:

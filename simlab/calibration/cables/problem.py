@@ -25,7 +25,7 @@ from simlab.recordings.markers import LONGEST_PERIOD, MOST_MARKERS, SHORTEST_PER
 from simlab.tuning.problem import ProblemSpec
 
 FIT_INTERVAL = 0.1
-COARSE_TIMESTEP = 0.01
+COARSE_LINKS, COARSE_TIMESTEP = 10, 0.01
 FIRST_SECONDS, COARSE_SECONDS = 40, 100
 """Of the clips that the first two stages of the fit use."""
 FLAWS = ("stretch", "grip_roll", "grip_stiffness", "grip_tilt", "kinks", "local_stiffness")
@@ -49,10 +49,8 @@ class CableCalibration(RecordedCalibration[RecordedCableConfig]):
         super().__init__(spec, config, assets, threads)
         first = self.training[0]
         for clip in (*self.training, *self.recordings.held_out):
-            widths, even = (
-                (clip.commands.shape[1], clip.measured.shape[1]),
-                np.allclose(np.diff(clip.times), first.times[1]),
-            )
+            widths = clip.commands.shape[1], clip.measured.shape[1]
+            even = np.allclose(np.diff(clip.times), first.times[1])
             if widths != (3 * len(set(config.held or ())), first.measured.shape[1]) or widths[1] % 3 or not even:
                 raise BadPack("the recordings are not of one cable's markers")
         if first.measured.shape[1] > 3 * MOST_MARKERS or not SHORTEST_PERIOD <= first.times[1] <= LONGEST_PERIOD:
@@ -121,20 +119,11 @@ class CableCalibration(RecordedCalibration[RecordedCableConfig]):
         fit = RobustFit(
             parameters, lambda tried: progress("Fitting the physics", tried / (tried + USUAL_CANDIDATES / 3))
         )
-        coarse = CableRig(
-            setup,
-            self.config,
-            min(self.config.links, 10),
-            max(self.config.timestep, COARSE_TIMESTEP),
-            self.threads or 1,
-        )
-        first, second = (
-            Misfit(coarse, self._some(seconds), FIT_INTERVAL) for seconds in (FIRST_SECONDS, COARSE_SECONDS)
-        )
-        grid = np.tile(parameters.start, (16, 1))
-        parameters.layout.split(grid)["stiffness"][:] = parameters["stiffness"].high * np.geomspace(
-            1e-6, 0.1, len(grid)
-        )
+        links, timestep = min(self.config.links, COARSE_LINKS), max(self.config.timestep, COARSE_TIMESTEP)
+        coarse = CableRig(setup, self.config, links, timestep, self.threads or 1)
+        first, second = (Misfit(coarse, self._some(length), FIT_INTERVAL) for length in (FIRST_SECONDS, COARSE_SECONDS))
+        grid, shares = np.tile(parameters.start, (16, 1)), np.geomspace(1e-6, 0.1, 16)
+        parameters.layout.split(grid)["stiffness"][:] = parameters["stiffness"].high * shares
         fit.hold([*FLAWS, "curvature", "twist"])
         best = fit.descend(first, fit.best_of(first, grid), 10, 0.02)
         fit.hold(FLAWS)
@@ -175,7 +164,7 @@ class CableCalibration(RecordedCalibration[RecordedCableConfig]):
         setup, along, found = self.setup, np.append(0, np.cumsum(self.setup.gaps)), []
         blend = np.array([np.interp(along[setup.free], along[setup.held], row) for row in np.eye(len(setup.held))]).T
         for clip in clips:
-            held, measured = (one.reshape(len(one), -1, 3) for one in clip[2:])
+            held, measured = (one.reshape(len(one), -1, 3) for one in (clip.commands, clip.measured))
             guess = mend_start(setup, measured[None, :2], held[None, :2])[0][0, setup.free] + blend @ (held - held[0])
             found.append(_distance((guess - measured[:, setup.free]).reshape(len(held), -1)))
         return np.array(found)

@@ -47,7 +47,8 @@ class CableRig(SimulatedRig):
         return make_engine(self.rod.description(), size, self.config.engine, self._threads)
 
     def start(self, values: dict[str, Floats], clips: Sequence[RecordedClip]) -> tuple[dict[str, Floats], Floats]:
-        held, measured = (np.reshape([clip[part][:2] for clip in clips], (len(clips), 2, -1, 3)) for part in (2, 3))
+        held = np.reshape([clip.commands[:2] for clip in clips], (len(clips), 2, -1, 3))
+        measured = np.reshape([clip.measured[:2] for clip in clips], (len(clips), 2, -1, 3))
         nodes, velocities = (self._spline @ one[:, self.rod.markers] for one in mend_start(self.setup, measured, held))
         return values, self.rod.state(nodes, velocities, held[:, 0], values["twist"])
 

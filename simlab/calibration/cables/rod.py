@@ -166,17 +166,14 @@ class Rod:
         springs[:, self._clamped] *= values["grip_stiffness"]
         batch.expand("jnt_stiffness")[ids, 1:] = springs
         batch.expand("dof_damping")[ids, 6:] = np.repeat(springs * values["damping"][:, None], 3, axis=1)
-        batch.expand("dof_armature")[ids, 6:] = np.repeat(
-            springs * self.timestep**2 / 2, 3, axis=1
-        )  # keeps them stable
-
+        armatures = springs * self.timestep**2 / 2  # which keep the springs stable
+        batch.expand("dof_armature")[ids, 6:] = np.repeat(armatures, 3, axis=1)
         bends = values["curvature"][:, None] * spans[..., None]
         bends[:, self._kinked] += values["kinks"] - values["kinks"].mean(axis=1, keepdims=True)
         bends[:, self._clamped] += values["grip_tilt"]
         rest = np.concatenate([np.broadcast_to([1.0, 0], bends.shape), bends / 2], axis=-1)
-        batch.expand("qpos_spring")[ids, 7:] = (rest / np.sqrt(np.sum(rest**2, axis=-1, keepdims=True))).reshape(
-            len(ids), -1
-        )
+        rest /= np.sqrt(np.sum(rest**2, axis=-1, keepdims=True))
+        batch.expand("qpos_spring")[ids, 7:] = rest.reshape(len(ids), -1)
         lengths = self.lengths * np.where(self._bends, values["stretch"][:, None], 1)
         batch.expand("body_pos")[ids, 2:, 0] = lengths[:, :-1]
         batch.expand("body_ipos")[ids, 1:, 0] = lengths / 2

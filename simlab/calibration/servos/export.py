@@ -10,7 +10,7 @@ from simlab.calibration.servos.unknowns import FIELDS, MASS_SHIFT, add_payload
 from simlab.files import PathLike
 from simlab.identification.export import exportable_spec
 from simlab.identification.export.assets import Assets
-from simlab.identification.export.mjcf import adopt_assets, mjcf_text
+from simlab.identification.export.mjcf import to_mjcf
 from simlab.identification.export.xml_tree import document
 from simlab.physics.robots.actuators import actuators_of
 from simlab.physics.robots.drives import delay_commands
@@ -46,7 +46,7 @@ def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats
                 setattr(part, FIELDS[field], values[parameter.name].tolist())
         if spec.text(CALIBRATED) is None:
             spec.add_text(name=CALIBRATED, data="by simlab calibrate")
-        tree = adopt_assets(mjcf_text(spec, np.eye(len(joints))), spec, model, assets)
+        tree = to_mjcf(spec, model, assets)
     return {"model.xml": document(tree, note), **assets.files}
 
 
@@ -59,13 +59,9 @@ def _add_servo(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, own: dict[str, Float
     taken = spec.actuator(joint.name) is not None
     servo = spec.add_actuator(name=joint.name + " servo" * taken, trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint.name)
     servo.set_to_position(kp=float(kp), kv=float(own["damping"] - passive))
+    servo.biasprm[0] = kp * own["offset"]
     # The model's defaults apply to a new actuator too.
-    servo.biasprm[0], servo.gear, servo.group, servo.dyntype = (
-        kp * own["offset"],
-        np.eye(6)[0],
-        0,
-        mujoco.mjtDyn.mjDYN_NONE,
-    )
+    servo.gear, servo.group, servo.dyntype = np.eye(6)[0], 0, mujoco.mjtDyn.mjDYN_NONE
     servo.ctrllimited, servo.armature, servo.damping[:] = mujoco.mjtLimited.mjLIMITED_FALSE, 0, 0
     servo.forcelimited, servo.forcerange = mujoco.mjtLimited.mjLIMITED_TRUE, [-limit, limit]
     delay_commands(servo, float(own["delay"]), spec.option.timestep)

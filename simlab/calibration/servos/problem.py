@@ -67,11 +67,11 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
         super().__init__(spec, config, assets, threads)
         self.robot = robot = make_robot(config, assets)
         for clip in (*self.training, *self.recordings.held_out):
-            if not np.isfinite(
-                [clip.commands, clip.measured] if clip.commands.shape == clip.measured.shape else np.nan
-            ).all() or clip.measured.shape[1] != len(robot.joints):
+            signals = clip.commands, clip.measured
+            if not all(one.shape[1] == len(robot.joints) and np.isfinite(one).all() for one in signals):
                 raise BadPack(f"the recordings are not of these {len(robot.joints)} joints")
-        commands, measured = (np.vstack([clip[part] for clip in self.training]) for part in (2, 3))
+        commands = np.vstack([clip.commands for clip in self.training])
+        measured = np.vstack([clip.measured for clip in self.training])
         self._pose = robot.pose(np.median(measured, axis=0))
         self._period = float(np.median([clip.times[-1] / (len(clip.times) - 1) for clip in self.training]))
         self._usual_error = np.abs(commands - measured).mean()
@@ -163,7 +163,8 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
 
     def lags(self, candidate: Floats) -> Floats:
         """How long each simulated joint lags behind its command in all, s: by the delay, its damping and the hold."""
-        outputs = self.predict(candidate[None], clips := spread_out(self.training, 4))[0][..., self.robot.columns]
+        clips = spread_out(self.training, FEW_CLIPS)
+        outputs = self.predict(candidate[None], clips)[0][..., self.robot.columns]
         return _lags([clip._replace(measured=own[: len(clip.times)]) for clip, own in zip(clips, outputs, strict=True)])
 
     @cached_property
@@ -186,37 +187,23 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
         layout, start = self.parameters.layout, self.parameters.layout.split(self.parameters.start)
         weight = np.abs(self.robot.whole.gravity_torques(self._pose) @ self.robot.ratios_at(self._pose))
         start["torque_limit"] = np.maximum(start["torque_limit"], 2 * weight)  # the real robot held itself up
-        lags = np.maximum(_lags(spread_out(self.training, 4)) - self._period / 2, 0.004)
-        rotors = (
-            [start["armature"]]
-            if start["armature"].all()
-            else [share * self._inertia.max() + 0 * lags for share in ROTORS]
-        )
-        guesses = []
+        lags = np.maximum(_lags(spread_out(self.training, FEW_CLIPS)) - self._period / 2, 0.004)
+        rotors = [np.full(len(lags), share * self._inertia.max()) for share in ROTORS]
+        rotors, guesses = [start["armature"]] if start["armature"].all() else rotors, []
         for share, frequency, armature in product(DELAY_SHARES, FREQUENCIES, rotors):
             delay, kp = share * np.median(lags), (self._inertia + armature) * frequency**2
             damping = kp * np.maximum(lags - delay, 0.5 / frequency)
-            guesses.append(
-                layout.join(
-                    start
-                    | {
-                        "stiffness": kp,
-                        "damping": damping,
-                        "armature": armature,
-                        "delay": delay,
-                        "friction": np.maximum(start["friction"], kp * self._usual_error / 30),
-                    }
-                )
-            )
+            friction = np.maximum(start["friction"], kp * self._usual_error / 30)
+            servos = {"stiffness": kp, "damping": damping, "armature": armature, "delay": delay, "friction": friction}
+            guesses.append(layout.join(start | servos))
         grid = np.clip(guesses, self.parameters.low, self.parameters.high)
         errors = np.nan_to_num(np.abs(misfit(grid)), nan=1.0) @ (misfit.column[:, None] == range(len(lags)))
         mixed = []
         for rows in np.split(np.arange(len(grid)), len(DELAY_SHARES)):
             mixed.append(grid[rows[0]].copy())
+            best = rows[errors[rows].argmin(axis=0)]
             for name in ("stiffness", "damping", "armature", "friction"):
-                layout.split(mixed[-1])[name][:] = layout.split(grid)[name][
-                    rows[errors[rows].argmin(axis=0)], range(len(lags))
-                ]
+                layout.split(mixed[-1])[name][:] = layout.split(grid)[name][best, range(len(lags))]
         return fit.best_of(misfit, np.vstack([*mixed, grid[errors.sum(axis=1).argmin()], self.parameters.start]))
 
     def _lower_limits(self, candidate: Floats) -> list[Floats]:
@@ -225,20 +212,15 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
         for clip in self.training:
             times = np.arange(0, clip.times[-1], max(self._period, FIT_INTERVAL))
             measured = resampled(times, clip.times, clip.measured)
-            gaps = (
-                resampled(times - values["delay"] - self._period / 2, clip.times, clip.commands)
-                + values["offset"]
-                - measured
-            )
+            sent = resampled(times - values["delay"] - self._period / 2, clip.times, clip.commands)
+            gaps = sent + values["offset"] - measured
             damping = np.maximum(values["damping"] - values["passive_damping"], 0)
             speeds = np.gradient(measured, times, axis=0) if len(times) > 1 else 0
             peaks.append(np.abs(values["stiffness"] * gaps - damping * speeds).max(axis=0))
-        groups, first = [], self.parameters.layout.slices["torque_limit"].start
-        for joint in np.flatnonzero(np.max(peaks, axis=0) < values["torque_limit"]):
+        groups, first, peak = [], self.parameters.layout.slices["torque_limit"].start, np.max(peaks, axis=0)
+        for joint in np.flatnonzero(peak < values["torque_limit"]):
             groups.append(np.tile(candidate, (len(LIMIT_SHARES), 1)))
-            groups[-1][:, first + joint] = np.maximum(
-                LIMIT_SHARES * np.max(peaks, axis=0)[joint], self.parameters.low[first + joint]
-            )
+            groups[-1][:, first + joint] = np.maximum(LIMIT_SHARES * peak[joint], self.parameters.low[first + joint])
         return groups
 
 
@@ -251,9 +233,8 @@ def _lags(clips: Sequence[RecordedClip]) -> Floats:
     """For each joint, the shift of its commands in time that best matches its positions, s."""
     shifts, squares = np.arange(0, 1.5 * LONGEST_DELAY, 0.001), 0.0
     for clip in clips:
-        rows = slice(
-            min(np.searchsorted(clip.times, LONGEST_DELAY), len(clip.times) // 2), None, 1 + len(clip.times) // 300
-        )
+        first = min(np.searchsorted(clip.times, LONGEST_DELAY), len(clip.times) // 2)
+        rows = slice(first, None, 1 + len(clip.times) // 300)
         earlier = resampled((clip.times[rows] - shifts[:, None]).ravel(), clip.times, clip.commands)
         squares += np.var(earlier.reshape(len(shifts), -1, earlier.shape[1]) - clip.measured[rows], axis=1)
     return shifts[np.argmin(squares, axis=0)]

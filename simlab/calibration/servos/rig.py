@@ -57,13 +57,8 @@ class ServoRig(SimulatedRig):
         threads: int,
     ) -> None:
         super().__init__()
-        self.robot, self.timestep, self.sticking, self._engine_name, self._threads = (
-            robot,
-            timestep,
-            sticking,
-            engine,
-            threads,
-        )
+        self.robot, self.timestep, self.sticking = robot, timestep, sticking
+        self._engine_name, self._threads = engine, threads
         spec, self.width = robot.whole.spec(), len(robot.whole.joints)
         self.adds_payload = PAYLOAD in extras and spec.body(PAYLOAD) is None
         if self.adds_payload:
@@ -117,10 +112,8 @@ class ServoRig(SimulatedRig):
     def controls(self, values: dict[str, Floats], clips: Sequence[RecordedClip], steps: int) -> Floats:
         """Delayed as MuJoCo does it: by a line between the controls of two steps."""
         lead, delays = math.ceil(LONGEST_DELAY / self.timestep) + 2, values["delay"][0] / self.timestep
-        times, controls = (
-            (np.arange(-lead, steps) + 0.5) * self.timestep,
-            np.empty((len(clips), len(delays), steps, len(self.robot.joints))),
-        )
+        times = (np.arange(-lead, steps) + 0.5) * self.timestep
+        controls = np.empty((len(clips), len(delays), steps, len(self.robot.joints)))
         for own, clip in zip(controls, clips, strict=True):
             sent = np.vstack([earlier_command(clip), clip.commands])[np.searchsorted(clip.times, times)]
             for delay in np.unique(delays):
@@ -148,11 +141,8 @@ class ServoRig(SimulatedRig):
             [kp * values["offset"], -kp, passive - values["damping"]], axis=-1
         )
         batch.expand("actuator_forcerange")[ids] = values["torque_limit"][..., None] * [-1, 1]
-        for field, own in {
-            "damping": passive,
-            "frictionloss": values["friction"],
-            "armature": values["armature"],
-        }.items():
+        of_joints = {"damping": passive, "frictionloss": values["friction"], "armature": values["armature"]}
+        for field, own in of_joints.items():
             batch.expand(f"dof_{field}")[ids[:, None], self.robot.columns] = own
         links = self._model.jnt_bodyid[self.robot.columns]
         batch.expand("body_ipos")[ids[:, None], links] = self._model.body_ipos[links] + values[MASS_SHIFT]

@@ -9,10 +9,10 @@ import numpy as np
 
 from simlab.arrays import Floats
 from simlab.files import PathLike
-from simlab.identification.dynamics import Dynamics, set_dynamics
+from simlab.identification.dynamics import Dynamics, is_coupled, set_dynamics
 from simlab.identification.export.assets import Assets
 from simlab.identification.export.mass import fix_inertials, share_with_fingers
-from simlab.identification.export.mjcf import adopt_assets, exclude_base_contacts, mjcf_text
+from simlab.identification.export.mjcf import exclude_base_contacts, to_mjcf
 from simlab.identification.export.urdf import adopt_files, spec_with_visuals, write_inertials, write_motors
 from simlab.identification.export.urdf_conversion import mount, to_urdf
 from simlab.identification.export.xml_tree import document, read_document
@@ -53,7 +53,10 @@ def export_models(
         if gravity is not None:
             mount(urdf, np.array(gravity))
         write_motors(urdf, joints, dynamics, coupling)
-        mjcf = adopt_assets(mjcf_text(spec, coupling), spec, model, assets)
+        if is_coupled(coupling).any() and spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
+            # Euler damps a joint implicitly but a tendon explicitly, which a light wrist does not survive.
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        mjcf = to_mjcf(spec, model, assets)
     return {"model.xml": document(mjcf, note), "model.urdf": document(tree, note), **assets.files}
 
 

@@ -5,9 +5,7 @@ from xml.etree.ElementTree import Element
 
 import mujoco
 
-from simlab.arrays import Floats
 from simlab.errors import BadInput
-from simlab.identification.dynamics import is_coupled
 from simlab.identification.export.assets import Assets, find_file, mesh_file
 from simlab.identification.export.xml_tree import parse_document
 
@@ -25,17 +23,10 @@ def exclude_base_contacts(spec: mujoco.MjSpec) -> None:
                 spec.add_exclude(bodyname1=part.name, bodyname2=link.name)
 
 
-def mjcf_text(spec: mujoco.MjSpec, coupling: Floats) -> str:
-    if is_coupled(coupling).any() and spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
-        # Euler damps a joint implicitly but a tendon explicitly, which a light wrist does not survive.
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.compiler.savecompiled = spec.compiler.savecanonical = False  # as compiled, numbers get only six digits
-    return spec.to_xml()
-
-
-def adopt_assets(text: str, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
+def to_mjcf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
     """The document, with each file that it names taken into `assets`."""
-    tree = parse_document(text)
+    spec.compiler.savecompiled = spec.compiler.savecanonical = False  # as compiled, numbers get only six digits
+    tree = parse_document(spec.to_xml())
     for compiler in tree.iterfind("mujoco/compiler"):
         for setting in ("assetdir", "meshdir", "texturedir", "strippath"):
             compiler.attrib.pop(setting, None)
