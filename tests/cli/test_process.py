@@ -108,5 +108,20 @@ def test_a_machine_with_no_gpu_hears_nothing_of_cuda(cli):
     assert "CUDA" not in cli("run", "--seeds", "0").stderr
 
 
+def test_nor_does_a_program_that_imports_every_module_and_draws_a_mesh():
+    code = """if True:
+        import importlib, pkgutil, mujoco, simlab
+        for module in pkgutil.walk_packages(simlab.__path__, "simlab."):
+            module.name.endswith("__main__") or importlib.import_module(module.name)
+        mesh = '<asset><mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/></asset>'
+        world = '<worldbody><geom type="mesh" mesh="m"/></worldbody>'
+        model = mujoco.MjModel.from_xml_string(f"<mujoco>{mesh}{world}</mujoco>")
+        with simlab.LiveSession(model, mujoco.MjData(model)) as session:
+            session.dispatch("observe", {"width": 8, "height": 8})
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert not done.stdout and "CUDA" not in done.stderr
+
+
 def test_scene_can_be_the_first_name_that_is_imported():
     subprocess.run([sys.executable, "-c", "from simlab import scene; scene.spheres"], check=True)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
 from simlab.physics.camera.solids import BOX, CAPSULE, CONE, CYLINDER, ELLIPSOID, MESH, Solids
+from simlab.physics.warp_runtime import start_warp
 
 wp.set_module_options({"enable_backward": False})
 
@@ -62,6 +63,7 @@ class Caster:
 
 
 def upload(values: ArrayLike, dtype: type) -> wp.array:
+    start_warp()  # or this would, aloud
     return wp.array(np.ascontiguousarray(values), dtype=dtype, device="cpu")
 
 

@@ -1,5 +1,6 @@
 """The kernel that draws a batch of worlds: the sun's depths, the camera's, then the colours, which run from 0 to 1."""
 
+import numpy as np
 import warp as wp
 
 from simlab.physics.camera.casting import FAR
@@ -14,7 +15,8 @@ GRID = wp.vec3(0.463, 0.518, 0.608)
 SHADE = wp.vec3(0.102, 0.153, 0.271)
 SOLID, MARK, GLASS = range(3)
 """The layers. A mark is solid, but casts no shadow."""
-TO_SUN = wp.normalize(wp.vec3(-0.22, -0.12, 1.0))
+_SUN = np.array([-0.22, -0.12, 1.0])
+TO_SUN = wp.vec3(_SUN / np.linalg.norm(_SUN))  # wp.normalize would start Warp, with its banner, on import
 SUN_DISTANCE, SUN_REACH, FARTHEST_DEPTH = 20.0, 0.8, 4.0
 """The first two are in heights of the view, and the last in distances from the eye to the target."""
 
