@@ -36,7 +36,8 @@ LOCK_OPTIONS := --quiet --universal --python-version 3.11 --no-header --no-annot
 .venv/user: requirements.lock.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else "simlab needs Python 3.11 to 3.13: try make PYTHON=python3.13")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -r requirements.lock.txt
+	@# The lock lists every dependency. Compiling all their modules ahead of use would double the time.
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements.lock.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	@touch $@
 
