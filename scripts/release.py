@@ -1,10 +1,12 @@
 """Makes the manual's pictures again, and any released pack that is missing. A released pack stays as it is.
 
-Run it with `make release`; it needs Chromium.
+Run it with `make release`; it needs Chromium. With the argument `tasks` or `pages`, it makes only those pictures.
 """
 
 import shutil
+import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,7 @@ from simlab.tuning.traces import Trace
 from simlab.workflows.result import Result
 
 ROOT = Path(__file__).parents[1]
+PICTURES = ROOT / "replay"
 RELEASED = {"CableEndReach-v0": "cable", "PandaTracking-v0": "panda", "CableShape-v0": "cable-shape"}
 PICTURED = {
     "CableEndReach-v0": 0.25,
@@ -35,6 +38,7 @@ PICTURED = {
     "CableWhip-v0": 0.9,
 }
 """How far into the first held-out success each picture is taken."""
+SEEK = "(all, share) => all.forEach(one => { one.value = one.max * share; one.dispatchEvent(new Event('input')); })"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
 
 
@@ -77,27 +81,46 @@ def synthetic_report(folder: Path) -> Path:
     return simlab.identify(folder / "synthetic.npz", "panda").save(folder / "out") / "report.html"
 
 
-def screenshot(page_file: Path, image_file: Path) -> None:
+def screenshot(page_file: Path, image_file: Path, share: float = 0.2, keys: Sequence[str] = ()) -> None:
+    """Of the top of a page, this far into its first episode. With `keys` that move the view, of its player alone."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
         page.goto(page_file.as_uri())
         slider = page.locator("input[type=range]")
-        slider.evaluate_all("all => all.forEach(s => { s.value = s.max / 5; s.dispatchEvent(new Event('input')); })")
+        slider.evaluate_all(SEEK, share)
+        for key in keys:
+            page.locator("#stage canvas").press(key)
         page.wait_for_timeout(300)
-        page.screenshot(path=image_file)
+        (page.locator("#player") if keys else page).screenshot(path=image_file)
 
 
-for task in PICTURED | RELEASED:
-    result = simlab.train(task, eval_seeds="200-203" if task == "PandaTracking-v0" else None)  # to keep it small
-    if task in PICTURED:
-        picture(result, PICTURED[task]).save(ROOT / "replay" / f"{task}.png", optimize=True)
-    if (name := RELEASED.get(task)) and not (ROOT / "packs" / f"{name}.zip").exists():
-        (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
-        if result.skill.spec.controller != "mlp":
-            (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
-    if task == "CableShape-v0":
-        animate(result, ROOT / "replay" / "cable-shape.gif")
-with tempfile.TemporaryDirectory() as folder:
-    screenshot(simlab.train(output=Path(folder, "cable")).folder / "replay.html", ROOT / "replay" / "cable.png")
-    screenshot(synthetic_report(Path(folder)), ROOT / "replay" / "report.png")
+def tasks() -> None:
+    for task in PICTURED | RELEASED:
+        result = simlab.train(task, eval_seeds="200-203" if task == "PandaTracking-v0" else None)  # to keep it small
+        if task in PICTURED:
+            picture(result, PICTURED[task]).save(PICTURES / f"{task}.png", optimize=True)
+        if (name := RELEASED.get(task)) and not (ROOT / "packs" / f"{name}.zip").exists():
+            (ROOT / "packs" / f"{name}.zip").write_bytes(result.files["skill-pack.zip"])
+            if result.skill.spec.controller != "mlp":
+                (ROOT / "controllers" / f"{name}.json").write_bytes(result.files["policy.json"])
+        if task == "CableShape-v0":
+            animate(result, PICTURES / "cable-shape.gif")
+
+
+def pages() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        simlab.train(output=folder / "reach")
+        screenshot(folder / "reach/replay.html", PICTURES / "cable.png")
+        screenshot(synthetic_report(folder), PICTURES / "report.png")
+
+        made = simlab.make_recording(folder / "synthetic-cable.csv")  # the tutorial's steps
+        simlab.calibrate_cable(made["files"]["recording"], mass=made["mass"], held=made["held"], output=folder / "fit")
+        screenshot(folder / "fit/report.html", PICTURES / "calibration.png", 0.5, ["+", "+"])
+        simlab.train("CableThread-v0", material=str(folder / "fit/material.json"), output=folder / "thread")
+        screenshot(folder / "thread/replay.html", PICTURES / "thread.png", 1, ["ArrowLeft"] * 4 + ["+"] * 3)
+
+
+for part in sys.argv[1:] or ["tasks", "pages"]:
+    {"tasks": tasks, "pages": pages}[part]()

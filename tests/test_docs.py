@@ -166,7 +166,7 @@ def resolves(path, link):
     return target.exists() and (not link.fragment or link.fragment in anchors(target))
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
 def test_a_pages_links_pictures_and_anchors_resolve(page):
     relative = [link for link in map(urlsplit, links(ROOT / page)) if not link.scheme]
     assert [link.geturl() for link in relative if not resolves(ROOT / page, link)] == []
