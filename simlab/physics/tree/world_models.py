@@ -32,7 +32,7 @@ class WorldModels:
         self._settled: dict[str, Floats] = {}  # the inputs and results of each world's last `set_const`
         self.parameters = WorldParameters(description.parameters, size)
         self._apply(self, np.arange(1), self.parameters.get(slice(1)))
-        for values in self.own.values():
+        for values in (*self.own.values(), *self._settled.values()):
             values[1:] = values[0]
 
     def set(self, ids: Ints, parameters: Mapping[str, Floats]) -> Set[str]:

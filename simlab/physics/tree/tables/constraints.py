@@ -75,7 +75,7 @@ def _contact(forest: Forest, pairs: Pairs) -> Tables:
     reaches = m.geom_rbound[geoms[forest.body_link[bodies] > 0]]
 
     def parameters(f: Fields) -> Columns:
-        poses = forest.bodies(f).of(bodies).then(Poses(f.geom_pos, f.geom_quat).of(geoms))
+        poses = forest.bodies(f, bodies).then(Poses(f.geom_pos, f.geom_quat).of(geoms))
         return {
             "origin": poses.origin,
             "axes": axes_of(poses.turn),

@@ -29,18 +29,23 @@ class Forest:
             )
         self.gravity: Floats = m.opt.gravity * is_enabled(m, "gravity")
 
-    def bodies(self, f: Fields) -> Poses:
-        """Each body's pose in the frame of its link."""
+    def bodies(self, f: Fields, chosen: Ints) -> Poses:
+        """These bodies' poses, each in the frame of its link.
+
+        It reads the mocap poses only if they matter, since a table is worked out again whenever what it read changes.
+        """
         m = self.model
         fixed, mocap = np.flatnonzero(m.body_jntnum == 0)[1:], m.body_mocapid
-        source = np.where(mocap < 0, np.arange(m.nbody), m.nbody + mocap)
-        local = Poses(side_by_side([f.body_pos, f.mocap_pos]), side_by_side([f.body_quat, f.mocap_quat]))
+        local = Poses(f.body_pos, f.body_quat)
+        if np.any((self.body_link[chosen] == 0) & (mocap[m.body_rootid[chosen]] >= 0)):
+            both = Poses(side_by_side([f.body_pos, f.mocap_pos]), side_by_side([f.body_quat, f.mocap_quat]))
+            local = both.of(np.where(mocap < 0, np.arange(m.nbody), m.nbody + mocap))
         anchors, worlds = self.anchors(f), max(len(f.jnt_pos), len(local.origin), len(local.turn))
         poses = Poses(np.zeros((worlds, m.nbody, 3)), np.tile(NO_TURN, (worlds, m.nbody, 1)))
         poses.origin[:, m.body_jntnum > 0] = -anchors[:, (m.body_jntadr + m.body_jntnum - 1)[m.body_jntnum > 0]]
         for body in fixed:
-            poses.origin[:, body], poses.turn[:, body] = poses.of(m.body_parentid[body]).then(local.of(source[body]))
-        return poses
+            poses.origin[:, body], poses.turn[:, body] = poses.of(m.body_parentid[body]).then(local.of(body))
+        return poses.of(chosen)
 
     def anchors(self, f: Fields) -> Floats:
         return f.jnt_pos * (self.model.jnt_type != FREE)[:, None]
@@ -80,7 +85,7 @@ def _placement(forest: Forest, f: Fields) -> dict[str, Floats]:
     m, joints, anchors = forest.model, forest.joints, forest.anchors(f)
     body = m.jnt_bodyid[joints]
     first = (m.body_jntadr[body] == joints)[:, None]
-    pose = forest.bodies(f).of(m.body_parentid[body]).then(Poses(f.body_pos, f.body_quat).of(body))
+    pose = forest.bodies(f, m.body_parentid[body]).then(Poses(f.body_pos, f.body_quat).of(body))
     turn = np.where(first, pose.turn, NO_TURN)
     columns = {
         "offset": np.where(first, pose.point(anchors[:, joints]), anchors[:, joints] - anchors[:, joints - 1]),
@@ -95,33 +100,37 @@ def _square(v: Floats) -> Floats:
     return v[..., [0, 1, 2, 1, 2, 0]] * v[..., [0, 1, 2, 2, 0, 1]]
 
 
-def _body_masses(forest: Forest, f: Fields) -> dict[str, Floats]:
+def _body_masses(forest: Forest, f: Fields, bodies: Ints) -> dict[str, Floats]:
     """In the frames of their links."""
-    frames = forest.bodies(f).then(Poses(f.body_ipos, f.body_iquat))
-    inertia = (_square(axes_of(frames.turn)) * f.body_inertia[..., None]).sum(axis=-2)
-    return {"mass": f.body_mass[..., None], "centre_of_mass": frames.origin, "inertia": inertia}
+    frames = forest.bodies(f, bodies).then(Poses(f.body_ipos, f.body_iquat).of(bodies))
+    inertia = (_square(axes_of(frames.turn)) * f.body_inertia[:, bodies, :, None]).sum(axis=-2)
+    return {"mass": f.body_mass[:, bodies, None], "centre_of_mass": frames.origin, "inertia": inertia}
 
 
 def _link_masses(forest: Forest, f: Fields) -> dict[str, Floats]:
+    bodies = np.flatnonzero(forest.body_link)
+    links = forest.body_link[bodies]
+
     def total(values: Floats) -> Floats:
         totals = np.zeros((len(values), 1 + forest.model.njnt, values.shape[2]))
-        for body in np.flatnonzero(forest.body_link):
-            totals[:, forest.body_link[body]] += values[:, body]
+        for column, link in enumerate(links):
+            totals[:, link] += values[:, column]
         return totals
 
-    masses, centres, inertias = _body_masses(forest, f).values()
+    masses, centres, inertias = _body_masses(forest, f, bodies).values()
     mass = total(masses)
     centre = total(masses * centres) / np.where(mass > 0, mass, 1)
-    spread = _square(centres - centre[:, forest.body_link])
+    spread = _square(centres - centre[:, links])
     parallel_axis = np.concatenate([spread[..., [1, 2, 0]] + spread[..., [2, 0, 1]], -spread[..., 3:]], axis=-1)
     return {"mass": mass, "centre_of_mass": centre, "inertia": total(inertias + masses * parallel_axis)}
 
 
 def body_tables(forest: Forest, needed: bool) -> Tables:
-    return {
-        "bodies": forest.body_link if needed else forest.body_link[:0],
-        "body_parameters": lambda f: _body_masses(forest, f) | {"applied": np.roll(f.xfrc_applied, 3, axis=-1)},
-    }
+    def parameters(f: Fields) -> Columns:
+        masses = _body_masses(forest, f, np.arange(forest.model.nbody))
+        return masses | {"applied": np.roll(f.xfrc_applied, 3, axis=-1)}
+
+    return {"bodies": forest.body_link if needed else forest.body_link[:0], "body_parameters": parameters}
 
 
 def _dofs(m: mujoco.MjModel, f: Fields) -> Columns:
@@ -162,7 +171,7 @@ def _loads(forest: Forest) -> Tables:
     def parameters(f: Fields) -> Columns:
         lift = -(f.body_mass * f.body_gravcomp)[..., None] * forest.gravity
         return {
-            "point": forest.bodies(f).point(f.body_ipos)[:, bodies],
+            "point": forest.bodies(f, bodies).point(f.body_ipos[:, bodies]),
             "force": (lift + f.xfrc_applied[..., :3])[:, bodies],
             "torque": f.xfrc_applied[:, bodies, 3:],
         }

@@ -47,7 +47,7 @@ class Mounts:
         kinds, indices = np.array(list(self._numbers), np.int64).reshape(-1, 2).T
         for kind in np.unique(kinds):
             chosen = indices[kinds == kind]
-            poses = self._forest.bodies(f).of(self._bodies[kind][chosen]).then(self._on_bodies(f, kind).of(chosen))
+            poses = self._forest.bodies(f, self._bodies[kind][chosen]).then(self._on_bodies(f, kind).of(chosen))
             origins.append(poses.origin)
             turns.append(poses.turn)
         order = np.argsort(np.argsort(kinds, kind="stable"))
