@@ -16,7 +16,7 @@ from simlab.physics.mujoco_engine import MujocoEngine, MujocoModel, Signal
 from simlab.physics.mujoco_log import silence_mujoco
 from simlab.physics.threads import MAX_THREADS
 from simlab.physics.tree.limits import MOST_LOOSE_BODIES
-from simlab.physics.tree.support import PER_WORLD, loose_bodies, unsupported_feature
+from simlab.physics.tree.support import PER_WORLD, may_pile_up, unsupported_feature
 from simlab.physics.tree.world_models import INPUTS, WorldModels
 from simlab.validation import whole_number
 
@@ -73,7 +73,7 @@ def make_engine(
         if engine == "warp":
             raise BadInput(f'the warp engine does not support {feature}; use engine="mujoco" or "auto"')
         reason = f"the warp engine does not support {feature}"
-    elif "warp" in (engine, request.engine) or device == "cuda" or loose_bodies(models.model) <= MOST_LOOSE_BODIES:
+    elif "warp" in (engine, request.engine) or device == "cuda" or not may_pile_up(models.model):
         from simlab.physics.tree.engine import TreeEngine
 
         return TreeEngine(description, models, threads, device)

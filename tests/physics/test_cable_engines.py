@@ -46,9 +46,10 @@ def sag_error(engine, points):
 
 
 def frequency_error(points):
-    timestep = 2e-6
+    steps = 75_000 * (points - 1) // 64
+    timestep = 0.15 / steps
     cable = make_cable_engine("warp", BEAM._replace(damping=1e-4 * points), points, timestep, 1, 1)
-    height = cable.advance(ALL, NO_FORCE, 75_000, ["tip_position"]).signals["tip_position"][0, :, 2]
+    height = cable.advance(ALL, NO_FORCE, steps, ["tip_position"]).signals["tip_position"][0, :, 2]
     rising = np.flatnonzero(np.diff((height > height.mean()).astype(int)) == 1)
     theory = 1.875104**2 * np.sqrt(beam_stiffness_over_mass(points)) / BEAM.length**2
     return 2 * np.pi / (np.diff(rising).mean() * timestep) / theory - 1
@@ -126,8 +127,8 @@ def test_only_the_chosen_worlds_advance(engine):
     assert np.flatnonzero(cable.get_state(ALL)[:, 0]).tolist() == [1, 9, 17]
 
 
-def test_the_kernel_compiles_for_a_gpu(tmp_path):
-    [cubin] = wp.compile_aot_module(kernel, arch=90, module_dir=tmp_path, use_ptx=False)
+def test_the_kernel_compiles_for_a_gpu():
+    [cubin] = wp.compile_aot_module(kernel, arch=90, use_ptx=False)
     assert cubin.read_bytes().startswith(b"\x7fELF")
 
 

@@ -1,6 +1,7 @@
 """`make_engine`: which engine it gives, and what both do alike."""
 
 import multiprocessing
+from contextvars import copy_context
 
 import mujoco
 import numpy as np
@@ -11,7 +12,7 @@ from simlab import BadInput
 from simlab.physics.cable.model import Material
 from simlab.physics.cable.mujoco_model import cable_model
 from simlab.physics.choice import make_engine
-from simlab.physics.engine import CONTACT, NO_STOP, NUMERICAL, place
+from simlab.physics.engine import CONTACT, NO_STOP, NUMERICAL, EngineRequest, engine_request, place
 from simlab.physics.tree.limits import MAX_CONTACTS, PILE_UP, UNSETTLED
 
 ALL = slice(None)
@@ -153,6 +154,12 @@ def test_auto_leaves_a_pile_of_free_bodies_to_mujoco():
     assert make_engine(balls(13, 'conaffinity="0"'), 1).name == "warp"  # They touch only the floor.
     with pytest.warns(UserWarning, match="pile of more than 12 free bodies"):
         assert make_engine(balls(13), 1).name == "mujoco"
+
+    def in_a_task_that_names_warp():
+        engine_request.set(EngineRequest(engine="warp"))
+        return make_engine(balls(13), 1).name
+
+    assert copy_context().run(in_a_task_that_names_warp) == "warp"
 
 
 def test_asking_for_a_gpu_gets_one_or_a_clear_error():

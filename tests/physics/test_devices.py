@@ -27,11 +27,11 @@ def observations(task, **config):
     return np.array([envs.reset(seed=0)[0], *(envs.step(envs.action_space.sample())[0] for _ in range(20))])
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_task_gives_the_same_bits_by_the_gpus_path(task):
-    expected = observations(task)
+def test_each_task_gives_the_same_bits_by_the_gpus_path():
+    expected = {task: observations(task) for task in TASKS}
     with cpu_as_gpu(advance):
-        assert np.array_equal(observations(task, device="cuda"), expected)
+        for task in TASKS:
+            assert np.array_equal(observations(task, device="cuda"), expected[task]), task
 
 
 @pytest.mark.skipif(wp.is_cuda_available(), reason="there is a GPU")

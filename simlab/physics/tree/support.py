@@ -10,7 +10,7 @@ import numpy as np
 from simlab.physics.engine import lagging_forces
 from simlab.physics.mujoco_engine import MujocoModel
 from simlab.physics.mujoco_enums import keyword
-from simlab.physics.tree.limits import MAX_JOINTS, MAX_PAIRS
+from simlab.physics.tree.limits import MAX_JOINTS, MAX_PAIRS, MOST_LOOSE_BODIES
 from simlab.physics.tree.pairs import Pairs, find_pairs
 from simlab.physics.tree.world_models import DERIVED, INPUTS, WorldModels
 
@@ -104,11 +104,13 @@ def unsupported_feature(description: MujocoModel, models: WorldModels) -> str | 
     return next(_unsupported(description, models), None)
 
 
-def loose_bodies(m: mujoco.MjModel) -> int:
-    """How many free bodies may touch another. All that a free joint carries counts as one."""
-    trees = m.body_treeid[m.geom_bodyid[find_pairs(m).geoms]]
+def may_pile_up(m: mujoco.MjModel) -> bool:
+    """Whether more than `MOST_LOOSE_BODIES` free bodies may touch another. All that a free joint carries is one."""
     free = m.body_treeid[m.jnt_bodyid[m.jnt_type == mujoco.mjtJoint.mjJNT_FREE.value]]
-    return len(np.unique(trees[np.isin(trees, free).all(axis=1) & (trees[:, 0] != trees[:, 1])]))
+    if len(free) <= MOST_LOOSE_BODIES:
+        return False
+    trees = m.body_treeid[m.geom_bodyid[find_pairs(m).geoms]]
+    return len(np.unique(trees[np.isin(trees, free).all(axis=1) & (trees[:, 0] != trees[:, 1])])) > MOST_LOOSE_BODIES
 
 
 def senses_forces(description: MujocoModel) -> bool:

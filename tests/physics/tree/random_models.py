@@ -245,12 +245,14 @@ def data_at(model, state, control):
 
 def hangs_on_rounding(model, state, control):
     """MuJoCo's implicitfast damps a saturated orientation servo if its clamped torque rounds to below the limit."""
+    servos = np.flatnonzero(model.actuator_outnum == 3)
+    if model.opt.integrator != mujoco.mjtIntegrator.mjINT_IMPLICITFAST or not len(servos):
+        return False
     data = data_at(model, state, control)
     mujoco.mj_forward(model, data)
-    servos = np.flatnonzero(model.actuator_outnum == 3)
     torques = [mujoco.mju_norm3(data.actuator_force[start : start + 3]) for start in model.actuator_outadr[servos]]
     short = model.actuator_forcerange[servos, 1] - torques
-    return model.opt.integrator == mujoco.mjtIntegrator.mjINT_IMPLICITFAST and np.any((short > 0) & (short < 1e-12))
+    return np.any((short > 0) & (short < 1e-12))
 
 
 def stepped(model, state, control):

@@ -1,5 +1,8 @@
 """A world's bits depend on neither its batch, nor the threads, nor the processor."""
 
+from itertools import product
+from unittest.mock import patch
+
 import mujoco
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ import warp as wp
 
 from benchmarks.builds import built_for
 from simlab.physics.choice import make_engine
+from simlab.physics.simd import devices
 from simlab.physics.tree.kernel import advance
 
 from ..builds import cpu_as_gpu, older_processors
@@ -67,28 +71,26 @@ def test_through_pauses_readings_and_another_engine(seed):
     assert second.get_state(ALL).tobytes() == at_once.get_state(ALL).tobytes()
 
 
+@pytest.fixture(scope="module")
+def native():
+    return [(trial, trial.bits()) for trial in map(Trial, (3, 4, 5))]
+
+
 @older_processors
-def test_built_for_an_older_processor(target):
-    trials = [Trial(seed) for seed in (3, 4, 5)]
-    native = [trial.bits() for trial in trials]
+def test_built_for_an_older_processor(target, native):
     with built_for(advance, target):
-        assert all(map(np.array_equal, native, (trial.bits() for trial in trials)))
+        assert all(np.array_equal(trial.bits(), bits) for trial, bits in native)
 
 
-@pytest.mark.parametrize("limits", [{}, {"MAX_GPU_WORKSPACE_BYTES": 1}], ids=["a thread each", "in turns"])
-def test_with_the_cpu_in_place_of_a_gpu(limits):
-    trials = [Trial(seed) for seed in (3, 4, 5)]
-    native = [trial.bits() for trial in trials]
-    with cpu_as_gpu(advance, **limits):
-        assert all(map(np.array_equal, native, (trial.bits(device="cuda") for trial in trials)))
+def test_with_the_cpu_in_place_of_a_gpu(native):
+    with cpu_as_gpu(advance):
+        assert all(np.array_equal(trial.bits(device="cuda"), bits) for trial, bits in native)
+        with patch.object(devices, "MAX_GPU_WORKSPACE_BYTES", 1):  # Each thread takes its worlds in turns.
+            assert all(np.array_equal(trial.bits(device="cuda"), bits) for trial, bits in native)
 
 
-@pytest.mark.parametrize("features", [EVERYTHING, "contact"])
-@pytest.mark.parametrize("some", [np.array([17, 2, -1]), slice(-3, None), slice(9, 0, -3)], ids=str)
-def test_a_gpu_keeps_up_with_changes_to_some_worlds(some, features):
-    trial = Trial(4, features)
-
-    def results(device):
+def test_a_gpu_keeps_up_with_changes_to_some_worlds():
+    def results(trial, some, device):
         engine = make_engine(trial.model, WORLDS, parameters=list(trial.own), device=device)
         engine.advance(ALL, trial.controls[:, :1], 3)
         for field, values in trial.own.items():
@@ -102,9 +104,12 @@ def test_a_gpu_keeps_up_with_changes_to_some_worlds(some, features):
         yield engine.read(ALL, trial.signals[-1])
         yield engine.get_state(ALL)
 
-    native = [result.tobytes() for result in results("cpu")]
+    trials = Trial(4), Trial(4, "contact")
+    cases = list(product(trials, [np.array([17, 2, -1]), slice(-3, None), slice(9, 0, -3)]))
+    on_cpu = [[result.tobytes() for result in results(*case, "cpu")] for case in cases]
     with cpu_as_gpu(advance):
-        assert [result.tobytes() for result in results("cuda")] == native
+        for case, expected in zip(cases, on_cpu, strict=True):
+            assert [result.tobytes() for result in results(*case, "cuda")] == expected, case[1]
 
 
 def test_the_kernel_compiles_for_a_gpu():
