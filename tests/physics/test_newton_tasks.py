@@ -57,5 +57,5 @@ def test_with_its_kernels_compiled_it_says_nothing_and_leaves_no_file(tmp_path):
     code = f"import gymnasium; e = gymnasium.make({PANDA!r}, engine='newton'); e.reset(); e.step([0] * 7)"
     gym.make(PANDA, engine="newton")
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert done.stdout == "" and "Compiling" not in done.stderr
+    assert done.stdout == "" and "Compiling" not in done.stderr and "CUDA" not in done.stderr
     assert not list(tmp_path.iterdir())
