@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simlab.calibration.estimates import Estimate
-from simlab.calibration.recorded import RecordedCalibration
+from simlab.calibration.recordings import Recordings
 from simlab.replay.page import embedded_data, render_page
 from simlab.tuning.evaluation import defined
 from simlab.tuning.evidence import Episode, Evidence
@@ -16,12 +16,11 @@ NOT_AVERAGED = ("worst_joint",)
 
 
 def findings(
-    problem: RecordedCalibration[Any], evidence: Evidence, training: Sequence[Episode], estimates: Sequence[Estimate]
+    recordings: Recordings, unit: str, evidence: Evidence, training: Sequence[Episode], estimates: Sequence[Estimate]
 ) -> dict[str, Any]:
     """Each metric is a mean over the clips, weighted by how long they are."""
-    recordings = problem.recordings
     return {
-        "unit": problem.unit,
+        "unit": unit,
         "training": _pooled(training),
         "held_out": _pooled(evidence.episodes),
         "as_it_came": _pooled(evidence.baseline),

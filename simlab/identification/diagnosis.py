@@ -17,6 +17,8 @@ from simlab.tuning.evaluation import defined
 RANK_CUTOFF = 1e-5
 """Of the regressor's largest singular value, with each coefficient in units of its prior spread."""
 NEAR = 1e-4
+UNSEEN, WHOLLY_SEEN = 0.01, 0.99
+"""Shares of a coefficient that lie in what the data span."""
 
 BY_POSE = (
     "Each split holds out another fifth of the poses, and is fitted to the rest. These are the errors on the held-out "
@@ -44,7 +46,7 @@ def diagnose(problem: Identification, study: Study, candidate: Floats) -> Diagno
             placements[one.placement] = outcome.torque_metrics(deviation)["torque_rmse"]
     joint_errors = np.max([pooled(case.values()).joint_errors(deviation) for case in cases], axis=0)
 
-    rank, determined = _determined(problem)
+    rank, determined = determined_shares(problem)
     names = np.array(coefficient_names(robot))
     poses = np.concatenate(
         [one.states.position[roles == TRAINING] for one, roles in zip(study.recordings, study.fitted, strict=True)]
@@ -67,8 +69,8 @@ def diagnose(problem: Identification, study: Study, candidate: Floats) -> Diagno
         still_joints=[
             joint for joint, moved in zip(robot.joints, np.ptp(poses, axis=0), strict=True) if moved < STILL_RANGE
         ],
-        undetermined=names[determined < 0.01].tolist(),
-        combined=names[(determined >= 0.01) & (determined < 0.99)].tolist(),
+        undetermined=names[determined < UNSEEN].tolist(),
+        combined=names[(determined >= UNSEEN) & (determined < WHOLLY_SEEN)].tolist(),
         on_a_bound=_on_a_bound(problem, candidate),
         logs=problem.dataset.about.logs,
     )
@@ -89,7 +91,7 @@ def fits(problem: Identification, study: Study, candidate: Floats) -> list[Fit]:
     return found
 
 
-def _determined(problem: Identification) -> tuple[int, Floats]:
+def determined_shares(problem: Identification) -> tuple[int, Floats]:
     """The training regressor's rank, and for each coefficient the share of it that lies in what the data span."""
     spread = problem.bounds.spreads()
     strengths, directions = np.linalg.eigh(problem.dataset.gram.sum(axis=0)[:-1, :-1] * np.outer(spread, spread))

@@ -26,7 +26,7 @@ INSIDE = 1 - 1e-5
 
 def fit(sums: Sums, bounds: Bounds, prior: Prior, least_armature: float = 0.0) -> Floats:
     """A candidate. The prior decides what the data leave open."""
-    curvature, mean = _posterior(sums, prior)
+    curvature, mean = posterior(sums, prior)
     root = np.linalg.cholesky(curvature).T
     scaled = cp.Variable(len(mean))
     coefficients = prior.centre + prior.root @ scaled
@@ -48,7 +48,7 @@ def fit(sums: Sums, bounds: Bounds, prior: Prior, least_armature: float = 0.0) -
     return candidate
 
 
-def _posterior(sums: Sums, prior: Prior) -> tuple[Floats, Floats]:
+def posterior(sums: Sums, prior: Prior) -> tuple[Floats, Floats]:
     """Its curvature and its mean, in units of the prior and with no bounds.
 
     Each joint's noise and each group's scale are estimated from the same sums, by MacKay's evidence updates. So a link

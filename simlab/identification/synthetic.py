@@ -18,6 +18,10 @@ NOISE = 0.05
 
 
 def synthetic_dataset(robot: Robot, engine: str, cutoff: float, seed: int) -> Dataset:
+    return synthetic_study(robot, engine, cutoff, seed).dataset([LABEL], cutoff=cutoff)
+
+
+def synthetic_study(robot: Robot, engine: str, cutoff: float, seed: int) -> Study:
     """One recording to train on, and one to hold out. The seed draws the hidden dynamics and the noise."""
     rng, known, size = np.random.default_rng(seed), as_it_came(robot), len(robot.joints)
     heavier = rng.uniform(0.8, 1.2, known.mass.shape)
@@ -39,7 +43,7 @@ def synthetic_dataset(robot: Robot, engine: str, cutoff: float, seed: int) -> Da
         log = JointLog(times, states.position, states.velocity, torques, units_stated=True, name=name, sha256="")
         logs.append(prepare(log, robot, cutoff))
     splits = make_splits([log.recording for log in logs], 1, robot.slides)
-    return Study(robot, engine, logs, splits).dataset([LABEL], cutoff=cutoff)
+    return Study(robot, engine, logs, splits)
 
 
 def excitation(robot: Robot, times: Floats, seed: int) -> States:

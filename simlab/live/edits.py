@@ -1,4 +1,4 @@
-"""StrictModel edits: every patch goes into a draft, and the model is written only when the whole draft is sound."""
+"""Every patch goes into a draft, and the running model is written only when the whole draft is sound."""
 
 from collections.abc import Sequence
 from math import inf

@@ -17,9 +17,10 @@ from pydantic import BaseModel, Field
 from simlab.errors import BadInput
 from simlab.files import read_text, write_new
 from simlab.interruption import check_cancelled
-from simlab.mcp.arguments import Config, Number, TaskName
+from simlab.mcp.arguments import Config, EnvName, Number, tunable_tasks
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import long_call, png
+from simlab.registry import TASKS
 from simlab.validation import load_json
 
 if TYPE_CHECKING:
@@ -57,10 +58,12 @@ class Environments:
         self._folders, self._lock = folders, Lock()
         self._open: dict[str, _Open] = {}
 
-    def make_env(self, task: TaskName, config: Config = None, seed: int = 0) -> Seen:
+    def make_env(self, task: EnvName, config: Config = None, seed: int = 0) -> Seen:
         """Open an environment and reset it. Free: it spends no run's budget."""
         from simlab.envs.single import TaskEnv
 
+        if task in set(tunable_tasks()) - set(TASKS):
+            raise BadInput(f"{task} has no environment here; tune it with start_run")
         with self._folders.guarding():
             made, name = TaskEnv(task, **self._folders.config(task, config or {})), f"env-{secrets.token_hex(6)}"
         observation, info = made.reset(seed=seed)

@@ -15,8 +15,9 @@ from simlab.mcp.folders import Folders
 from simlab.packs.skill import Skill
 from simlab.tuning.assessment import evidence_of
 from simlab.tuning.control import ControlProblem
-from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evidence import Episode
 from simlab.tuning.problem import Problem
+from simlab.tuning.traces import Trace
 from simlab.workflows.brief import short
 from simlab.workflows.moment import worst_moment
 from simlab.workflows.sealed.run import SealedRun
@@ -24,18 +25,28 @@ from simlab.workflows.sweep import sweep
 
 MAX_POINTS = 16
 """Of a sweep, so that its reply stays short."""
+SWEEP_FIGURES = "Each point counts its successes, and its failures by reason. Intervals are 95%"
+MOMENT_FIGURES = "Each plot's value is that of its worst line, at this moment"
 
 Look = tuple[NDArray[Any], dict[str, Any]]
 
 
 def look_at_training(run: SealedRun, number: int | None, seed: int | None) -> Look:
     """Only at a candidate that was paid for, and only on the training cases."""
+    problem, candidate = run.problem, run.candidate(number)[None]
+    if seed is not None and not (isinstance(problem, ControlProblem) and seed in problem.spec.training_seeds):
+        raise BadInput("before submit, `seed` must be one of a control task's training seeds, or left out")
     with holding(run.busy):
-        found = run.problem.evaluate_training(run.candidate(number)[None], traced=True)
-        if seed is not None and not (isinstance(run.problem, ControlProblem) and seed in found.cases):
-            raise BadInput("before submit, `seed` must be one of a control task's training seeds, or left out")
-        picture, facts = _look(run.problem, found, seed)
-    return picture, facts | ({"seed": None} if run.problem.hides_truth else {})
+        found = problem.evaluate_training(candidate, traced=not isinstance(problem, ControlProblem))
+        evidence = evidence_of(problem, {}, {"result": found})
+        place = evidence.worst_first()[0] if seed is None else list(found.cases).index(seed)
+        episode = evidence.episodes[place]
+        if isinstance(problem, ControlProblem):
+            [trace] = problem.in_training.evaluate(candidate, [episode.seed], traced=True).traces
+        else:
+            trace = found.traces[place]
+        picture, facts = _look(problem, episode, trace)
+    return picture, facts | ({"seed": None} if problem.hides_truth else {})
 
 
 def look_at_skill(skill: Skill, seed: int | None) -> Look:
@@ -44,9 +55,8 @@ def look_at_skill(skill: Skill, seed: int | None) -> Look:
     seed = evidence.episodes[evidence.worst_first()[0]].seed if seed is None else seed
     if not isinstance(problem, ControlProblem) and seed not in problem.cases(skill.spec.held_out_seeds):
         raise BadInput(f"{seed} is not one of the pack's cases")
-    return _look(
-        problem, problem.evaluate(problem.parameters.vector(skill.parameters)[None], [seed], traced=True), seed
-    )
+    found = problem.evaluate(problem.parameters.vector(skill.parameters)[None], [seed], traced=True)
+    return _look(problem, found.episodes()[0], found.traces[0])
 
 
 def sweep_skill(skill: Skill, vary: Mapping[str, list[Any]], folders: Folders) -> dict[str, Any]:
@@ -59,13 +69,10 @@ def sweep_skill(skill: Skill, vary: Mapping[str, list[Any]], folders: Folders) -
         row["values"] | {"passed": row["passed"], **replies.brief_summary(row["summary"]), **row["failures"]}
         for row in swept.rows
     ]
-    return {"sweep": rows, "path": swept.report()["files"]["report.html"]}
+    return {"sweep": rows, "figures": SWEEP_FIGURES, "path": swept.report()["files"]["report.html"]}
 
 
-def _look(problem: Problem[Any], found: Evaluation, seed: int | None) -> Look:
-    evidence = evidence_of(problem, {}, {"result": found})
-    place = evidence.worst_first()[0] if seed is None else list(found.cases).index(seed)
-    episode = evidence.episodes[place]
-    picture, time, signals = worst_moment(problem, episode, found.traces[place])
+def _look(problem: Problem[Any], episode: Episode, trace: Trace) -> Look:
+    picture, time, signals = worst_moment(problem, episode, trace)
     facts = {"seed": episode.seed, "reason": episode.reason, "seconds_into_episode": short(time)}
     return picture, facts | {name: short(value, 3) for name, value in signals.items()}

@@ -1,5 +1,6 @@
 """What the tuning tools answer: short, and with nothing that the seal hides."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,16 +8,23 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from simlab.arrays import Floats
+from simlab.mcp.estimates import CONFIDENCE, brief_estimates
 from simlab.registry import TASKS
-from simlab.workflows.brief import NUMBERS_SHOWN, short, short_within
+from simlab.workflows.brief import NUMBERS_SHOWN, described, short, short_within
 
 if TYPE_CHECKING:
-    from simlab.tuning.evidence import Episode
+    from simlab.envs.task import Gate
+    from simlab.tuning.evidence import Episode, Summary
     from simlab.tuning.problem import Problem
+    from simlab.workflows.result import Result
     from simlab.workflows.sealed.ledger import Tried
     from simlab.workflows.sealed.run import SealedRun
 
 FAILURES_SHOWN = 10
+LONGEST_PARAMETERS = 1100
+"""Characters. A longer description of them leaves out their values."""
+INDICES = {"worst_joint"}
+"""Metrics that name something, so that they have no worst."""
 
 
 class Candidate(BaseModel):
@@ -39,6 +47,8 @@ class Progress(BaseModel):
     state: str | None = None
     moment: dict[str, Any] | None = Field(None, description="What the picture shows, and each plot's value then")
     sweep: list[dict[str, Any]] | None = Field(None, description="Each point, with a count for each reason to fail")
+    estimates: dict[str, Any] | None = None
+    figures: str | None = Field(None, description="Which are means, and which the worst")
     path: str | None = None
     resource: str | None = None
 
@@ -62,10 +72,14 @@ class Submitted(BaseModel):
     summary: dict[str, Any]
     metrics: dict[str, float | None] = Field(description="Each at its worst over the held-out cases")
     margins: dict[str, float | None]
-    failed: dict[str, list[int]] = Field(description="The first seeds that failed, by reason")
+    failures: dict[str, int] | None = Field(None, description="How many held-out cases failed, by reason")
+    failed: dict[str, list[int]] = Field(description="The first of their seeds")
     parameters: dict[str, Any] | None = Field(None, description="If they are few; else see policy.json")
+    estimates: dict[str, Any] | None = Field(None, description="A list of them is in the order of the joints")
+    joints: list[str] | None = None
+    figures: str = Field(description="Which are means, which the worst, and which have intervals")
     labels: list[str]
-    files: list[str] = Field(description="All that are in the pack's folder")
+    files: list[str] = Field(description="All that were written, from the pack's folder")
     pack: str
     replay: str
     resource: str
@@ -74,7 +88,8 @@ class Submitted(BaseModel):
 def progress(run: "SealedRun", **more: Any) -> Progress:
     best = run.ledger.best(run.name)
     shown = candidate(run, best, with_parameters=True) if best else None
-    return Progress(run=run.name, budget_left=run.left, best=shown, **more)
+    figures = _figures(run.problem, "training") if best else None
+    return Progress(run=run.name, budget_left=run.left, best=shown, figures=figures, **more)
 
 
 def candidate(
@@ -87,7 +102,7 @@ def candidate(
         candidate=tried.number,
         cost=short(tried.cost),
         failures=tried.failures,
-        metrics={name: short(value) for name, value in tried.metrics.items()},
+        metrics=_shown(tried.metrics),
         margins=margins(run, tried.metrics) or None,
         parameters=values,
         sketch=None if sketch is None else short(sketch.tolist()),
@@ -95,44 +110,58 @@ def candidate(
 
 
 def terms(problem: "Problem[Any]") -> dict[str, Any]:
-    """What a run is judged by, in words."""
-    labels, config = list(problem.labels), problem.config
-    if problem.judged_by == "return":
-        success = "A higher mean return than random actions. The cost is the negative of the return"
-    else:
-        task, failing = getattr(problem, "task", None), problem.allowed_failures
-        success = (
-            f"{TASKS.summary(task.name)} That must hold for {config.dwell:g} s, within {config.horizon:g} s. "
-            if task
-            else ""
-        )
-        success += f"Every case must meet the gates, and {f'all but {failing:.0%} must' if failing else 'must'} succeed"
-    made_up = "Synthetic: simulated episodes" if hasattr(problem, "task") and not problem.assets else "From your files"
+    """What a run is to find, and what it is judged by."""
+    parameters = described(problem.parameters)
+    if len(json.dumps(parameters, separators=(",", ":"))) > LONGEST_PARAMETERS and hasattr(problem, "recordings"):
+        parameters = {
+            name: {key: one[key] for key in ("shape", "unit") if key in one} for name, one in parameters.items()
+        }
     return {
-        "success": success,
+        "parameters": parameters,
+        "gates": {gate.metric: short(gate.limit) for gate in _gates(problem)},
+        "success": _success(problem),
         "cases": {
-            "training": len(problem.spec.training_seeds),
+            "training": len(_training_cases(problem)),
             "held_out": len(problem.cases(problem.spec.held_out_seeds)),
         },
         "baseline": problem.wording().baseline,
-        "data": ". ".join(label.rstrip(".") for label in labels) or made_up,
+        "data": _data(problem),
+    }
+
+
+def outcome(run: "SealedRun", result: "Result") -> dict[str, Any]:
+    """What the test showed, and what was found."""
+    problem, facts, episodes = run.problem, result.facts, result.episodes
+    worst = {name: _worst([one.metrics[name] for one in episodes]) for name in episodes[0].metrics}
+    failed = _failed(episodes, _gates(problem))
+    is_short = problem.parameters.layout.size <= NUMBERS_SHOWN
+    missed = [
+        f"It missed the gate on {gate.metric}" for gate in result.evidence.gates if gate.at_least and not gate.passed
+    ]
+    unwritten = [f"No model was written: {facts['no_model_because']}"] if "no_model_because" in facts else []
+    return {
+        "passed": result.passed,
+        "summary": {name: _summary(problem, name, one) for name, one in result.evidence.summary.items()},
+        "metrics": _shown(worst),
+        "margins": margins(run, worst),
+        "failures": {reason: len(seeds) for reason, seeds in failed.items()} or None,
+        "failed": {reason: seeds[: max(FAILURES_SHOWN // len(failed), 1)] for reason, seeds in failed.items()},
+        "parameters": {name: short(value, 6) for name, value in result.parameters.items()} if is_short else None,
+        "estimates": brief_estimates(facts.get("estimates", []), facts.get("joints", [])) or None,
+        "joints": facts.get("joints"),
+        "figures": f"{_figures(problem, 'held-out')}. {_on_intervals(problem, facts)}",
+        "labels": [*result.evidence.labels, *missed, *unwritten],
     }
 
 
 def brief_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
-    names = ("successes", "mean_time") if summary["successes"] is not None else ("mean_return",)
-    return {name: short(summary[name], 4) for name in ("episodes", *names)}
-
-
-def failed_seeds(episodes: Sequence["Episode"]) -> dict[str, list[int]]:
-    seeds: dict[str, list[int]] = {}
-    for episode in [one for one in episodes if one.success is False][:FAILURES_SHOWN]:
-        seeds.setdefault(episode.reason, []).append(episode.seed)
-    return seeds
+    by_success = summary["successes"] is not None
+    names = ("successes", "success_interval", "mean_time") if by_success else ("mean_return", "return_interval")
+    return {name: short(summary[name], 4 - name.endswith("interval")) for name in ("episodes", *names)}
 
 
 def margins(run: "SealedRun", metrics: dict[str, float | None]) -> dict[str, float | None]:
-    worst = {gate: metrics.get(gate.metric) for gate in run.problem.gates}
+    worst = {gate: metrics.get(gate.metric) for gate in _gates(run.problem)}
     return {gate.metric: None if value is None else short(gate.limit - value, 3) for gate, value in worst.items()}
 
 
@@ -143,3 +172,78 @@ def sketches(residuals: Floats, size: int) -> Floats:
     rng, count = np.random.default_rng(0), residuals.shape[1]
     signs, buckets = rng.choice([-1, 1], count), rng.integers(size, size=count)
     return np.array([np.bincount(buckets, np.nan_to_num(row) * signs, size) for row in residuals]) / np.sqrt(count)
+
+
+def _gates(problem: "Problem[Any]") -> Sequence["Gate"]:
+    """A calibration's are those of each clip, of which some may fail."""
+    return getattr(problem, "clip_gates", problem.gates)
+
+
+def _training_cases(problem: Any) -> Sequence[object]:
+    """Seeds, a calibration's clips, or identification's recordings."""
+    return getattr(getattr(problem, "dataset", problem), "training", problem.spec.training_seeds)
+
+
+def _success(problem: "Problem[Any]") -> str:
+    config, failing = problem.config, problem.allowed_failures
+    if problem.judged_by == "return":
+        return "A higher mean return than random actions. The cost is the negative of the return"
+    most = f"all but {failing:.0%}" if failing else "all"
+    if not hasattr(problem, "task"):
+        return f"A case succeeds if it meets the gates, and {most} must succeed"
+    goal = f"{TASKS.summary(problem.spec.task)} That must hold for {config.dwell:g} s, within {config.horizon:g} s"
+    return f"{goal}. The worst case must meet the gates, and {most} must succeed"
+
+
+def _data(problem: "Problem[Any]") -> str:
+    labels = [label.rstrip(".") for label in problem.labels]
+    if not any("synthetic" in label.lower() for label in labels):
+        if hasattr(problem, "task"):
+            labels.insert(0, "Synthetic: simulated episodes" + ", set up from your files" * bool(problem.assets))
+        elif problem.assets:
+            labels.insert(0, "Your own recordings, which nothing marks as synthetic")
+    return ". ".join(labels) or "The problem does not say"
+
+
+def _figures(problem: "Problem[Any]", part: str) -> str:
+    unit = problem.wording().units.get("cost")
+    return f"Cost{f' ({unit})' * bool(unit)}: the {part} mean. Metrics, margins: the worst case"
+
+
+def _on_intervals(problem: "Problem[Any]", facts: Mapping[str, Any]) -> str:
+    if hasattr(problem, "task"):
+        return "Intervals are 95%. Tuned parameters have none: they are the best found, and others may do as well"
+    if "estimates" not in facts:
+        return "These parameters have no intervals" + ": only optimize's own fit has" * hasattr(problem, "recordings")
+    combined = any(one["status"] == "combined" for one in facts["estimates"])
+    return CONFIDENCE + ". Combined: known only with others" * combined
+
+
+def _summary(problem: "Problem[Any]", whose: str, summary: "Summary") -> dict[str, Any]:
+    """A clip's time says nothing, and a negative control is there only to fail."""
+    is_whole = hasattr(problem, "task") and whose in ("result", "baseline")
+    fields = None if is_whole else {"episodes", "successes", "mean_cost"}
+    return {name: short(value, 4) for name, value in summary.model_dump(include=fields, exclude_none=True).items()}
+
+
+def _shown(metrics: Mapping[str, float | None]) -> dict[str, float | None]:
+    return {name: short(value) for name, value in metrics.items() if name not in INDICES}
+
+
+def _worst(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return max(known) if len(known) == len(values) else None
+
+
+def _failed(episodes: Sequence["Episode"], gates: Sequence["Gate"]) -> dict[str, list[int]]:
+    """Seeds, by how the episode ended, or else by the gates that it missed."""
+    from simlab.envs.task_batch import BREAKDOWNS
+
+    seeds: dict[str, list[int]] = {}
+    for one in episodes:
+        missed = [gate.metric for gate in gates if (one.metrics[gate.metric] or 0) > gate.limit]
+        if missed and one.reason in ("missed", "success"):
+            seeds.setdefault(f"missed {', '.join(missed)}", []).append(one.seed)
+        elif one.success is False or one.reason in BREAKDOWNS:
+            seeds.setdefault(one.reason, []).append(one.seed)
+    return seeds

@@ -1,22 +1,19 @@
 """The server of `simlab mcp`: every registered task, as an environment and as a problem."""
 
-from typing import Any
-
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ResourceError
 from mcp.server.mcpserver.tools import Tool
 from pydantic import BaseModel
 
 from simlab.errors import BadInput
-from simlab.mcp.arguments import TaskName
+from simlab.mcp.arguments import TaskName, tunable_tasks
+from simlab.mcp.descriptions import TaskDescription, describe, summary
 from simlab.mcp.environments import Environments
 from simlab.mcp.folders import Folders
 from simlab.mcp.tools import CHANGES, FINAL, READS, long_call, make_server, tool
 from simlab.mcp.tuning import RESOURCE, Tuning
 from simlab.packs.report import PackReport
 from simlab.packs.verify import verify_pack
-from simlab.registry import TASKS
-from simlab.workflows.brief import described
 
 INSTRUCTIONS = (
     "Simulated robot tasks. To tune one: start_run, then optimize or evaluate within the budget, then submit once, "
@@ -26,16 +23,6 @@ INSTRUCTIONS = (
 
 class Tasks(BaseModel):
     tasks: dict[str, str]
-
-
-class TaskDescription(BaseModel):
-    summary: str
-    config: dict[str, Any]
-    observation: dict[str, Any]
-    action_size: int
-    controllers: list[str]
-    parameters: dict[str, Any]
-    gates: dict[str, float]
 
 
 class Closed(BaseModel):
@@ -51,25 +38,13 @@ class Simlab:
 
     def list_tasks(self) -> Tasks:
         """Every task, with a line on each."""
-        return Tasks(tasks={name: TASKS.summary(name) for name in TASKS})
+        return Tasks(tasks={name: summary(name) for name in tunable_tasks()})
 
     def describe_task(self, task: TaskName, explain: bool = False) -> TaskDescription:
         """A task's config with its defaults, its observation, and what gets tuned. `explain` adds each field's range
         and meaning.
         """
-        from simlab.tuning.catalogue import make_problem
-        from simlab.workflows.describe import describe_task
-
-        about, problem = describe_task(task), make_problem(task)
-        return TaskDescription(
-            summary=about["summary"],
-            config={name: field if explain else field["default"] for name, field in about["config"].items()},
-            observation=about["observation"],
-            action_size=about["action_size"],
-            controllers=list(about["controllers"]),
-            parameters=described(problem.parameters),
-            gates={gate.metric: gate.limit for gate in problem.gates},
-        )
+        return describe(task, explain)
 
     def verify_pack(self, path: str, context: Context, rerun: bool = True, key: str | None = None) -> PackReport:
         """Check a skill pack's hashes, and run its evaluation again. With a public `key` file, check its signature."""

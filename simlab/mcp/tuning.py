@@ -1,5 +1,7 @@
 """Tools that tune a problem within a budget, and submit it to a test that they cannot see."""
 
+import json
+from contextlib import nullcontext
 from functools import cache
 from threading import Lock
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -12,12 +14,13 @@ from simlab.errors import BadInput
 from simlab.files import read_bytes
 from simlab.mcp import replies
 from simlab.mcp.arguments import Config, TaskName
+from simlab.mcp.estimates import CONFIDENCE, all_estimates
 from simlab.mcp.folders import Folders
 from simlab.mcp.replies import Progress, Started, Submitted
 from simlab.mcp.tools import long_call, with_picture
 from simlab.packs.archive import MAX_PACK_BYTES
 from simlab.packs.manifest import PACK_FILE
-from simlab.workflows.brief import NUMBERS_SHOWN, described, short
+from simlab.workflows.brief import short
 
 if TYPE_CHECKING:
     from simlab.packs.skill import Skill
@@ -54,6 +57,7 @@ class Tuning:
     def start_run(
         self,
         task: TaskName,
+        context: Context,
         config: Config = None,
         controller: str | None = None,
         budget: Count | None = None,
@@ -61,11 +65,15 @@ class Tuning:
         held_out_seeds: list[int] | None = None,
     ) -> Started:
         """Start tuning a task. Returns the parameters to find, the gates and the budget. Leave the seeds out: the
-        server then draws the test from a secret, and the pack says that it was sealed.
+        server then draws the test from a secret, and the pack says that it was sealed. A cable task takes the pack of
+        a CableCalibration as its config's `material`.
         """
-        config = self._folders.config(task, config or {})
-        with self._folders.guarding():
-            run = self.runs.start(task, config, controller, budget, training_seeds, held_out_seeds)
+        from simlab.workflows.sealed.sources import checked, take_sources
+
+        fields, sources = take_sources(task, config or {})
+        fields, sources = self._folders.config(task, fields), checked(task, sources, self._folders.readable)
+        with self._folders.guarding(), long_call(context) if sources.recordings else nullcontext():
+            run = self.runs.start(task, fields, controller, budget, training_seeds, held_out_seeds, sources)
         broken_by = run.ledger.run(run.name).broken_by
         return Started(
             run=run.name,
@@ -73,8 +81,6 @@ class Tuning:
             sealed=broken_by is None,
             not_sealed_because=broken_by,
             controller=run.problem.spec.controller,
-            parameters=described(run.problem.parameters),
-            gates={gate.metric: short(gate.limit) for gate in run.problem.gates},
             **replies.terms(run.problem),
         )
 
@@ -90,7 +96,7 @@ class Tuning:
         identification, `sketch`=24 adds 24 fixed linear sums of each residual vector, enough for Gauss-Newton steps.
         """
         sealed = self.runs[run]
-        vectors = np.array([sealed.problem.parameters.vector(values) for values in candidates])
+        vectors = np.array([sealed.vector(values) for values in candidates])
         with long_call(context):
             tried, found = sealed.evaluate(vectors)
         if sketch and found.residuals.size:
@@ -106,20 +112,20 @@ class Tuning:
 
     def optimize(self, run: str, context: Context, candidates: Count | None = None) -> Progress:
         """Run the built-in optimiser that suits the task, from the best so far, on the same budget. The default
-        number of `candidates` is usually enough. An mlp learns with PPO, at a cost of 1 for 100,000 steps.
-        If cancelled, it keeps what it has tried.
+        number of `candidates` is usually enough. An mlp learns with PPO, at a cost of 1 for 100,000 steps. The
+        whole fit of servos or a cable costs 1. If cancelled, it keeps what it has tried.
         """
         sealed = self.runs[run]
         total = candidates or min(sealed.left, sealed.usual_effort)
         with long_call(context, total) as report:
-            tried = sealed.optimise(total, lambda now: report(now.tried, f"best cost {now.best_cost:.4g}"))
+            tried = sealed.optimise(total, lambda now: report(now.tried, f"best mean cost {now.best_cost:.4g}"))
         return replies.progress(sealed, tried=tried)
 
     def inspect_run(
         self,
         run: str,
         context: Context,
-        export: Literal["ledger", "traces", "replay", "residuals", "regressor", "picture"] | None = None,
+        export: Literal["ledger", "traces", "replay", "residuals", "regressor", "picture", "estimates"] | None = None,
         candidate: Count | None = None,
         seed: Annotated[int, Field(ge=0, lt=2**128)] | None = None,
         vary: dict[str, list[Any]] | None = None,
@@ -128,7 +134,7 @@ class Tuning:
         so far; the training traces, replay or residuals of one that was tried (the best by default); or
         identification's regressor. "picture" shows the worst moment of the episode `seed` (by default the worst).
         After submit, `vary`={"length": [0.3, 0.5]} sweeps the frozen skill over config fields or model parameters,
-        on fresh seeds. For those two, `run` may be any pack's path.
+        on fresh seeds. For those two, `run` may be any pack's path. After submit, "estimates" gives every interval.
         """
         from simlab.mcp import inspection
         from simlab.workflows.sealed.exports import export_file
@@ -144,7 +150,10 @@ class Tuning:
                     picture, moment = inspection.look_at_skill(skill, seed)
                 else:
                     picture, moment = inspection.look_at_training(self.runs[run], candidate, seed)
-            return with_picture(Progress(run=run, moment=moment), picture)
+            return with_picture(Progress(run=run, moment=moment, figures=inspection.MOMENT_FIGURES), picture)
+        if export == "estimates":
+            figures = f"Each is [value, low, high, status]. {CONFIDENCE}"
+            return Progress(run=run, estimates=all_estimates(self._estimates(run)), figures=figures)
         sealed, more = self.runs[run], {}
         if export:
             with long_call(context):
@@ -152,6 +161,14 @@ class Tuning:
                 path = export_file(sealed, export, candidate)
             more = {"path": str(path), "resource": RESOURCE.format(run=run, file=path.name)}
         return replies.progress(sealed, state=sealed.ledger.run(run).state, **more)
+
+    def _estimates(self, run: str) -> list[dict[str, Any]]:
+        from simlab.workflows.result import RUN_FILE
+
+        is_submitted = self.runs.ledger.run(run).state == "submitted"
+        if not (found := is_submitted and json.loads(self.run_file(run, RUN_FILE)).get("estimates")):
+            raise BadInput("only a submitted fit of identification or calibration has estimates")
+        return found
 
     def _frozen_skill(self, run: str) -> "Skill | None":
         """That of a submitted run, or of a pack's path."""
@@ -165,26 +182,19 @@ class Tuning:
         self, run: str, context: Context, candidate: Count | None = None, parameters: dict[str, Any] | None = None
     ) -> Submitted:
         """Works once. Freezes the best candidate (or the one named, or the parameters given), runs the held-out test,
-        and writes a skill pack with the ledger and the secret.
+        and writes a skill pack, and any fitted model with its report. Gives the values, their intervals, the failed
+        cases, and every file in the pack's folder.
         """
         sealed = self.runs[run]
         if candidate is not None and parameters is not None:
             raise BadInput("give `candidate` or `parameters`, not both")
         chosen = None if candidate is None else sealed.candidate(candidate)
         self._folders.inside(sealed.folder)
-        with long_call(context):
-            result = sealed.submit(chosen if parameters is None else sealed.problem.parameters.vector(parameters))
-        worst = {name: _worst([one.metrics[name] for one in result.episodes]) for name in result.episodes[0].metrics}
-        summaries, is_short = result.evidence.summary, sealed.problem.parameters.layout.size <= NUMBERS_SHOWN
+        with self._folders.guarding(), long_call(context):
+            result = sealed.submit(chosen if parameters is None else sealed.vector(parameters))
         return Submitted(
-            passed=result.passed,
-            summary={name: {key: short(x) for key, x in one.plain().items()} for name, one in summaries.items()},
-            metrics={name: short(value) for name, value in worst.items()},
-            margins=replies.margins(sealed, worst),
-            failed=replies.failed_seeds(result.episodes),
-            parameters={name: short(value, 6) for name, value in result.parameters.items()} if is_short else None,
+            **replies.outcome(sealed, result),
             files=sorted(result.report()["files"]),
-            labels=result.evidence.labels,
             pack=str(sealed.folder / PACK_FILE),
             replay=str(sealed.folder / "replay.html"),
             resource=RESOURCE.format(run=run, file=PACK_FILE),
@@ -198,8 +208,3 @@ class Tuning:
         if (folder / file).parent != folder:
             raise BadInput(f"{file!r:.200} is not a file of {run}; use a `resource` from inspect_run or submit")
         return read_bytes(self._folders.inside(folder / file), MAX_PACK_BYTES)
-
-
-def _worst(values: list[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return max(known) if len(known) == len(values) else None

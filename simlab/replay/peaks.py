@@ -26,7 +26,12 @@ def telling_frames(signals: Iterable[NDArray[Any]], count: int, most: int) -> li
 
 def peak_frames(signals: Iterable[NDArray[Any]]) -> list[int]:
     """The frame at which each plot is farthest from zero."""
-    return [int(np.abs(1.0 * array).reshape(len(array), -1).max(axis=1).argmax()) for array in signals if array.size]
+    return [int(magnitudes(array).argmax()) for array in signals if array.size]
+
+
+def magnitudes(signal: NDArray[Any]) -> NDArray[Any]:
+    """In each frame, how far the plot's farthest line is from zero."""
+    return np.abs(1.0 * signal).reshape(len(signal), -1).max(axis=1)
 
 
 def _stretches(count: int, how_many: int) -> list[NDArray[np.int64]]:

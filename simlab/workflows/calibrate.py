@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 
-from simlab.calibration.recorded import Progress
+from simlab.arrays import Floats
+from simlab.calibration.recorded import Fitted, Progress
 from simlab.calibration.servos.export import export_servos
 from simlab.calibration.servos.logs import read_logs
-from simlab.calibration.servos.problem import make_robot
-from simlab.envs.assets import read_config
+from simlab.calibration.servos.problem import ServoCalibration, make_robot
+from simlab.envs.assets import Assets, read_config
 from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths
-from simlab.workflows.calibration import CalibrationRun
+from simlab.workflows.calibration import Calibrating, run_calibration
+from simlab.workflows.modelling import Sources
 from simlab.workflows.result import Result
 
 PROBLEM = "ServoCalibration-v0"
@@ -45,19 +47,27 @@ def calibrate(
     values = {**(config or {}), **fields}
     if not as_paths(logs) or values.keys() & {"recordings", "model"}:
         raise BadInput("give at least one log, and the model, as arguments and not as config fields")
-    run = CalibrationRun(PROBLEM, "model.xml", sign, output)
-    with run.stopwatch.timing("read"):
-        settings, assets = read_config(PROBLEM, values | {"model": model})
-        recordings = read_logs(as_paths(logs), as_paths(test), make_robot(settings, assets))
-    with run.searching():
-        problem = run.problem(settings.plain(), assets, recordings, threads)
-        fitted = problem.fit(progress)
-        settled = {"sticking": problem.rig.sticking, "timestep": problem.timestep}
-        problem = run.problem(settings.plain() | settled, assets, recordings, threads)
-    result = run.freeze(problem, fitted)
-    with run.stopwatch.timing("export"):
+    work = ServoCalibrating(PROBLEM, Sources(as_paths(logs), as_paths(test), model))
+    return run_calibration(work, values, sign, output, threads, progress)
+
+
+class ServoCalibrating(Calibrating[ServoCalibration]):
+    model_file = "model.xml"
+
+    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+        logs, tests, model = self.sources
+        config, assets = read_config(self.task, {**values, "model": model})
+        recordings = read_logs(logs, tests, make_robot(config, assets))
+        return self._with_asset(config.plain(), assets, "recordings", recordings.to_bytes())
+
+    def fit(self, problem: ServoCalibration, progress: Progress) -> tuple[Fitted, Mapping[str, object]]:
+        fitted, _ = super().fit(problem, progress)
+        return fitted, {"sticking": problem.rig.sticking, "timestep": problem.timestep}
+
+    def files(self, problem: ServoCalibration, result: Result, candidate: Floats) -> dict[str, bytes]:
         note = (
             "Calibrated by simlab; it passed its gates" if result.passed else "DO NOT TRUST: this fit missed its gates"
         )
-        files = export_servos(model, problem, fitted.candidate, note)
-    return run.finish(result, files, {"joints": problem.robot.joints, "lag": problem.lags(fitted.candidate).tolist()})
+        with result.stopwatch.timing("export"):
+            files = export_servos(self.sources.model, problem, candidate, note)
+        return files | self._report(problem, result, joints=problem.robot.joints, lag=problem.lags(candidate).tolist())

@@ -1,12 +1,14 @@
 """From a cable's tracked markers to its material, and to a model that predicts its motion."""
 
+import json
 from collections.abc import Mapping, Sequence
 
+from simlab.arrays import Floats
 from simlab.calibration.cables.markers import read_recordings
 from simlab.calibration.cables.prediction import CalibratedCable
 from simlab.calibration.cables.problem import CableCalibration
 from simlab.calibration.recorded import Progress
-from simlab.envs.assets import read_config
+from simlab.envs.assets import Assets, read_config
 from simlab.envs.material import MATERIAL_FILE, MaterialFile
 from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths
@@ -14,7 +16,8 @@ from simlab.packs import manifest
 from simlab.packs.claim import read_claim
 from simlab.tuning.assessment import evidence_of
 from simlab.tuning.catalogue import stored_problem
-from simlab.workflows.calibration import CalibrationRun
+from simlab.workflows.calibration import Calibrating, run_calibration
+from simlab.workflows.modelling import Sources
 from simlab.workflows.result import Result
 
 PROBLEM = "CableCalibration-v0"
@@ -51,25 +54,34 @@ def calibrate_cable(
         raise BadInput("give at least one recording, as an argument and not as a config field")
     if "mass" not in values:
         raise BadInput("motion cannot show a cable's mass; weigh it between its end markers, and give --set mass=KG")
-    run = CalibrationRun(PROBLEM, MATERIAL_FILE, sign, output)
-    with run.stopwatch.timing("read"):
-        settings, assets = read_config(PROBLEM, values)
-        clips, held = read_recordings(as_paths(recordings), as_paths(test), settings)
-    with run.searching():
-        problem = run.problem(settings.plain() | {"held": held}, assets, clips, threads)
-        fitted = problem.fit(progress)
-    physics = CalibratedCable(problem, fitted.candidate).parameters
-    own = {name: physics[name] for name in ("stiffness", "damping", "drag", "curvature")}
-    held_out = problem.evaluate(fitted.candidate[None], problem.cases([]))
-    material = MaterialFile(
-        passed=evidence_of(problem, {}, {"result": held_out}).passed,
-        density=problem.rig.rod.density / physics["stretch"],
-        radius=settings.radius,
-        **own,
-    )
-    result = run.freeze(problem, fitted, files := {MATERIAL_FILE: material.to_json()})
-    result.facts["parameters"] = physics  # the network's weights are in the pack
-    return run.finish(result, files, {"material": material.plain()})
+    work = CableCalibrating(PROBLEM, Sources(as_paths(recordings), as_paths(test)))
+    return run_calibration(work, values, sign, output, threads, progress)
+
+
+class CableCalibrating(Calibrating[CableCalibration]):
+    model_file = MATERIAL_FILE
+
+    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+        config, assets = read_config(self.task, values)
+        clips, held = read_recordings(self.sources.recordings, self.sources.tests, config)
+        return self._with_asset(config.plain() | {"held": held}, assets, "recordings", clips.to_bytes())
+
+    def members(self, problem: CableCalibration, candidate: Floats) -> dict[str, bytes]:
+        physics = CalibratedCable(problem, candidate).parameters
+        held_out = problem.evaluate(candidate[None], problem.cases([]))
+        material = MaterialFile(
+            passed=evidence_of(problem, {}, {"result": held_out}).passed,
+            density=problem.rig.rod.density / physics["stretch"],
+            radius=problem.config.radius,
+            **{name: physics[name] for name in ("stiffness", "damping", "drag", "curvature")},
+        )
+        return {MATERIAL_FILE: material.to_json()}
+
+    def files(self, problem: CableCalibration, result: Result, candidate: Floats) -> dict[str, bytes]:
+        assert result.pack is not None
+        material = result.pack.members[MATERIAL_FILE]
+        result.facts["parameters"] = CalibratedCable(problem, candidate).parameters  # the pack has the network's
+        return {MATERIAL_FILE: material, **self._report(problem, result, material=json.loads(material))}
 
 
 def load_cable(path: PathLike, threads: int | None = None) -> CalibratedCable:

@@ -1,25 +1,33 @@
 """From an arm's logs to its dynamics, with evidence from motion that the fit never saw."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from simlab.envs.assets import read_config
+import numpy as np
+
+from simlab.arrays import Floats
+from simlab.envs.assets import Assets, read_config
 from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths, check_writable
 from simlab.identification.diagnosis import diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
-from simlab.identification.preparation import read_dataset
+from simlab.identification.preparation import Progress, read_dataset
 from simlab.identification.problem import Identification
+from simlab.identification.regressor import link_names
 from simlab.identification.report import render_report
+from simlab.identification.study import Study
+from simlab.identification.synthetic import synthetic_study
 from simlab.packs.manifest import PACK_FILE
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
+from simlab.workflows.coefficients import coefficient_estimates
+from simlab.workflows.modelling import REPORT, Modelling, Sources, finish
 from simlab.workflows.result import RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
-PARAMETERS, REPORT = "parameters.json", "report.html"
+PARAMETERS = "parameters.json"
 FILES = (PARAMETERS, "model.xml", "model.urdf", PACK_FILE, REPORT, RUN_FILE)
 
 
@@ -30,14 +38,15 @@ def identify(
     test: PathLike | Sequence[PathLike] = (),
     sign: PathLike | None = None,
     output: PathLike | None = None,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    progress: Progress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
     """Fit `model`, which is "panda" or an MJCF or URDF file, to the logs. Without `test` logs, poses are held out.
 
     Config fields, such as `cutoff`, `gravity` and the gates, go in `config`, or as keywords. The files are written to
-    `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics.
+    `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics, and as
+    `estimates` the interval of each coefficient that the logs determine.
     """
     values = {**(config or {}), **fields}
     if not (training := as_paths(logs)) or values.keys() & {"log", "model"}:
@@ -47,46 +56,70 @@ def identify(
     if output is not None:
         check_writable(Path(output, file) for file in FILES)
 
+    work = Identifying(name, Sources(training, as_paths(test), model))
     with stopwatch.timing("read"):
-        settings, assets = read_config(name, values | {"model": model})
-        dataset, study = read_dataset(settings, assets, training, as_paths(test), progress)
-        rows = dataset.to_bytes()
+        settings, assets = work.read(values, progress)
     with stopwatch.timing("search"):
-        asset = Identification.files["log"].name_of("log", rows)
-        problem = make_problem(name, settings.plain() | {"log": asset}, assets={**assets, asset: rows})
+        problem = make_problem(name, settings, assets=assets)
         assert isinstance(problem, Identification)
         best, history = problem.trainer(problem.budget).fit(problem)
     result = build_result("identify", problem, best, history, stopwatch, key)
-
+    progress("Writing the report", 0)
     with stopwatch.timing("report"):
-        progress("Writing the report", 0)
-        diagnosis, dynamics = diagnose(problem, study, best), problem.judge.dynamics(best)
-        found = Identified(result.evidence, diagnosis, fits(problem, study, best), result.facts["digest"])
+        files = work.files(problem, result, best)
+    return finish(result, files, output)
+
+
+class Identifying(Modelling[Identification]):
+    """With no recordings among the sources, the problem makes synthetic ones."""
+
+    _study: Study | None = None
+
+    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+        logs, tests, model = self.sources
+        config, assets = read_config(self.task, {**values, "model": model})
+        if not logs:
+            return config.plain(), assets
+        dataset, self._study = read_dataset(config, assets, logs, tests, progress)
+        return self._with_asset(config.plain(), assets, "log", dataset.to_bytes())
+
+    def files(self, problem: Identification, result: Result, candidate: Floats) -> dict[str, bytes]:
+        """Where poses are held out, the report shows each split's own fit, so only the built-in fit has one."""
+        dataset, joints, page = problem.dataset, problem.robot.joints, {}
         missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
         note = (
             f"DO NOT TRUST: this fit missed its gates ({missed})"
             if missed
             else "Identified by simlab; it passed its gates"
         )
-        if diagnosis.unexplained_joints:
-            note += f". The motion does not explain the torque of {', '.join(diagnosis.unexplained_joints)}"
+        if dataset.validation is None or np.array_equal(candidate, dataset.validation.fit):
+            diagnosis = diagnose(problem, study := self._study or self._study_again(problem), candidate)
+            found = Identified(result.evidence, diagnosis, fits(problem, study, candidate), result.facts["digest"])
+            page[REPORT] = render_report(found).encode()
+            result.facts |= diagnosis.plain()
+            if diagnosis.unexplained_joints:
+                note += f". The motion does not explain the torque of {', '.join(diagnosis.unexplained_joints)}"
+        result.facts |= {"joints": joints, "estimates": coefficient_estimates(problem, candidate)}
         coefficients = {
             "format": "simlab dynamics",
             "version": 1,
             "passed": result.passed,
-            "links": diagnosis.links,
-            "joints": diagnosis.joints,
+            "links": link_names(problem.robot),
+            "joints": joints,
             **result.parameters,
-            "coupling": study.coupling.tolist(),
-            "gravity": diagnosis.gravity,
+            "coupling": dataset.coupling.tolist(),
+            "gravity": dataset.about.gravity,
         }
-        result.files = {
-            PARAMETERS: json.dumps(coefficients, indent=1).encode() + b"\n",
-            **export_models(model, diagnosis.joints, dynamics, study.coupling, note, diagnosis.gravity),
-            PACK_FILE: result.files[PACK_FILE],
-            REPORT: render_report(found).encode(),
-        }
-    result.facts |= diagnosis.plain()
-    if output is not None:
-        result.save(output)
-    return result
+        dynamics = problem.judge.dynamics(candidate)
+        models = export_models(self.sources.model, joints, dynamics, dataset.coupling, note, dataset.about.gravity)
+        return {PARAMETERS: json.dumps(coefficients, indent=1).encode() + b"\n", **models, **page}
+
+    def _study_again(self, problem: Identification) -> Study:
+        """The problem holds only some rows of the logs, and the report shows them all."""
+        config, (logs, tests, _) = problem.config, self.sources
+        if config.log is None:
+            return synthetic_study(problem.robot, config.engine, config.cutoff, problem.spec.training_seeds[0])
+        dataset, study = read_dataset(config, problem.assets, logs, tests)
+        if dataset.about.logs != problem.dataset.about.logs:
+            raise BadInput("the logs have changed since they were read")
+        return study

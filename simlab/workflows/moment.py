@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simlab.errors import BadInput
+from simlab.replay.peaks import magnitudes
 from simlab.tuning.evidence import Episode
 from simlab.tuning.problem import Problem
 from simlab.tuning.traces import Trace
@@ -26,7 +27,7 @@ def worst_moment(problem: Problem[Any], episode: Episode, trace: Trace) -> Momen
     from simlab.physics.camera import framing, render  # which compiles a kernel
 
     plotted = {plot.signal: trace[name] for plot in problem.plots if (name := f"signal/{plot.signal}") in trace}
-    sizes = {name: np.abs(1.0 * values).reshape(len(values), -1).max(axis=1) for name, values in plotted.items()}
+    sizes = {name: magnitudes(values) for name, values in plotted.items()}
     frame = len(trace["time"]) - 1
     if sizes and episode.reason in SLOW_ENDINGS:
         first = next(iter(sizes.values()))

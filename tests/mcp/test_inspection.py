@@ -32,6 +32,7 @@ def test_a_run_states_its_terms(agent):
     hard, calibration = (agent.start_run(task=task) for task in ("CableEndReachHard-v0", "PandaCalibration-v0"))
     assert hard["cases"] == {"training": 48, "held_out": 100} and "pd, untuned" in hard["baseline"]
     assert "hold for 0.2 s, within 3 s" in hard["success"] and "all but 5% must succeed" in hard["success"]
+    assert calibration["cases"] == {"training": 2, "held_out": 1}
     assert hard["data"].startswith("Synthetic") and calibration["data"].startswith("Synthetic data")
 
 
@@ -47,6 +48,8 @@ def test_a_submission_names_its_parameters_files_and_failures_and_each_can_be_se
     assert submitted["parameters"] == WEAK and submitted["files"] == sorted(one.name for one in pack.parent.iterdir())
     seeds = submitted["failed"]["timeout"]
     assert seeds == [one.seed for one in simlab.load_skill(pack).evidence.episodes] and len(seeds) == 10
+    assert submitted["failures"] == {"timeout": 10} and submitted["summary"]["result"]["success_interval"][1] < 0.3
+    assert "held-out mean" in submitted["figures"] and "Tuned parameters have none" in submitted["figures"]
     (one, first), (other, second) = (look(agent, run=run, seed=seed) for seed in seeds[:2])
     assert [first["seed"], second["seed"]] == seeds[:2] and first["reason"] == "timeout" and np.any(one != other)
 
@@ -80,13 +83,15 @@ def test_a_frozen_skill_is_swept_with_no_new_run(agent):
 
 
 def test_a_network_learns_within_the_budget(agent):
-    started = agent.start_run(task="simlab/HalfCheetah-v5", config={"max_episode_steps": 100}, budget=3)
+    started = agent.start_run(task="simlab/HalfCheetah-v5", config={"max_episode_steps": 100}, budget=4)
     run = started["run"]
     assert started["sealed"] and "random actions" in started["success"]
+    zeros = {name: one["start"] for name, one in started["parameters"].items()}  # from which nothing could be learned
+    agent.evaluate(run=run, candidates=[zeros])
     assert agent.optimize(run=run, candidates=2)["budget_left"] == 1
     assert "over the budget" in agent.refusal("optimize", run=run, candidates=2)
     submitted = agent.submit(run=run)
     assert submitted["passed"] and submitted["summary"]["result"]["mean_return"] > 100
     assert agent.verify_pack(path=submitted["pack"])["passed"] and max(map(len, agent.heard)) < 2000
     with zipfile.ZipFile(submitted["pack"]) as pack:
-        assert [one["source"] for one in json.loads(pack.read("ledger.json"))["candidates"]] == ["PPO", "PPO"]
+        assert [one["source"] for one in json.loads(pack.read("ledger.json"))["candidates"]] == ["caller", "PPO", "PPO"]

@@ -1,14 +1,17 @@
 """The mesh and texture files that travel with the exported models."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from simlab.arrays import Floats
+from simlab.errors import BadInput
 from simlab.files import read_bytes
 from simlab.identification.export.xml_tree import unused
+from simlab.physics.robots.origin import guarded
 from simlab.physics.rotations import to_matrix
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -46,10 +49,12 @@ class Assets:
 
 
 def find_file(model_folder: Path | str, folder: str, file: str, strip_path: bool) -> Path | None:
-    """Where MuJoCo would look, if there is such a file."""
+    """Where MuJoCo would look, if there is such a file and it may be read."""
     file = file.replace("\\", "/")
     path = Path(model_folder, folder, Path(file).name if strip_path else file)
-    return path if path.is_file() else None
+    with suppress(BadInput):
+        return path if path.is_file() and guarded(path) else None
+    return None
 
 
 def mesh_file(spec: mujoco.MjSpec, mesh: mujoco.MjsMesh) -> Path | None:

@@ -9,8 +9,9 @@ from simlab.actions.contract import parse_contract
 from simlab.envs.tasks.cable import CableEndReach
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike
-from simlab.mcp.demos.cable_server import PACK_FILE, Rig, observed
+from simlab.mcp.demos.cable_server import Rig, observed
 from simlab.mcp.demos.folder import write_folder
+from simlab.packs.manifest import PACK_FILE
 from simlab.packs.skill import Skill
 from simlab.physics.cable.model import ANCHOR
 

@@ -11,13 +11,12 @@ from simlab.errors import BadPack
 from simlab.mcp.arguments import Number
 from simlab.mcp.demos.state import StateFile
 from simlab.mcp.tools import CHANGES, READS, make_server, tool
+from simlab.packs.manifest import PACK_FILE
 from simlab.validation import StrictModel
 
 if TYPE_CHECKING:
     from simlab.arrays import Floats
     from simlab.packs.skill import Skill
-
-PACK_FILE = "skill-pack.zip"
 
 
 class Rig(StrictModel):

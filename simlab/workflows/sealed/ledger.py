@@ -3,7 +3,7 @@
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import RLock
@@ -28,6 +28,7 @@ CREATE TABLE IF NOT EXISTS assets (name TEXT PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS candidates (
     run TEXT, number INTEGER, round INTEGER, source TEXT, parameters BLOB, failures INTEGER, cost REAL, metrics TEXT,
     PRIMARY KEY (run, number));
+CREATE TABLE IF NOT EXISTS notes (run TEXT, name TEXT, content TEXT, PRIMARY KEY (run, name));
 CREATE INDEX IF NOT EXISTS ranked ON candidates (run, failures, cost, number) WHERE cost IS NOT NULL;
 """
 
@@ -110,6 +111,17 @@ class Ledger:
         return dict(
             self._rows("SELECT * FROM assets WHERE name IN (SELECT value FROM json_each(?))", json.dumps(names))
         )
+
+    def add_notes(self, run: str, notes: Mapping[str, object]) -> None:
+        """JSON values, by name. The first of a name stays."""
+        with self._transaction() as db:
+            _require_open(run, self.run(run).state)
+            rows = [(run, name, json.dumps(value)) for name, value in notes.items()]
+            db.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", rows)
+
+    def note(self, run: str, name: str) -> Any:
+        rows = self._rows("SELECT content FROM notes WHERE run = ? AND name = ?", run, name)
+        return json.loads(rows[0][0]) if rows else None
 
     def earlier_runs(self, run: RunRow) -> int:
         query = "SELECT count(*) FROM runs WHERE problem = ? AND rowid < (SELECT rowid FROM runs WHERE id = ?)"

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -12,18 +12,23 @@ from typing import Any
 import numpy as np
 
 from simlab.arrays import Floats
+from simlab.calibration.estimates import Estimate
 from simlab.errors import BadInput
 from simlab.interruption import check_cancelled, holding
 from simlab.packs.manifest import LEDGER
+from simlab.physics.robots.origin import guarded
 from simlab.tuning.catalogue import stored_problem
-from simlab.tuning.evaluation import Evaluation
+from simlab.tuning.evaluation import Evaluation, defined
 from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.ppo import Ppo, learns, policies_along_the_way, settings_for
 from simlab.tuning.problem import Problem
 from simlab.tuning.seal import HELD_OUT, Seal, secret_seeds
 from simlab.tuning.trainer import TrainingProgress
+from simlab.workflows.calibration import OPTIMISER, Calibrating
+from simlab.workflows.modelling import Modelling
 from simlab.workflows.result import Result, Stopwatch
 from simlab.workflows.sealed.ledger import Ledger, Tried
+from simlab.workflows.sealed.sources import check_same_model, checked
 from simlab.workflows.train import build_result
 
 CALLER = "caller"
@@ -33,8 +38,10 @@ STEPS_FOR_A_CANDIDATE = 100_000
 
 
 class SealedRun:
-    def __init__(self, name: str, problem: Problem[Any], ledger: Ledger, folder: Path) -> None:
-        self.name, self.problem, self.ledger, self.folder = name, problem, ledger, folder
+    def __init__(
+        self, name: str, problem: Problem[Any], ledger: Ledger, folder: Path, work: Modelling[Any] | None
+    ) -> None:
+        self.name, self.problem, self.ledger, self.folder, self._work = name, problem, ledger, folder, work
         self.busy = Lock()
         """A problem evaluates one thing at a time."""
 
@@ -47,7 +54,22 @@ class SealedRun:
         """How many candidates are usually enough for `optimise`."""
         if learns(problem := self.problem):
             return math.ceil(settings_for(problem, {}).steps / STEPS_FOR_A_CANDIDATE)
-        return problem.budget
+        return 1 if isinstance(self._work, Calibrating) else problem.budget
+
+    def vector(self, values: object) -> Floats:
+        """In a calibration to recordings, a parameter that is left out is as in the best candidate so far."""
+        parameters = self.problem.parameters
+        if not isinstance(self._work, Calibrating):
+            return parameters.vector(values)
+        others = best.parameters if (best := self.ledger.best(self.name)) else parameters.start
+        return parameters.layout.join(parameters.layout.split(others) | parameters.check(values))
+
+    def settle(self) -> None:
+        """Take up the config fields that a calibration's fit has settled, on this server or another."""
+        if isinstance(self._work, Calibrating):
+            spec = self.problem.spec
+            if (config := spec.config | (self.ledger.note(self.name, "settled") or {})) != spec.config:
+                self.problem = stored_problem(spec.model_copy(update={"config": config}), self.problem.assets)
 
     def evaluate(self, candidates: Floats, source: str = CALLER) -> tuple[list[Tried], Evaluation]:
         """On the training cases, at a cost of 1 each. Work that is stopped part way costs nothing."""
@@ -59,21 +81,21 @@ class SealedRun:
         except BaseException:
             self.ledger.refund(self.name, numbers)
             raise
-        tried = []
-        for row, (number, candidate) in enumerate(zip(numbers, candidates, strict=True)):
-            worst = {name: float(values[row].max()) for name, values in found.metrics.items()}
-            metrics = {name: value if math.isfinite(value) else None for name, value in worst.items()}
-            failures, cost = int(np.count_nonzero(~found.success[row])), float(found.cost[row].mean())
-            tried.append(Tried(number, numbers[0], source, candidate, failures, cost, metrics))
-        self.ledger.record(self.name, tried)
-        return tried, found
+        tried = [
+            Tried(number, numbers[0], source, one, None, None, {})
+            for number, one in zip(numbers, candidates, strict=True)
+        ]
+        return self._record(tried, found), found
 
     def optimise(self, budget: int, progress: Callable[[TrainingProgress], None] | None = None) -> int:
         """Run the problem's own trainer, from the best so far. Returns how many candidates it tried."""
         self.ledger.check_room(self.name, max(budget, 1))
+        if isinstance(self._work, Calibrating):
+            return self._calibrate(self._work)
         kind, best, seed = self.problem.trainer, self.ledger.best(self.name), self.ledger.spent(self.name)
         start = best.parameters if best else None
         if learns(problem := self.problem):
+            start = start if best and best.source == Ppo.name else None  # a guess, such as all zeros, may never learn
             settings = settings_for(problem, {"steps": budget * STEPS_FOR_A_CANDIDATE})
             for done, policy in enumerate(policies_along_the_way(problem, settings, seed, start, budget), 1):
                 [tried], _ = self.evaluate(policy[None], Ppo.name)
@@ -114,9 +136,11 @@ class SealedRun:
             )
             sources = ", ".join(dict.fromkeys(one.source for one in tried)) or CALLER
             record = SearchHistory(optimiser=sources, seed=0, candidates=len(tried), rounds=_rounds(tried), seal=seal)
-            result = build_result(
-                "submit", problem, parameters, record, Stopwatch(), extra={LEDGER: self.entries(PACKED_NUMBERS)}
-            )
+            members = self._work.members(problem, parameters) if self._work else {}
+            members[LEDGER] = self.entries(PACKED_NUMBERS)
+            result = build_result("submit", problem, parameters, record, Stopwatch(), extra=members)
+            if self._work:
+                self._add_model(self._work, problem, result, parameters)
             result.finish_saving(self.folder)
             self.ledger.end(self.name, "frozen", "submitted")
         return result
@@ -134,6 +158,46 @@ class SealedRun:
             for one in self.ledger.tried(self.name)
         ]
         return json.dumps({"format": "simlab ledger", "version": 1, "candidates": rows}).encode()
+
+    def _record(self, tried: Sequence[Tried], found: Evaluation) -> list[Tried]:
+        scored = []
+        for row, one in enumerate(tried):
+            worst = {name: defined(values[row].max()) for name, values in found.metrics.items()}
+            failures, cost = int(np.count_nonzero(~found.success[row])), float(found.cost[row].mean())
+            scored.append(one._replace(failures=failures, cost=cost, metrics=worst))
+        self.ledger.record(self.name, scored)
+        return scored
+
+    def _calibrate(self, work: Calibrating[Any]) -> int:
+        """The command's whole fit is one candidate, and is made once. It may change the kind of friction, so the
+        earlier candidates are scored again.
+        """
+        with holding(self.busy):
+            if self.ledger.note(self.name, "fit") is None:
+                own = stored_problem(self.problem.spec, self.problem.assets)  # which the fit may change
+                fitted, settled = work.fit(own, lambda stage, share: check_cancelled())
+                fit = {"candidate": fitted.candidate.tolist(), "estimates": [one.plain() for one in fitted.estimates]}
+                self.ledger.add_notes(self.name, {"fit": fit, "settled": settled})
+            self.settle()
+            candidate, earlier = np.array(self.ledger.note(self.name, "fit")["candidate"]), self.ledger.tried(self.name)
+            if any(np.array_equal(one.parameters, candidate) for one in earlier):
+                return 0
+            if earlier and self.ledger.note(self.name, "settled"):
+                self._record(earlier, self.problem.evaluate_training(np.array([one.parameters for one in earlier])))
+        return len(self.evaluate(candidate[None], OPTIMISER)[0])
+
+    def _add_model(self, work: Modelling[Any], problem: Problem[Any], result: Result, parameters: Floats) -> None:
+        """The test is spent by now, so the pack is written even if the model cannot be."""
+        if isinstance(work, Calibrating):
+            fit = self.ledger.note(self.name, "fit")
+            is_fit = fit and np.array_equal(fit["candidate"], parameters)
+            work.estimates = [Estimate(**one) for one in fit["estimates"]] if is_fit else []
+        try:
+            work.sources = checked(work.task, work.sources, guarded)
+            check_same_model(problem, work.sources)
+            result.files |= work.files(problem, result, parameters)
+        except BadInput as error:
+            result.facts["no_model_because"] = str(error)
 
 
 def _rounds(tried: list[Tried]) -> list[Round]:
