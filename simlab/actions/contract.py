@@ -40,7 +40,7 @@ class Target(StrictModel):
     resource: str | None = None
 
     @model_validator(mode="after")
-    def _refuse_slips(self) -> Self:
+    def _refuse_typos(self) -> Self:
         for key in self.model_extra or ():  # the cutoff lets `location_id` pass
             if close := get_close_matches(key.lower(), ("location", "resource"), cutoff=0.86):
                 raise ValueError(f"unknown field {key!r:.80} (did you mean {close[0]!r}?)")
@@ -61,7 +61,7 @@ class _SafetyFields(StrictModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_slips(cls, data: Any) -> Any:
+    def _refuse_typos(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields and (field := _safety_field_like(key)):
                 raise ValueError(f"unknown field {key!r:.80} (did you mean {field!r}?); correct it or remove it")

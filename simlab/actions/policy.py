@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from simlab.actions.contract import RISKS, Contract
+from simlab.actions.contract import RISKS, Contract, Risk
 from simlab.actions.settings import NOT_NULL, Name, SettingsFile
 from simlab.files import PathLike
 from simlab.validation import StrictModel
@@ -39,7 +39,7 @@ class Rule(SettingsFile):
     name: str | None = None
     goal_prefix: Annotated[Name | None, NOT_NULL] = None
     tool_name: Annotated[Name | None, NOT_NULL] = None
-    max_risk: Literal["read_only", "low", "medium", "high", "critical"] = "low"
+    max_risk: Risk = "low"
     min_confidence: float = Field(0, ge=0, le=1)
     arg_ranges: dict[str, Range] = {}
     decision: Verdict = "confirm"

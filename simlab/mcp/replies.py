@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 FAILURES_SHOWN = 10
 LONGEST_PARAMETERS = 1100
 """Characters. A longer description of them leaves out their values."""
-INDICES = {"worst_joint"}
-"""Metrics that name something, so that they have no worst."""
+NOT_SCORES = {"worst_joint", "start_time"}
+"""Metrics that only describe a case, so that they have no worst."""
 
 
 class Candidate(BaseModel):
@@ -35,6 +35,7 @@ class Candidate(BaseModel):
     margins: dict[str, float | None] | None = Field(None, description="Each gate's limit less its metric")
     parameters: dict[str, Any] | None = None
     sketch: list[float] | None = None
+    figures: str | None = Field(None, description="Which are means and which the worst, for every candidate")
 
 
 class Progress(BaseModel):
@@ -88,8 +89,9 @@ class Submitted(BaseModel):
 def progress(run: "SealedRun", **more: Any) -> Progress:
     best = run.ledger.best(run.name)
     shown = candidate(run, best, with_parameters=True) if best else None
-    figures = _figures(run.problem, "training") if best else None
-    return Progress(run=run.name, budget_left=run.left, best=shown, figures=figures, **more)
+    if shown:
+        shown.figures = _figures(run.problem, "training")
+    return Progress(run=run.name, budget_left=run.left, best=shown, **more)
 
 
 def candidate(
@@ -212,7 +214,7 @@ def _figures(problem: "Problem[Any]", part: str) -> str:
 
 def _on_intervals(problem: "Problem[Any]", facts: Mapping[str, Any]) -> str:
     if hasattr(problem, "task"):
-        return "Intervals are 95%. Tuned parameters have none: they are the best found, and others may do as well"
+        return "Intervals are 95%. Tuned parameters have none: others may do as well"
     if "estimates" not in facts:
         return "These parameters have no intervals" + ": only optimize's own fit has" * hasattr(problem, "recordings")
     combined = any(one["status"] == "combined" for one in facts["estimates"])
@@ -220,14 +222,17 @@ def _on_intervals(problem: "Problem[Any]", facts: Mapping[str, Any]) -> str:
 
 
 def _summary(problem: "Problem[Any]", whose: str, summary: "Summary") -> dict[str, Any]:
-    """A clip's time says nothing, and a negative control is there only to fail."""
-    is_whole = hasattr(problem, "task") and whose in ("result", "baseline")
-    fields = None if is_whole else {"episodes", "successes", "mean_cost"}
+    """What it is judged by. A clip's time says nothing, and a negative control is there only to fail."""
+    fields = {"episodes", "successes", "mean_cost"}
+    if problem.judged_by == "return":
+        fields |= {"mean_return", "return_interval"}
+    if hasattr(problem, "task") and whose in ("result", "baseline"):
+        fields |= {"success_interval", "mean_time", "time_interval"}
     return {name: short(value, 4) for name, value in summary.model_dump(include=fields, exclude_none=True).items()}
 
 
 def _shown(metrics: Mapping[str, float | None]) -> dict[str, float | None]:
-    return {name: short(value) for name, value in metrics.items() if name not in INDICES}
+    return {name: short(value) for name, value in metrics.items() if name not in NOT_SCORES}
 
 
 def _worst(values: list[float | None]) -> float | None:

@@ -132,6 +132,7 @@ def agents(served):
     return served[1]
 
 
-@pytest.fixture(params=["stdio", "http"])
+@pytest.fixture
 def agent(agents, request):
-    return agents[request.param]
+    """On stdio. A test of what a transport carries is run on each, by parametrizing this with its name."""
+    return agents[getattr(request, "param", "stdio")]

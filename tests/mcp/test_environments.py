@@ -8,7 +8,16 @@ import pytest
 from PIL import Image
 
 
-@pytest.mark.parametrize("task", ["CableEndReach-v0", "PandaTracking-v0", "HugTracking-v0", "PandaCalibration-v0"])
+@pytest.mark.parametrize(
+    ("agent", "task"),
+    [
+        ("stdio", "CableEndReach-v0"),
+        ("http", "PandaTracking-v0"),
+        ("stdio", "HugTracking-v0"),
+        ("http", "PandaCalibration-v0"),
+    ],
+    indirect=["agent"],
+)
 def test_stepping_is_bit_identical_to_python(agent, task):
     def flat(reply):
         return np.concatenate([np.ravel(part) for part in reply["observation"].values()]).tobytes()
@@ -46,6 +55,7 @@ def test_a_snapshot_with_a_repeated_key_is_refused(agent):
     agent.close(name=env)
 
 
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_a_picture_comes_as_an_image(agent):
     env = agent.make_env(task="Pendulum-v0")["env"]
     [picture] = agent.reply("look_at_env", {"env": env}).content

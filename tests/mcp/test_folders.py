@@ -87,6 +87,7 @@ def test_a_description_or_a_folder_cannot_lead_outside(agent, inside, tmp_path):
     assert OUTSIDE in agent.refusal("make_env", task="HugTracking-v0", config={"recording": "files/motion.csv"})
 
 
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_a_resource_cannot_lead_outside_its_run(agent, tmp_path):
     run = agent.start_run(task="Pendulum-v0")["run"]
     folder = agent.folder / "runs" / "mcp" / run

@@ -15,11 +15,6 @@ import simlab
 WEAK = {"kp": 0, "kd": 0.2, "bias": -0.2}
 
 
-@pytest.fixture
-def agent(agents):
-    return agents["stdio"]
-
-
 def look(agent, **arguments):
     reply = agent.reply("inspect_run", {"export": "picture", **arguments})
     assert not reply.is_error, reply.content[0].text

@@ -23,11 +23,6 @@ type="continuous"><parent link="base"/><child link="arm"/><axis xyz="0 1 0"/></j
 MESH = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 
 
-@pytest.fixture
-def agent(agents):
-    return agents["stdio"]
-
-
 @pytest.fixture(scope="module")
 def fits(served):
     """A served folder, with a servo log and a torque log, and the model of each."""

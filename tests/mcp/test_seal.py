@@ -39,6 +39,7 @@ def revealed(secret, content):
     ],
 )
 def test_nothing_holds_the_secret_or_its_seeds_before_submit(agent, task, config, exports):
+    before = {(path, path.stat().st_mtime_ns) for path in agent.folder.rglob("*") if path.is_file()}
     started = agent.start_run(task=task, config=config)
     run, files = started["run"], {}
     assert started["sealed"]
@@ -56,7 +57,8 @@ def test_nothing_holds_the_secret_or_its_seeds_before_submit(agent, task, config
     assert not revealed(agent.secret(run), b"".join(map(unpacked, files.values())) + "".join(agent.heard).encode())
 
     assert agent.secret(run, "test_secret") is None and json.loads(agent.secret(run, "spec"))["held_out_seeds"] == []
-    on_disk = b"".join(unpacked(path.read_bytes()) for path in agent.folder.rglob("*") if path.is_file())
+    written = {(path, path.stat().st_mtime_ns) for path in agent.folder.rglob("*") if path.is_file()} - before
+    on_disk = b"".join(unpacked(path.read_bytes()) for path, _ in written)
     assert not revealed(agent.secret(run), on_disk)
 
     pack = unpacked(base64.b64decode(agent.resource(agent.submit(run=run)["resource"]).blob))

@@ -11,6 +11,7 @@ import pytest
 JUNK = [None, True, -1, 10**30, 1e308, "", "\0", "é" * 5000, [], [[None]], {}, {"a": {"b": []}}, [{"kp": "x"}], [1e308]]
 
 
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_the_tool_list_is_short_typed_and_annotated(agent):
     tools = agent.portal.call(agent.client.list_tools).tools
     listed = [tool.model_dump(by_alias=True, exclude_none=True, exclude={"output_schema"}) for tool in tools]
@@ -61,6 +62,7 @@ def resident_megabytes(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_after_1000_malformed_calls_the_server_is_well_and_has_not_grown(agent):
     task, rng, guess = "Pendulum-v0", random.Random(0), {"kp": 1, "kd": 0, "lift": 0}
     env, run = agent.make_env(task=task)["env"], agent.start_run(task=task, config={"horizon": 0.2})["run"]

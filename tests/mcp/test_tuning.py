@@ -22,7 +22,9 @@ def member(pack, name):
         return json.loads(archive.read(name))
 
 
-@pytest.mark.parametrize("task", [*BUILT_IN, "Pendulum-v0"])
+@pytest.mark.parametrize(
+    ("agent", "task"), [*(("stdio", task) for task in BUILT_IN), ("http", "Pendulum-v0")], indirect=["agent"]
+)
 def test_every_problem_goes_to_a_verified_pack_in_four_short_calls(agent, task):
     config = {"horizon": 0.2} if task == "Pendulum-v0" or "horizon" in TASKS[task].Config.model_fields else {}
     scripted = {"controller": TASKS[task].baseline} if task in LEARNED else {}
@@ -88,6 +90,7 @@ def test_the_values_and_bounds_that_are_shown_can_be_sent_back(agent, task):
     assert agent.evaluate(run=started["run"], candidates=shown)["budget_left"] == started["budget_left"] - 3
 
 
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_submit_works_once(agent):
     run = agent.start_run(**CALIBRATION)["run"]
     assert "evaluate or optimize first" in agent.refusal("submit", run=run)
@@ -135,6 +138,7 @@ def test_the_ledger_survives_a_restart_with_the_users_options(host, tmp_path):
     assert list(tmp_path.rglob("*.sqlite3")) == [tmp_path / "state" / "ledger.sqlite3"]
 
 
+@pytest.mark.parametrize("agent", ["stdio", "http"], indirect=True)
 def test_a_long_call_reports_progress_and_stops_when_cancelled_while_others_go_on(agent):
     run, reports = agent.start_run(task="PandaTracking-v0", config={"horizon": 0.4})["run"], queue.Queue()
 

@@ -93,7 +93,7 @@ def test_runs_of_another_server_on_the_ledger_are_not_sealed(tmp_path):
         async with Client(Simlab(Folders([tmp_path])).server()) as other:
 
             async def start():
-                started = await call(other, "start_run", task=TASK)
+                started = await call(other, "start_run", task="PandaCalibration-v0", config={"horizon": 0.1})
                 assert started["sealed"]
                 await call(other, "optimize", run=started["run"])
                 return started["run"]
