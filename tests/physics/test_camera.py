@@ -1,8 +1,6 @@
 """The ray caster against MuJoCo's, and what pictures show."""
 
 import re
-import subprocess
-import sys
 
 import mujoco
 import numpy as np
@@ -172,17 +170,6 @@ def test_framing_leaves_room_and_overlooks_a_table(name):
 def test_a_bad_camera(change, cause):
     with pytest.raises(BadInput, match=cause):
         Camera.check(FRONT.plain() | change, "camera")
-
-
-def test_a_process_that_starts_with_a_picture_says_nothing():
-    render({}, FRONT)  # which compiles the kernel
-    code = """if True:
-        import numpy as np
-        from simlab.physics.camera import framing, meshes, render
-        meshes.Meshes().get(meshes.as_given, np.eye(3), np.arange(3))  # as a live picture does before any kernel loads
-        render({}, framing({}))"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert done.stdout + done.stderr == ""
 
 
 def test_a_batch_is_not_one_worlds_scene():

@@ -10,7 +10,6 @@ from simlab.arrays import Floats
 from simlab.physics.camera.casting import upload
 from simlab.physics.drawing.assembly import box_around
 from simlab.physics.drawing.geoms import Triangles
-from simlab.physics.warp_runtime import start_warp
 
 
 class Mesh(NamedTuple):
@@ -43,6 +42,5 @@ def as_given(vertices: NDArray[Any], faces: NDArray[Any]) -> Triangles:
 
 
 def _build(vertices: NDArray[Any], faces: NDArray[Any]) -> Mesh:
-    start_warp()
     centre, half = box_around(vertices)
     return Mesh(wp.Mesh(upload((vertices - centre) / half, wp.vec3), upload(faces.ravel(), wp.int32)), centre, half)
