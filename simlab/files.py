@@ -3,7 +3,7 @@
 import errno
 import os
 import time
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -13,6 +13,8 @@ from typing import TypeAlias
 from simlab.errors import BadInput
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Output: TypeAlias = PathLike | Callable[[], Path]
+"""A folder for results, or a function that makes a new one when they are ready."""
 
 MAX_TEXT_BYTES = 16 * 2**20
 RUNS = Path("runs")
@@ -39,6 +41,15 @@ def read_text(path: PathLike, most: int = MAX_TEXT_BYTES) -> str:
         return read_bytes(path, most).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def paths_in(output: Output | None, names: Iterable[str]) -> list[Path]:
+    """Where files of these names will go, if that is known yet."""
+    return [] if output is None or callable(output) else [Path(output, name) for name in names]
+
+
+def folder_of(output: Output) -> Path:
+    return output() if callable(output) else Path(output)
 
 
 def check_writable(paths: Iterable[Path]) -> None:

@@ -27,7 +27,7 @@ class StrictModel(BaseModel):
     def check(cls, values: object, what: str) -> Self:
         """Build from Python data. `what` names that data in the error."""
         try:
-            text = json.dumps(values, default=_plain)
+            text = json.dumps(values, default=json_default)
         except (TypeError, ValueError, RecursionError) as error:
             raise BadInput(f"{what}: {error}") from None
         return cls._validate(text, what)
@@ -117,7 +117,8 @@ def whole_number(value: object, what: str, most: int, least: int = 1) -> int:
     return int(value)
 
 
-def _plain(value: object) -> object:
+def json_default(value: object) -> object:
+    """Lets `json.dumps` take NumPy's arrays and numbers, and paths."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, os.PathLike):

@@ -6,9 +6,8 @@ from typing import Any
 import click
 
 import simlab
-from simlab.cli.display import say, show_files, stage_progress, table, written
-from simlab.cli.identify import TEST, ManyTests
-from simlab.cli.options import config_options, sign_option, threads_option
+from simlab.cli.display import say, show_errors, show_files, show_labels, stage_progress, table, written
+from simlab.cli.options import TEST, ManyTests, config_options, sign_option, threads_option
 from simlab.cli.shell import Reply, command
 
 MARKS = {"determined": "", "rough": " ~", "undetermined": " ?"}
@@ -74,7 +73,6 @@ def calibrate_cable(config: dict[str, Any], **arguments: Any) -> Reply:
 
 
 def _run(workflow: Any, config: dict[str, Any], arguments: dict[str, Any]) -> Reply:
-    config.pop("task", None)
     with stage_progress() as progress:
         result = workflow(config=config, progress=progress, **arguments)
     if result.folder is None:
@@ -107,16 +105,11 @@ def _show(report: dict[str, Any]) -> None:
     if joints:
         lags = ", ".join(f"{joint} {1000 * lag:.0f} ms" for joint, lag in zip(joints, report["lag"], strict=True))
         say(f"Lag behind the commands, from the delay, the damping and the time between commands: {lags}")
-    columns = [report[name] for name in ("training", "held_out", "as_it_came")]
-    table(
-        [f"errors, {report['unit']}", "training", "held out", "model as it came"],
-        [(name, *(one[name] for one in columns)) for name in columns[0]],
-    )
+    show_errors(f"errors, {report['unit']}", report)
     click.echo()
-    for label in report["labels"]:
-        say(label, "yellow")
+    show_labels(report)
     if report["passed"]:
         say("Passed: the fit explains the held-out motion", "green")
     else:
         say("The fit missed its gates. Do not trust it; check the recordings' columns, units and clock.", "red")
-    show_files(report | {"files": {name: path for name, path in report["files"].items() if "/" not in name}})
+    show_files(report)

@@ -131,14 +131,27 @@ def show_evidence(evidence: dict[str, Any]) -> None:
     show_summaries("", evidence["summary"])
     show_comparisons(evidence["comparisons"])
     show_verdicts("gate", evidence["gates"])
-    for label in evidence["labels"]:
+    show_labels(evidence)
+
+
+def show_labels(report: dict[str, Any]) -> None:
+    for label in report["labels"]:
         say(label, "yellow")
 
 
+def show_errors(title: str, report: dict[str, Any]) -> None:
+    """Of a fitted model, beside those of the model before the fit."""
+    columns = [report[name] for name in ("training", "held_out", "as_it_came")]
+    rows = [(name, *(one.get(name) for one in columns)) for name in columns[0]]
+    table([title, "training", "held out", "model as it came"], rows)
+
+
 def show_files(report: dict[str, Any]) -> None:
+    """Leaves out those in subfolders, such as a model's meshes."""
     click.echo()
     for name, path in sorted(report["files"].items(), key=lambda file: file[0].endswith(".html")):
-        say(f"{'Open ' if name.endswith('.html') else 'Wrote'} {path}")
+        if "/" not in name:
+            say(f"{'Open ' if name.endswith('.html') else 'Wrote'} {path}")
 
 
 def show_run(report: dict[str, Any]) -> None:

@@ -5,23 +5,10 @@ from typing import Any
 import click
 
 import simlab
-from simlab.cli.display import say, show_files, show_verdicts, stage_progress, table, written
-from simlab.cli.options import config_options, sign_option
+from simlab.cli.display import say, show_errors, show_files, show_labels, show_verdicts, stage_progress, written
+from simlab.cli.options import TEST, ManyTests, config_options, sign_option
 from simlab.cli.shell import Reply, command
 from simlab.errors import BadInput
-
-TEST = "--test"
-
-
-class ManyTests(click.Command):
-    """`--test a b` means `--test a --test b`. Otherwise b would quietly be taken for a training log."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        spelled: list[str] = []
-        for argument in args:
-            follows_a_test = spelled[-2:-1] == [TEST] or (spelled and spelled[-1].startswith(f"{TEST}="))
-            spelled += [TEST, argument] if follows_a_test and not argument.startswith("-") else [argument]
-        return super().parse_args(ctx, spelled)
 
 
 @command("identify", ManyTests)
@@ -47,11 +34,9 @@ def identify(cutoff: float | None, gravity: str | None, config: dict[str, Any], 
     Example:
       simlab identify run1.csv run2.csv --model arm.urdf --test run3.csv
     """
-    config.pop("task", None)
     config |= {flag: True for flag in ("torques_lack_gravity", "placeholder_masses") if arguments.pop(flag)}
-    config |= ({} if cutoff is None else {"cutoff": cutoff}) | (
-        {} if gravity is None else {"gravity": _gravity(gravity)}
-    )
+    config |= {} if cutoff is None else {"cutoff": cutoff}
+    config |= {} if gravity is None else {"gravity": _gravity(gravity)}
     with stage_progress() as progress:
         result = simlab.identify(config=config, progress=progress, **arguments)
     if result.folder is None:
@@ -71,11 +56,7 @@ def _gravity(text: str) -> str | list[float]:
 
 def _show(report: dict[str, Any]) -> None:
     say(f"Identified {len(report['joints'])} joints: {', '.join(report['joints'])}")
-    columns = [report[name] for name in ("training", "held_out", "as_it_came")]
-    table(
-        ["", "training", "held out", "model as it came"],
-        [(name, *(one.get(name) for one in columns)) for name in columns[0]],
-    )
+    show_errors("", report)
     show_verdicts("gate", report["gates"])
     click.echo()
     if report["placements"]:
@@ -86,10 +67,9 @@ def _show(report: dict[str, Any]) -> None:
     say(f"The data determine {report['rank']} combinations of the {report['coefficients']} coefficients")
     if report["still_joints"]:
         say(f"These joints never moved: {', '.join(report['still_joints'])}", "yellow")
-    for label in report["labels"]:
-        say(label, "yellow")
+    show_labels(report)
     if unexplained := ", ".join(report["unexplained_joints"]):
         say(f"The motion does not explain the torque of {unexplained}. Check that each is that joint's own.", "red")
     if not report["passed"]:
         say("The fit missed a gate. Do not trust the models; check the log's columns, units and clock.", "red")
-    show_files(report | {"files": {name: path for name, path in report["files"].items() if "/" not in name}})
+    show_files(report)

@@ -15,6 +15,7 @@ from simlab.toml import parse_toml
 
 T = TypeVar("T")
 
+TEST = "--test"
 SEEDS_ARE_WRITTEN = "like 0,1,2 or 200-209 or 0-3,7: up to 10,000, with no repeats"
 
 threads_option = click.option(
@@ -24,8 +25,19 @@ ray_option = click.option("--ray", metavar="ADDRESS", help="Simulate on the Ray 
 sign_option = click.option("--sign", metavar="KEY", help="Sign the pack with this private key, from `simlab make-key`.")
 
 
+class ManyTests(click.Command):
+    """`--test a b` means `--test a --test b`. Otherwise b would quietly be taken for a training log."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelled: list[str] = []
+        for argument in args:
+            follows_a_test = spelled[-2:-1] == [TEST] or (spelled and spelled[-1].startswith(f"{TEST}="))
+            spelled += [TEST, argument] if follows_a_test and not argument.startswith("-") else [argument]
+        return super().parse_args(ctx, spelled)
+
+
 def config_options(work: Callable[..., T]) -> Callable[..., T]:
-    """Gives `work` its `config`, in which a file may have named the `task`, and its `output`."""
+    """Gives `work` its `config` and its `output`. If it takes a `task` and none was given, the config may name it."""
 
     @click.option(
         "--config",
@@ -50,6 +62,11 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
         given = dict(map(read_setting, settings)) | ({"engine": engine} if engine else {})
         config = _read_config(file, rest.get("task") or given.get("task"), rest.get("policy")) if file else {}
         config = _with_settings(config, given)
+        named = config.pop("task", None)
+        if "task" in rest:
+            rest["task"] = rest["task"] or (named and str(named))
+        elif named and "policy" in rest and named != _task_of(rest["policy"]):
+            raise BadInput(f"the config is of {named!r:.80}, but the pack runs in its own task")
         check_folder(Path(output or RUNS))
         with allow_xacro() if xacro else nullcontext():
             return work(config=config, output=output, **rest)
@@ -59,17 +76,10 @@ def config_options(work: Callable[..., T]) -> Callable[..., T]:
 
 def task_options(work: Callable[..., T]) -> Callable[..., T]:
     """Gives `work` its `task` (None unless one is named), `config`, `controller`, `output` and `threads`."""
-
-    @click.argument("task", required=False)
-    @click.option("--controller", metavar="NAME", help="One that `simlab list TASK` shows.  [default: the task's]")
-    @config_options
-    @threads_option
-    @functools.wraps(work)
-    def with_task(task: str | None, config: dict[str, Any], **rest: Any) -> T:
-        named = config.pop("task", task)
-        return work(task=task or (named and str(named)), config=config, **rest)
-
-    return with_task
+    controller = click.option(
+        "--controller", metavar="NAME", help="One that `simlab list TASK` shows.  [default: the task's]"
+    )
+    return click.argument("task", required=False)(controller(config_options(threads_option(work))))
 
 
 def seed_options(work: Callable[..., T]) -> Callable[..., T]:
@@ -96,13 +106,17 @@ def _read_config(file: str, task: Any, policy: str | None) -> dict[str, Any]:
     if not isinstance(named, str | None) or task not in (None, named):
         raise BadInput(f"{file} is a config of {named!r:.80}, not of {task or 'a task by name'}")
     if policy and not named:
-        from simlab.workflows.stored_policy import task_of
-
-        named = task_of(policy)
+        named = _task_of(policy)
     for field, kind in file_fields(named).items() if named else ():
         if kind.is_path(config.get(field)):
             config[field] = str(Path(file).parent / config[field])
     return config
+
+
+def _task_of(policy: str) -> str | None:
+    from simlab.workflows.stored_policy import task_of
+
+    return task_of(policy)
 
 
 def _with_settings(config: dict[str, Any], given: dict[str, object]) -> dict[str, Any]:

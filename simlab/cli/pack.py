@@ -23,7 +23,7 @@ from simlab.interruption import cancellable
 @config_options
 @threads_option
 @sign_option
-def pack(policy: str, task: str | None, config: dict[str, Any], output: str | None, **arguments: Any) -> Reply:
+def pack(output: str | None, **arguments: Any) -> Reply:
     """Test a policy that was trained elsewhere, and write a skill pack.
 
     POLICY is a controller file or an ONNX graph of up to 48 MiB. The graph gets raw observations, so put any
@@ -37,9 +37,8 @@ def pack(policy: str, task: str | None, config: dict[str, Any], output: str | No
     Example:
       simlab pack policy.onnx Pendulum-v1 --seeds 0-7
     """
-    named, folder = config.pop("task", None), output or partial(new_run_folder, "pack")
     with stage_progress() as progress, cancellable(partial(progress, "Running the episodes", None)):
-        result = simlab.pack(policy, task or (named and str(named)), config=config, output=folder, **arguments)
+        result = simlab.pack(output=output or partial(new_run_folder, "pack"), **arguments)
     return Reply(result.report(), _show, result.passed)
 
 

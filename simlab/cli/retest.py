@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import simlab
-from simlab.cli.display import difference_cells, say, show_files, stage_progress, summary_cells, table_of
+from simlab.cli.display import difference_cells, say, show_files, show_labels, stage_progress, summary_cells, table_of
 from simlab.cli.options import SEEDS_ARE_WRITTEN, config_options, ray_option, read_setting, threads_option
 from simlab.cli.shell import Reply, command
 from simlab.errors import BadInput
@@ -28,7 +28,7 @@ seeds_option = click.option(
 @config_options
 @threads_option
 @ray_option
-def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
+def compare(packs: Sequence[str], output: str | None, **rest: Any) -> Reply:
     """Run packs on the same fresh seeds, and give their paired differences.
 
     From 2 to 32 packs run in the conditions of the first, which --config and --set change. Each later pack is paired
@@ -40,10 +40,8 @@ def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], outp
     Example:
       simlab compare pd/skill-pack.zip pid/skill-pack.zip
     """
-    named, folder = config.pop("task", None), output or partial(new_run_folder, "compare")
-    task = task or (named and str(named))
     with stage_progress() as progress:
-        result = simlab.compare(packs, task=task, config=config, output=folder, progress=progress, **rest)
+        result = simlab.compare(packs, output=output or partial(new_run_folder, "compare"), progress=progress, **rest)
     return Reply(result.report(), _show_comparison)
 
 
@@ -56,7 +54,7 @@ def compare(packs: Sequence[str], task: str | None, config: dict[str, Any], outp
 @config_options
 @threads_option
 @ray_option
-def sweep(policy: str, vary: Sequence[str], config: dict[str, Any], output: str | None, **rest: Any) -> Reply:
+def sweep(policy: str, vary: Sequence[str], output: str | None, **rest: Any) -> Reply:
     """Run a pack over a grid of conditions, to show where its skill stops working.
 
     A KEY is a config field, a model parameter, the range of one as ranges.NAME, or one of the skill's own parameters.
@@ -69,15 +67,11 @@ def sweep(policy: str, vary: Sequence[str], config: dict[str, Any], output: str 
     Example:
       simlab sweep out/skill-pack.zip --vary length=0.4,0.8 --vary delay=0,1,2
     """
-    from simlab.workflows.stored_policy import task_of
-
     axes, folder = dict(map(_read_axis, vary)), output or partial(new_run_folder, "sweep")
-    if (named := config.pop("task", None)) and named != task_of(policy):
-        raise BadInput(f"the config is of {named!r:.80}, but a sweep runs in the pack's own task")
     if len(axes) < len(vary):
         raise BadInput("a key is varied twice; give all of its values in one --vary")
     with stage_progress() as progress:
-        result = simlab.sweep(policy, axes, config=config, output=folder, progress=progress, **rest)
+        result = simlab.sweep(policy, axes, output=folder, progress=progress, **rest)
     return Reply(result.report(), _show_sweep)
 
 
@@ -95,14 +89,16 @@ def _show_comparison(report: dict[str, Any]) -> None:
     _show_rows(report, [{"pack": row["pack"], "controller": row["controller"]} for row in rows])
     title = f"minus {first['pack']}, paired by seed"
     table_of([{title: row["pack"]} | difference_cells(row["difference"]) for row in others])
-    _show_ending(report)
+    show_labels(report)
+    show_files(report)
 
 
 def _show_sweep(report: dict[str, Any]) -> None:
     rows, limits = report["rows"], {True: "within", False: "outside"}
     _show_rows(report, [row["values"] | {"tested limits": limits[row["within_tested_limits"]]} for row in rows])
     say(f" It passes at {sum(row['passed'] for row in rows)} of {len(rows)} points")
-    _show_ending(report)
+    show_labels(report)
+    show_files(report)
 
 
 def _show_rows(report: dict[str, Any], names: Sequence[dict[str, object]]) -> None:
@@ -118,9 +114,3 @@ def _show_rows(report: dict[str, Any], names: Sequence[dict[str, object]]) -> No
             for name, row in zip(names, report["rows"], strict=True)
         ]
     )
-
-
-def _show_ending(report: dict[str, Any]) -> None:
-    for label in report["labels"]:
-        say(label, "yellow")
-    show_files(report)

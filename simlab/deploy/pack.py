@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from simlab.controllers.onnx_graph import ONNX
 from simlab.envs.assets import MAX_ASSET_BYTES, POLICY_GRAPH
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike, read_bytes
+from simlab.files import Output, PathLike, read_bytes
 from simlab.hashing import sha256
 from simlab.tuning.evidence import UNKNOWN, SearchHistory
 from simlab.tuning.problem import Problem
@@ -28,7 +28,7 @@ def pack(
     seeds: Seeds | None = None,
     eval_seeds: Seeds | None = None,
     sign: PathLike | None = None,
-    output: PathLike | Callable[[], Path] | None = None,
+    output: Output | None = None,
     threads: int | None = None,
     config: Mapping[str, object] | None = None,
     **fields: object,

@@ -1,13 +1,12 @@
 """Freezes a policy that was trained elsewhere."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, parse_seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable
+from simlab.files import Output, PathLike, check_writable, folder_of, paths_in
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import with_unknown_training
 from simlab.tuning.evidence import UNKNOWN, SearchHistory
@@ -37,7 +36,7 @@ def adopt(
     seeds: Seeds | None,
     eval_seeds: Seeds | None,
     sign: PathLike | None,
-    output: PathLike | Callable[[], Path] | None,
+    output: Output | None,
     threads: int | None = None,
 ) -> Result:
     """`seeds` are all that it trained on besides `policy.seeds`, as the caller states them."""
@@ -52,8 +51,7 @@ def adopt(
     drives = {name: start[name] for name in problem.in_config if stored.values}  # which stay as the config sets them
     candidate = stored._replace(values=drives | stored.values).candidate_in(problem)
     key = None if sign is None else read_private_key(sign)
-    if not (output is None or callable(output)):
-        check_writable(Path(output, name) for name in FILES)
+    check_writable(paths_in(output, FILES))
 
     source = (
         "as stated by whoever packed it"
@@ -68,5 +66,5 @@ def adopt(
     result = build_result(command, problem, candidate, history, Stopwatch(), key)
     result.facts["origin"] = origin
     if output is not None:
-        result.save(output() if callable(output) else output)
+        result.save(folder_of(output))
     return result

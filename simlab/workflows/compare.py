@@ -7,23 +7,22 @@ from typing import Any
 
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike
+from simlab.files import Output, PathLike
 from simlab.packs.skill import Skill
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Evidence
 from simlab.workflows.result import Stopwatch
 from simlab.workflows.retest import (
-    Output,
     Progress,
     Retest,
     check_output,
     driving_skill,
-    entrant,
     fresh_seeds,
     row_of,
     run_each,
     seed_cautions,
     shared_labels,
+    skill_in,
 )
 
 MAX_PACKS = 32
@@ -33,7 +32,7 @@ def compare(
     *packs: Skill | PathLike | Sequence[Skill | PathLike],
     task: str | None = None,
     seeds: Seeds | None = None,
-    output: Output = None,
+    output: Output | None = None,
     threads: int | None = None,
     ray: str | None = None,
     progress: Progress = lambda stage, share: None,
@@ -71,7 +70,7 @@ def compare(
     entrants, cautions = [], []
     for name, skill in zip(names, skills, strict=True):
         try:
-            entrants.append(entrant(skill, task, conditions, host.pack.members if host else {}, threads))
+            entrants.append(skill_in(skill, task, conditions, host.pack.members if host else {}, threads))
         except BadInput as error:
             raise BadInput(f"{name} cannot run in the conditions of the comparison: {error}") from None
         cautions.append(skill.cautions(entrants[-1].problem) + seed_cautions(skill, cases))

@@ -10,7 +10,7 @@ from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable, write_new
+from simlab.files import Output, PathLike, check_writable, folder_of, paths_in, write_new
 from simlab.hashing import sha256
 from simlab.npz import write_npz
 from simlab.packs.manifest import REPLAY
@@ -44,7 +44,7 @@ def evaluate(
     controller: str | None = None,
     batched: bool = False,
     traces: PathLike | None = None,
-    output: PathLike | Callable[[], Path] | None = None,
+    output: Output | None = None,
     threads: int | None = None,
     ray: str | None = None,
     config: Mapping[str, object] | None = None,
@@ -79,7 +79,7 @@ def evaluate(
     own_callable = policy if callable(policy) and skill is None else None
     if own_callable is not None and ray is not None:
         raise BadInput("a callable runs only in this process; leave out `ray`, or register it as a controller")
-    outputs = [] if output is None or callable(output) else [Path(output, REPLAY), Path(output, RUN_FILE)]
+    outputs = paths_in(output, [REPLAY, RUN_FILE])
     traces_file = None if traces is None else Path(traces)
     check_writable([*outputs, traces_file] if traces_file else outputs)
 
@@ -113,7 +113,7 @@ def evaluate(
     if output is None:
         write_new(arrays)
     else:
-        result.save(output() if callable(output) else output, along_with=arrays)
+        result.save(folder_of(output), along_with=arrays)
     return result
 
 

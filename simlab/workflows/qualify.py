@@ -1,14 +1,13 @@
 """The whole qualification of a task: training, its baselines, the numerics, and what each took."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 from simlab.envs.gym_task import GymTask
 from simlab.envs.parts import TrainingDefaults, part
 from simlab.envs.seeds import Seeds
 from simlab.envs.task import Gate
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable
+from simlab.files import PathLike, check_writable, paths_in
 from simlab.packs.manifest import REPLAY
 from simlab.registry import DEFAULT_TASK, task_class
 from simlab.replay import embedded_data, render_replay
@@ -59,8 +58,7 @@ def qualify(
             f"qualify changes the engine and the time step, and the Gymnasium environment {task} has a config field "
             "for neither; use train"
         )
-    if output is not None:
-        check_writable(Path(output, name) for name in FILES)
+    check_writable(paths_in(output, FILES))
     result = train(
         task,
         seeds=seeds,

@@ -13,7 +13,7 @@ from simlab.controllers.random_actions import RANDOM
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike, check_writable, new_run_folder, write_new
+from simlab.files import Output, PathLike, check_writable, folder_of, new_run_folder, paths_in, write_new
 from simlab.packs.skill import Skill, load_skill
 from simlab.replay.page import render_page
 from simlab.tuning.assessment import evidence_of
@@ -28,7 +28,6 @@ from simlab.workflows.stored_policy import StoredPolicy
 FIRST_FRESH_SEED, FRESH_SEEDS = 10_000, 100
 PAGE = "report.html"
 
-Output: TypeAlias = PathLike | Callable[[], Path] | None
 Progress: TypeAlias = Callable[[str, float], None]
 
 
@@ -66,14 +65,14 @@ class Retest:
         self.folder = place
         return place
 
-    def saved(self, output: Output) -> "Retest":
+    def saved(self, output: Output | None) -> "Retest":
         if output is not None:
-            self.save(output() if callable(output) else output)
+            self.save(folder_of(output))
         return self
 
 
-def check_output(output: Output) -> None:
-    check_writable([] if output is None or callable(output) else [Path(output, PAGE), Path(output, RUN_FILE)])
+def check_output(output: Output | None) -> None:
+    check_writable(paths_in(output, [PAGE, RUN_FILE]))
 
 
 def driving_skill(pack: Skill | PathLike) -> Skill:
@@ -97,7 +96,7 @@ def seed_cautions(skill: Skill, seeds: Sequence[int]) -> list[str]:
     return cautions + [UNKNOWN_TRAINING] * skill.history.has_unknown_seeds
 
 
-def entrant(
+def skill_in(
     skill: Skill,
     task: str,
     config: Mapping[str, object],
@@ -105,7 +104,7 @@ def entrant(
     threads: int | None,
     changes: Mapping[str, Any] = {},
 ) -> Baseline:
-    """The skill in these conditions, with any `changes` to its own parameters."""
+    """The skill in this task and config, with any `changes` to its own parameters."""
     stored = StoredPolicy.read(skill)._replace(values={**skill.parameters, **changes})
     problem = stored.problem(task, config, assets, threads=threads, as_configured=True)
     return Baseline(problem, stored.candidate_in(problem))

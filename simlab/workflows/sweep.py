@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Iterable, Mapping
 from itertools import islice, product
 from typing import Any
@@ -12,23 +11,23 @@ import numpy as np
 from simlab.envs.range_table import read_ranges
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike
+from simlab.files import Output, PathLike
 from simlab.packs.skill import Skill
 from simlab.physics.engine import RANGE_FIELDS
 from simlab.tuning.problem import Baseline
+from simlab.validation import json_default
 from simlab.workflows.result import Stopwatch
 from simlab.workflows.retest import (
-    Output,
     Progress,
     Retest,
     check_output,
     driving_skill,
-    entrant,
     fresh_seeds,
     row_of,
     run_each,
     seed_cautions,
     shared_labels,
+    skill_in,
 )
 
 MAX_POINTS = 400
@@ -39,7 +38,7 @@ def sweep(
     vary: Mapping[str, Iterable[object]],
     *,
     seeds: Seeds | None = None,
-    output: Output = None,
+    output: Output | None = None,
     threads: int | None = None,
     ray: str | None = None,
     progress: Progress = lambda stage, share: None,
@@ -111,13 +110,9 @@ def _axes(vary: Mapping[str, Iterable[object]]) -> dict[str, list[Any]]:
 def _plain(value: object) -> Any:
     """As JSON holds it."""
     try:
-        return json.loads(json.dumps(value, allow_nan=False, default=_from_array_or_path))
+        return json.loads(json.dumps(value, allow_nan=False, default=json_default))
     except (TypeError, ValueError):
         raise BadInput(f"{value!r:.80} is not a finite number, a text, or a list of those") from None
-
-
-def _from_array_or_path(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else os.fspath(value)
 
 
 def _at(skill: Skill, point: Mapping[str, Any], threads: int | None) -> Baseline:
@@ -138,7 +133,7 @@ def _at(skill: Skill, point: Mapping[str, Any], threads: int | None) -> Baseline
             else:
                 config[key] = value
         config |= {"ranges": _plain(drawn) | ranges} if ranges else {}
-        return entrant(skill, skill.spec.task, config, {}, threads, own)
+        return skill_in(skill, skill.spec.task, config, {}, threads, own)
     except BadInput as error:
         raise BadInput(f"at {', '.join(f'{key}={value!r:.60}' for key, value in point.items())}: {error}") from None
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -12,7 +11,7 @@ from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
 from simlab.envs.seeds import Seeds, check_seed, parse_seeds
 from simlab.errors import BadInput
-from simlab.files import PathLike
+from simlab.files import Output, PathLike
 from simlab.hashing import sha256
 from simlab.packs.freeze import freeze
 from simlab.packs.manifest import EVIDENCE, PACK_FILE, POLICY, REPLAY
@@ -48,7 +47,7 @@ def train(
     runs: int = 1,
     search_seed: int = 0,
     sign: PathLike | None = None,
-    output: PathLike | Callable[[], Path] | None = None,
+    output: Output | None = None,
     resume: bool = False,
     threads: int | None = None,
     ray: str | None = None,
@@ -94,8 +93,7 @@ def train(
         raise BadInput("--resume needs --output, the folder of the training to go on with")
     checkpoint = None
     if output is not None:
-        folder = output if callable(output) else Path(output)
-        checkpoint = Checkpoint(folder, FILES, Header.of(problem, trainers, earlier and earlier.digest), resume)
+        checkpoint = Checkpoint(output, FILES, Header.of(problem, trainers, earlier and earlier.digest), resume)
 
     stopwatch = Stopwatch()
     with checkpoint or nullcontext():

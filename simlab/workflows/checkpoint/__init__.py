@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
 from simlab.errors import BadInput
-from simlab.files import check_writable, read_text, write_new, writing
+from simlab.files import Output, check_writable, folder_of, read_text, write_new, writing
 from simlab.npz import write_npz
 from simlab.packs.manifest import POLICY
 from simlab.tuning.evaluation import Evaluation
@@ -31,15 +31,14 @@ FOLDER, HEADER, LOCK, LEARNER = "simlab-checkpoint", "header.json", "lock", "lea
 class Checkpoint:
     """A context manager. It is removed if the block succeeds; otherwise the exception's note says how to resume."""
 
-    def __init__(self, output: Path | Callable[[], Path], results: Sequence[str], header: Header, resume: bool) -> None:
+    def __init__(self, output: Output, results: Sequence[str], header: Header, resume: bool) -> None:
         """`output` is the training's folder, or makes it. `results` are the files that will be written, in order."""
         self._output, self._results, self._header, self._resume = output, results, header, resume
         self._held, self._ours = ExitStack(), False
 
     @property
     def output(self) -> Path:
-        if callable(self._output):
-            self._output = self._output()
+        self._output = folder_of(self._output)
         return self._output
 
     def __enter__(self) -> Self:
