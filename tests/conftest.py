@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
+
+from simlab.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -88,6 +91,20 @@ def cli():
         done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
         assert done.returncode == status, done.stderr + done.stdout
         assert "Traceback" not in done.stderr
+        return json.loads(done.stdout) if "--json" in arguments and done.stdout else done
+
+    return run
+
+
+@pytest.fixture
+def call(monkeypatch):
+    """Like `cli`, but in this process, which is quicker. Text is split at spaces."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*parts, status=0):
+        arguments = [word for part in parts for word in (part.split(" ") if isinstance(part, str) else [str(part)])]
+        done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert done.exit_code == status, done.output
         return json.loads(done.stdout) if "--json" in arguments and done.stdout else done
 
     return run

@@ -11,8 +11,10 @@ CONFIGS = [file for file in FILES if "task = " in file.read_text()]
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.name)
-def test_an_example_config_trains(cli, config):
-    assert cli("train", "--config", config, "--budget", 64, "--seeds", "0-1", "--eval-seeds", "200", "--json")["passed"]
+def test_an_example_config_trains(call, config):
+    assert call("train", "--config", config, "--budget", 64, "--seeds", "0-1", "--eval-seeds", "200", "--json")[
+        "passed"
+    ]
 
 
 def test_a_users_own_task_goes_from_training_to_a_verified_pack(cli, root):

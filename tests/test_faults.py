@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -189,10 +188,3 @@ def test_a_submission_that_is_killed_between_two_of_its_files_is_finished():
     folder = run.submit().folder
     assert {path.name for path in folder.glob("[!.]*")} == {"skill-pack.zip", "policy.json", "replay.html", "run.json"}
     assert simlab.verify_pack(folder / "skill-pack.zip")
-
-
-def test_two_processes_may_fill_one_cold_kernel_cache(cli, tmp_path):
-    cold = os.environ | {"WARP_CACHE_PATH": str(tmp_path / "cache")}
-    with ThreadPoolExecutor() as pool:
-        one, other = pool.map(lambda _: cli("run", "--seeds", "1", "--json", env=cold), range(2))
-    assert one["evidence_sha256"] == other["evidence_sha256"] and one["files"] != other["files"]

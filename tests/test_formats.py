@@ -101,11 +101,11 @@ def test_a_snapshot_restores_in_an_environment_that_reads_the_same_files(name, r
     assert env.step(np.full(env.action_space.shape, 0.1))[0] == pytest.approx(kept["observation"], abs=1e-8)
 
 
-def test_a_users_module_of_the_release_verifies_its_pack_and_trains_the_same_one(cli):
+def test_a_users_module_of_the_release_verifies_its_pack_and_trains_the_same_one(cli, call):
     module, pack = KEPT / "pendulum-1.py", KEPT / "tasks/Pendulum-v0.pack-1.zip"
     assert cli("verify-pack", pack, "--import", module, "--json")["passed"]
     recipe = ["--budget", 32, "--seeds", 0, "--eval-seeds", "200-201", "--set", "horizon=1.0", "--json"]
-    then, now = cli("show-pack", pack, "--json"), cli("train", "Pendulum-v0", "--import", module, *recipe)
+    then, now = call("show-pack", pack, "--json"), cli("train", "Pendulum-v0", "--import", module, *recipe)
     assert now["parameters"] == pytest.approx(then["parameters"])
     assert [one["reason"] for one in now["baseline"]] == [one["reason"] for one in then["baseline"]]
 

@@ -63,12 +63,6 @@ def test_run_prints_what_it_writes_into_a_new_folder(call):
     assert [json.loads(Path(run["files"]["run.json"]).read_text()) for run in (first, second)] == [first, second]
 
 
-def test_train_spells_out_its_comparison_and_ends_with_what_to_open(call):
-    printed = call("train --budget 8 --output out", QUICK).stdout
-    assert "result minus baseline" in printed
-    assert printed.splitlines()[-1].split() == ["Open", str(Path("out/replay.html"))]
-
-
 def test_a_run_whose_episodes_fail_is_still_done(call):
     assert call("run --controller zero --seeds 1 --json")["passed"] is False
 
@@ -92,9 +86,10 @@ def test_run_labels_a_pack_outside_its_limits_and_names_its_traces(call, pack):
     assert "Outside the pack's tested limits: length" in shown and "Wrote t.npz" in shown
 
 
-def test_train_shows_its_progress_apart_and_the_baseline_beside_the_result(call):
+def test_train_shows_its_progress_apart_spells_out_its_comparison_and_ends_with_what_to_open(call):
     done = call("train --budget 8 --output out", QUICK)
-    assert "8/8 candidates" in done.stderr and "baseline" in done.stdout and "out/replay.html" in done.stdout
+    assert "8/8 candidates" in done.stderr and "result minus baseline" in done.stdout
+    assert done.stdout.splitlines()[-1].split() == ["Open", str(Path("out/replay.html"))]
     assert names_in("out") == TRAINING_FILES
 
 
@@ -146,11 +141,11 @@ def test_a_bad_pack_exits_1(command, path, cause, call, pack):
 
 
 @pytest.mark.parametrize("naming", [["--policy", "policy.json"], ["--set", "task=JointTracking-v0"]])
-def test_a_configs_files_lie_beside_it_whatever_names_the_task(naming, cli):
+def test_a_configs_files_lie_beside_it_whatever_names_the_task(naming, call):
     Path("exp").mkdir()
     Path("exp/config.toml").write_text('reference = "log.npz"')
     Path("policy.json").write_text('{"task": "JointTracking-v0", "controller": "zero"}')
     for path, seconds in {"exp/log.npz": 0.4, "log.npz": 0.8}.items():
         times = np.linspace(0, seconds, 41)
         np.savez(path, times=times, positions=np.array([0, -0.5, 0, -1.7, 0, 1.3, -0.6]) + 0.01 * times[:, None])
-    assert cli("run", *naming, "--config", "exp/config.toml", "--seeds", 0, "--json")["episodes"][0]["time"] == 0.4
+    assert call("run", *naming, "--config", "exp/config.toml", "--seeds", 0, "--json")["episodes"][0]["time"] == 0.4

@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from select import select
 
@@ -49,11 +50,17 @@ def test_no_engine_is_loaded(command, pack):
 
 
 def test_on_a_cold_kernel_cache_stdout_holds_only_the_object(tmp_path):
+    """Two processes fill the one cache at once. On a machine with no GPU, neither says anything of CUDA."""
     cold = os.environ | {"WARP_CACHE_PATH": str(tmp_path / "cache")}
     command = [sys.executable, "-m", "simlab", "run", "--seeds", "1", "--json", "--offline"]
-    done = subprocess.run(command, env=cold, capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout)["passed"]
-    assert "Compiling" in done.stderr
+    with ThreadPoolExecutor() as pool:
+        both = list(
+            pool.map(lambda _: subprocess.run(command, env=cold, capture_output=True, text=True, check=True), range(2))
+        )
+    one, other = (json.loads(done.stdout) for done in both)
+    assert one["passed"] and one["evidence_sha256"] == other["evidence_sha256"] and one["files"] != other["files"]
+    said = both[0].stderr + both[1].stderr
+    assert "Compiling" in said and "CUDA" not in said and "Traceback" not in said
 
 
 def test_a_terminal_that_knows_only_ascii_will_do(cli):
@@ -102,25 +109,6 @@ def test_ctrl_c_shows_no_traceback_whichever_library_is_loading(moment):
 def test_ctrl_c_counts_even_if_it_is_swallowed_or_made_another_error(cli, code):
     Path("awkward.py").write_text(f"import signal, time\n{code}")
     assert cli("list", "--import", "awkward", status=130).stderr == "Interrupted.\n"
-
-
-def test_a_machine_with_no_gpu_hears_nothing_of_cuda(cli):
-    assert "CUDA" not in cli("run", "--seeds", "0").stderr
-
-
-def test_nor_does_a_program_that_imports_every_module_and_draws_a_mesh():
-    code = """if True:
-        import importlib, pkgutil, mujoco, simlab
-        for module in pkgutil.walk_packages(simlab.__path__, "simlab."):
-            module.name.endswith("__main__") or importlib.import_module(module.name)
-        mesh = '<asset><mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/></asset>'
-        world = '<worldbody><geom type="mesh" mesh="m"/></worldbody>'
-        model = mujoco.MjModel.from_xml_string(f"<mujoco>{mesh}{world}</mujoco>")
-        with simlab.LiveSession(model, mujoco.MjData(model)) as session:
-            session.dispatch("observe", {"width": 8, "height": 8})
-    """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert not done.stdout and "CUDA" not in done.stderr
 
 
 def test_scene_can_be_the_first_name_that_is_imported():

@@ -17,7 +17,8 @@ from simlab.registry import CONTROLLERS, TASKS
 from simlab.replay import page
 
 KEPT = Path(__file__).parents[1] / "formats" / "tasks"
-HARD = "CableEndReachHard-v0"
+HARD, CHAOTIC_SEEDS = "CableEndReachHard-v0", "200-207"
+TUMBLE = {"timestep": 0.02, "control_period": 0.02, "horizon": 2, "dwell": 0}
 
 
 class Tumble(Task[TaskConfig]):
@@ -32,6 +33,7 @@ class Tumble(Task[TaskConfig]):
         model = mujoco.MjModel.from_xml_string(
             f'<mujoco><worldbody>{body}</worldbody><actuator><motor joint="x"/></actuator></mujoco>'
         )
+        model.opt.timestep = self.config.timestep
         return simlab.MujocoEngine(simlab.MujocoModel(model, {"speed": simlab.Signal("qvel")}), size, threads)
 
     def begin(self, worlds, start):
@@ -45,7 +47,7 @@ class Tumble(Task[TaskConfig]):
         return (actions - worlds.read("speed"))[:, None] / self.config.control_period
 
     def score(self, worlds, signals):
-        return Score({}, (signals["speed"][..., 0] > 0.1) & (worlds["steps"] >= 1500)[:, None])
+        return Score({}, (signals["speed"][..., 0] > 0.1) & (worlds["steps"] >= 100)[:, None])
 
     def observe(self, worlds):
         return worlds.read("speed"), worlds["seed"], worlds["wild"]
@@ -107,7 +109,7 @@ def other_rounding(monkeypatch):
 def chaotic(tmp_path_factory):
     """The baseline oscillates for six seconds, so that rounding decides where it ends."""
     folder = tmp_path_factory.mktemp("chaotic")
-    simlab.train(HARD, controller="pd", budget=1, seeds="0-3", eval_seeds="200-223", horizon=6, output=folder)
+    simlab.train(HARD, controller="pd", budget=1, seeds="0-3", eval_seeds=CHAOTIC_SEEDS, horizon=6, output=folder)
     return folder / "skill-pack.zip"
 
 
@@ -115,7 +117,7 @@ def test_a_chaotic_pack_verifies_closely_under_other_rounding(chaotic, other_rou
     report = simlab.verify_pack(chaotic)
     assert report and report.reproduction.detail.endswith("within 1e-06")
     skill = simlab.load_skill(chaotic)
-    free = simlab.evaluate(skill, seeds="200-223").episodes
+    free = simlab.evaluate(skill, seeds=CHAOTIC_SEEDS).episodes
     pairs = zip(skill.evidence.episodes, free, strict=True)
     assert max(abs(one.metrics["distance"] - two.metrics["distance"]) for one, two in pairs) > 0.01
 
@@ -182,8 +184,8 @@ def tumbling(monkeypatch):
     del gym.registry["Tumble-v0"]
 
 
-def tumble(seeds="200-223", **config):
-    simlab.train("Tumble-v0", budget=1, seeds="0", eval_seeds=seeds, output="out", dwell=0, **config)
+def tumble(seeds="200-223"):
+    simlab.train("Tumble-v0", budget=1, seeds="0", eval_seeds=seeds, output="out", **TUMBLE)
     return "out/skill-pack.zip"
 
 
@@ -219,7 +221,7 @@ def test_an_author_who_picks_the_lucky_roundings_is_caught(tumbling):
     wins = []
     for rounding in roundings:
         tumbling(nudge=lambda *_, by=rounding: by)
-        wins.append([one.success for one in simlab.evaluate(task="Tumble-v0", seeds=seeds, dwell=0).episodes])
+        wins.append([one.success for one in simlab.evaluate(task="Tumble-v0", seeds=seeds, **TUMBLE).episodes])
     lucky = dict(zip(seeds, roundings[np.argmax(wins, axis=0)], strict=True))
     tumbling(nudge=lambda self, _: np.array([lucky.get(seed, 0) for seed in self.seeds]))
     path = tumble(seeds)

@@ -113,13 +113,13 @@ def test_a_control_that_is_left_out_everywhere_is_missed(draft):
     assert_caught(draft.covered_up().forged(), "'zero' is missing")
 
 
-def test_text_that_cannot_be_checked_is_given_as_the_authors(draft, cli):
+def test_text_that_cannot_be_checked_is_given_as_the_authors(draft, call):
     draft.put("evidence.json", "labels", value=["Tested on hardware"]).put(
         "evidence.json", "plots", 0, "title", value="Mine"
     )
     path = draft.covered_up().forged()
     assert simlab.verify_pack(path).authors_text == ["Tested on hardware", "Mine (distance, m, limit 0.025)"]
-    assert "Author says   Tested on hardware" in cli("verify-pack", path).stdout
+    assert "Author says   Tested on hardware" in call("verify-pack", path).stdout
 
 
 def test_a_caution_that_the_author_took_out_is_given_again(draft_of):

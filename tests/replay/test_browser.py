@@ -32,7 +32,7 @@ def centre_of(page, selector):
 
 
 def test_the_page_shows_its_evidence(show):
-    page = show(trained())
+    page = show(trained(signals_only))
     assert page.inner_text("#headline") == "8 of 10 succeeded · baseline 0 of 10"
     assert page.inner_text("#digest") == DIGEST
     assert "synthetic" in page.inner_text(".cautions")
@@ -65,20 +65,21 @@ def test_mouse_and_keyboard_move_the_camera(show):
     assert picture(page) == pictures[0]
 
 
-@pytest.mark.parametrize("fingers", [[1], [-1, 1]], ids=["drag", "pinch"])
-def test_touch_moves_the_camera(show, fingers):
+def test_a_drag_and_a_pinch_move_the_camera(show):
     page = show(trained(episodes=1), **PHONE)
-    before = picture(page)
     x, y = centre_of(page, "#view")
     screen = page.context.new_cdp_session(page)
-    for kind, spread in [("touchStart", 20), ("touchMove", 50), ("touchMove", 80)]:
-        points = [{"x": x + side * spread, "y": y} for side in fingers]
-        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    assert picture(page) != before
+    for fingers in ([1], [-1, 1]):
+        before = picture(page)
+        for kind, spread in [("touchStart", 20), ("touchMove", 50), ("touchMove", 80)]:
+            points = [{"x": x + side * spread, "y": y} for side in fingers]
+            screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        assert picture(page) != before
+        screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     assert page.evaluate("visualViewport.scale") == 1
 
 
-def test_everything_follows_the_scrubber(show):
+def test_everything_follows_the_scrubber_and_the_ghost_can_be_switched_off(show):
     run = trained(episodes=1)
     page = show(run)
     before = picture(page)
@@ -93,6 +94,14 @@ def test_everything_follows_the_scrubber(show):
     assert page.inner_text("#baseline-status") == "timeout"
     page.mouse.click(*centre_of(page, "#plots .area >> nth=0"))
     assert float(page.input_value("#scrubber")) == pytest.approx(0.5, abs=0.01)
+
+    before = picture(page)
+    assert "baseline" in page.inner_text("#roles")
+    assert page.locator("#plots path.dashed").count() == 2
+    page.uncheck("#ghost")
+    assert picture(page) != before
+    assert "baseline" not in page.inner_text("#roles")
+    assert page.locator("#plots path.dashed").count() == 0
 
 
 def test_play_pause_and_speed(show):
@@ -120,18 +129,6 @@ def test_a_brief_episode_plays_by_itself_in_slow_motion(show):
     assert page.input_value("#speed") == "0.1"
     page.wait_for_selector("#status .good")
     assert float(page.input_value("#scrubber")) > 0
-
-
-def test_the_ghost_can_be_switched_off(show):
-    page = show(trained(episodes=1))
-    scrub(page, 0.5)
-    before = picture(page)
-    assert "baseline" in page.inner_text("#roles")
-    assert page.locator("#plots path.dashed").count() == 2
-    page.uncheck("#ghost")
-    assert picture(page) != before
-    assert "baseline" not in page.inner_text("#roles")
-    assert page.locator("#plots path.dashed").count() == 0
 
 
 def test_failed_episodes_play_from_the_table_and_the_menu(show):
@@ -200,7 +197,7 @@ def test_any_training_curve_fits_its_chart(show, costs):
 
 def test_users_text_stays_text(show):
     text = "</script><!--<script><i id='markup'>\"&amp;"
-    run = plain().with_evidence(
+    run = plain(signals_only).with_evidence(
         task=text,
         engine=text,
         controller=text,
@@ -225,16 +222,12 @@ def test_a_phone_needs_no_sideways_scrolling(show, motion):
     assert page.evaluate("player.scrollWidth <= player.clientWidth")
 
 
-def test_dark_mode_repaints_the_view(show):
+def test_the_view_is_repainted_in_dark_mode_and_after_the_browser_took_its_context_away(show):
     page = show(plain())
     light = picture(page)
     page.emulate_media(color_scheme="dark")
-    assert picture(page) != light
-
-
-def test_the_view_comes_back_after_the_browser_took_its_context_away(show):
-    page = show(plain())
     before = picture(page)
+    assert before != light
     page.evaluate("""new Promise((done) => {
         const context = view.getContext("webgl2").getExtension("WEBGL_lose_context");
         view.addEventListener("webglcontextlost", () => setTimeout(() => context.restoreContext()));

@@ -50,14 +50,14 @@ def test_default_seeds_are_new_to_every_pack_and_given_ones_are_labelled():
 def test_each_pack_keeps_its_own_drives_and_no_keyword_of_its_own():
     soft, stiff = (packed("zero", "PandaTracking-v0", {"kp": kp, "kd": 10.0}, horizon=0.2) for kp in (100.0, 900.0))
     assert simlab.compare(soft, stiff, seeds="1-2").rows[1]["difference"]["return_interval"][0] > 0
-    usual, lunar = packed("zero", "Pendulum-v1"), packed("zero", "Pendulum-v1", g=1.6)
+    usual, lunar = (packed("zero", "Pendulum-v1", max_episode_steps=9, **gravity) for gravity in ({}, {"g": 1.6}))
     assert simlab.compare(usual, lunar, seeds="1-2").rows[1]["difference"]["return_difference"] == 0
 
 
-def test_a_sweep_finds_where_a_skill_stops_working(root, cli):
+def test_a_sweep_finds_where_a_skill_stops_working(root, call):
     pack = root / "packs/cable.zip"
     vary = "--vary", "force_limit=0.02,1", "--vary", "engine=warp,mujoco"
-    report = cli("sweep", pack, *vary, "--set", "horizon=0.6", "--seeds", "300-301", "--output", "out", "--json")
+    report = call("sweep", pack, *vary, "--set", "horizon=0.6", "--seeds", "300-301", "--output", "out", "--json")
     assert [(*row["values"].values(), row["passed"]) for row in report["rows"]] == [
         (0.02, "warp", False),
         (0.02, "mujoco", False),
@@ -67,7 +67,7 @@ def test_a_sweep_finds_where_a_skill_stops_working(root, cli):
     alone = simlab.evaluate(pack, seeds="300-301", horizon=0.6, force_limit=0.02, engine="warp")
     assert report["rows"][0]["summary"] == alone.evidence.summary["result"].plain()
     assert report["rows"][0]["failures"] == {"timeout": 2} and json.loads(Path("out/run.json").read_text()) == report
-    assert "never overwrites" in cli("sweep", pack, *vary, "--output", "out", status=2).stderr
+    assert "never overwrites" in call("sweep", pack, *vary, "--output", "out", status=2).stderr
 
 
 def test_a_sweep_of_the_skills_own_gains_changes_them(root):
@@ -101,9 +101,9 @@ def test_a_gymnasium_skill_stops_working_where_it_no_longer_beats_random_actions
     assert "Passes at 1 of 2 points" in page.inner_text(".verdict") and page.locator("path.band").count() == 2
 
 
-def test_the_tables_name_each_pack_and_its_name_stays_text(root, cli):
+def test_the_tables_name_each_pack_and_its_name_stays_text(root, call):
     Path("<b>.zip").write_bytes((root / "packs/cable.zip").read_bytes())
-    printed = cli("compare", "<b>.zip", root / "packs/cable-ppo.zip", "--seeds", FEW, "--output", "out").stdout
+    printed = call("compare", "<b>.zip", root / "packs/cable-ppo.zip", "--seeds", FEW, "--output", "out").stdout
     assert "minus <b>.zip, paired by seed" in printed and "6/6" in printed and "Open  out/report.html" in printed
     assert "<b>" not in Path("out/report.html").read_text()
 
