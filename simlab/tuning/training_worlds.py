@@ -18,7 +18,7 @@ from simlab.tuning.ppo_settings import PpoSettings
 EPISODES_OF_A_WORLD = 2**40
 
 
-class Transition(NamedTuple):
+class StepResult(NamedTuple):
     rewards: Floats
     ended: Bools
     cut_off: Ints
@@ -60,7 +60,7 @@ class TrainingWorlds:
             raise BadInput(f"the features of {self.batch.name} hold NaN or infinity; mend them")
         return np.hstack([seen, features])
 
-    def step(self, actions: Singles) -> Transition:
+    def step(self, actions: Singles) -> StepResult:
         batch = self.batch
         terms = batch.step(actions.astype(float))
         rewards = sum(terms.values(), np.zeros(batch.size))
@@ -72,7 +72,7 @@ class TrainingWorlds:
         finished, in_first = batch.reason != RUNNING, self._episodes == 0
         ended = finished | (in_first & (self._ages >= self._first_lengths))
         cut_off = np.flatnonzero(ended & (~finished | (batch.reason == TIMEOUT)))
-        transition = Transition(rewards, ended, cut_off, self.inputs(cut_off) if len(cut_off) else np.zeros((0, 0)))
+        transition = StepResult(rewards, ended, cut_off, self.inputs(cut_off) if len(cut_off) else np.zeros((0, 0)))
         if len(rows := np.flatnonzero(ended)):
             self.totals += finished.sum(), self._returns[finished].sum(), np.sum(batch.reason == SUCCESS)
             self._episodes[rows] += 1
