@@ -3,6 +3,7 @@
 import importlib
 import platform
 import sys
+import time
 
 from simlab.envs.batch import all_cores
 from simlab.packs.provenance import installed_versions
@@ -13,6 +14,7 @@ BENCHMARKS = (
     "manipulation",
     "engine",
     "commands",
+    "interfaces",
     "robots",
     "newton_engine",
     "pictures",
@@ -31,5 +33,7 @@ BENCHMARKS = (
 print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)
 for name in sys.argv[1:] or BENCHMARKS:
     print(f"\n{name}\n\n| Work | Measured | Target | |\n|---|---|---|---|")
+    began = time.perf_counter()
     for row in importlib.import_module(f"benchmarks.{name}").run():
         print(row, flush=True)
+    print(f"\nThat took {time.perf_counter() - began:.0f} s.")

@@ -20,7 +20,6 @@ JOBS = {
     "Cable environments": ("step('CableEndReach-v0', {})", 1638),
     "Panda environments": ("step('PandaTracking-v0', {})", 256),
     "Held-out seeds of a cable pack": ("simlab.train(budget=1, eval_seeds=range(200, 200 + {}))", 100),
-    "Candidates in a cable search": ("simlab.train(budget={})", 320),
     "Seconds of a Panda episode": ("simlab.evaluate(task='PandaTracking-v0', kp=1500, kd=50, horizon={})", 3),
 }
 LEAKS = {

@@ -17,15 +17,15 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 
 
-def write_an_hour(path: Path) -> None:
+def write_panda_log(path: Path, duration: int, seed: int = 0) -> None:
     """A synthetic Panda at 1 kHz. Its torques are worked out at 20 Hz, and interpolated."""
     robot = arm_of(built_in_robot("panda"), None)
-    coarse, fine = np.arange(72_001) / 20, np.arange(3_600_000) / 1000
-    torques = regressor(robot, "mujoco", np.eye(7), excitation(robot, coarse, seed=0)) @ as_it_came(robot).linear()
+    coarse, fine = np.arange(20 * duration + 1) / 20, np.arange(1000 * duration) / 1000
+    torques = regressor(robot, "mujoco", np.eye(7), excitation(robot, coarse, seed)) @ as_it_came(robot).linear()
     with path.open("w") as file:
         print("time", *(f"{name}{joint}" for name in ("q", "dq", "tau") for joint in range(1, 8)), sep=",", file=file)
-        for times in np.split(fine, 36):
-            states, noise = excitation(robot, times, seed=0), np.random.default_rng(0).normal(0, 0.05, (len(times), 7))
+        for times in np.array_split(fine, 1 + duration // 100):
+            states, noise = excitation(robot, times, seed), np.random.default_rng(0).normal(0, 0.05, (len(times), 7))
             measured = np.column_stack([np.interp(times, coarse, column) for column in torques.T]) + noise
             np.savetxt(file, np.column_stack([times, states.position, states.velocity, measured]), "%.9g", ",")
 
@@ -43,7 +43,7 @@ def run() -> Iterator[Row]:
         for robot, (log, model) in real.items() if DATA.is_dir() else ():
             yield under(f"The real {robot}", command_seconds("identify", log, "--model", model, repeats=3), 10)
 
-        write_an_hour(hour := folder / "hour.csv")
+        write_panda_log(hour := folder / "hour.csv", 3600)
         code, peaks = f"import simlab\nassert simlab.identify({str(hour)!r}, 'panda', output='out').passed", []
         yield under("An hour of synthetic 1 kHz CSV", seconds(lambda: peaks.append(peak_megabytes(code))), 60)
         yield under("Its memory", peaks[0], 2000, "MB")
