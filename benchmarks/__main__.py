@@ -28,6 +28,8 @@ BENCHMARKS = (
     "cluster",
     "actions",
     "growth",
+    "cable_skills",
+    "intervals",
 )
 
 print(platform.platform(), f"{all_cores()} cores", installed_versions().versions)

@@ -1,4 +1,4 @@
-"""`simlab calibrate` and `calibrate-cable`: their errors on held-out motion, their intervals, and their speed.
+"""`simlab calibrate` and `calibrate-cable`: their errors on held-out motion, and their speed.
 
 The real recordings must lie in ../shared/data. The row of `mujoco.sysid` needs `pip install "mujoco[sysid]"`.
 """
@@ -18,17 +18,14 @@ import mujoco
 import numpy as np
 
 import simlab
-from benchmarks import synthetic_recordings as made
 from benchmarks.measure import Row, command_seconds, in_turns, python, ratio, seconds, under
 from simlab.arrays import Floats
 from simlab.physics.robots.drives import with_drives
-from simlab.recordings import synthetic_cable
 
 DATA = Path(__file__).parents[1].parent / "shared" / "data"
 SO101 = DATA / "so101/log", DATA / "so101/model/so101_new_calib.xml"
 CABLES = {"dlo1": (0.0363, 13, 7), "dlo3": (0.0991, 12, 5.5)}
 """The mass of the measured length with its markers, kg; and the targets for the physics and with the correction, mm."""
-SERVO_SEEDS, CABLE_SEEDS = range(100, 130), range(100, 110)
 SYSID_ROUNDS = 20
 
 
@@ -139,47 +136,9 @@ def real_cable(name: str) -> Iterator[Row]:
     yield under("A corrected prediction of 1 s, for each of 56 clips", 1000 * in_turns(predict)[0], 1, "ms")
 
 
-def coverage(what: str, found: list[tuple[dict[str, Any], float]]) -> Iterator[Row]:
-    """From estimates and their true values."""
-    errors = [abs(one["value"] / truth - 1) for one, truth in found if one["status"] == "determined"]
-    yield under(
-        f"Synthetic {what}: the worst of {len(errors)} determined values", 100 * max(errors, default=np.nan), 5, "%"
-    )
-    inside = np.mean([one["low"] <= truth <= one["high"] for one, truth in found])
-    yield Row(
-        f"The share of all {len(found)} true values that lie inside their intervals",
-        f"{inside:.1%}",
-        "90%",
-        bool(inside >= 0.9),
-    )
-
-
-def synthetic() -> Iterator[Row]:
-    found = []
-    Path("arm.xml").write_text(made.arm(made.NOMINAL | {"delay": 0}))
-    for seed in SERVO_SEEDS:
-        truth = made.draw_servos(seed)
-        made.write_table("log.csv", made.servo_log(made.arm(truth), seed))
-        found += [
-            (one, np.ravel(truth[one["parameter"]])[made.JOINTS.index(one["of"]) if one["of"] else 0])
-            for one in simlab.calibrate("log.csv", "arm.xml").facts["estimates"]
-            if one["parameter"] in truth
-        ]
-    yield from coverage("servos", found)
-    found = []
-    for seed in CABLE_SEEDS:
-        truth = synthetic_cable.draw_cable(seed)
-        np.savez("cable.npz", **synthetic_cable.cable_recording(truth["stiffness"], truth["damping"], seed))
-        estimates = simlab.calibrate_cable("cable.npz", mass=synthetic_cable.cable_mass(), hidden=0).facts["estimates"]
-        truth |= {"curvature": 0, "drag": 0}
-        found += [(one, truth[one["parameter"]]) for one in estimates if one["parameter"] in truth]
-    yield from coverage("cables", found)
-
-
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         if DATA.is_dir():
             yield from so101()
             for name in CABLES:
                 yield from real_cable(name)
-        yield from synthetic()

@@ -1,7 +1,8 @@
 """`simlab train --controller mlp` with its defaults, from the command's start to its pack, and against a peer.
 
 Each pack is then tried on seeds that nothing was chosen on, in Gymnasium's own environment where there is one.
-All of it takes about half an hour. To run some of it: `python -m benchmarks.learning Hopper peer`.
+`make bench` trains each with one search seed. `python -m benchmarks.learning` takes three, and may name some rows, such
+as `Hopper peer`.
 """
 
 import sys
@@ -61,16 +62,16 @@ def listed(values: Sequence[float], style: str) -> str:
     return ", ".join(format(value, style) for value in values)
 
 
-def by_return(target: Target) -> Iterator[Row]:
-    times, skills = zip(*(train(target.task, seed) for seed in SEARCH_SEEDS), strict=True)
+def by_return(target: Target, seeds: Sequence[int]) -> Iterator[Row]:
+    times, skills = zip(*(train(target.task, seed) for seed in seeds), strict=True)
     returns = [unseen(skill, target.episodes).mean_return for skill in skills]
     measured = f"returns of {listed(returns, ',.0f')}, in {listed(times, '.0f')} s"
     met = min(returns) >= target.least_return and max(times) <= target.seconds
     yield Row(target.task, measured, f"{target.least_return:,} in {target.seconds} s", met)
 
 
-def by_success() -> Iterator[Row]:
-    times, skills = zip(*(train(CABLE, seed) for seed in SEARCH_SEEDS), strict=True)
+def by_success(seeds: Sequence[int]) -> Iterator[Row]:
+    times, skills = zip(*(train(CABLE, seed) for seed in seeds), strict=True)
     summaries = [unseen(skill, 1000) for skill in skills]
     solved, lasting = [one.successes / 10 for one in summaries], [one.mean_time for one in summaries]
     measured = (
@@ -133,13 +134,13 @@ def against_peer() -> Iterator[Row]:
     yield ratio(f"Our whole command, to packs that earn {returns}, against that", max(wholes), peer, unit="s")
 
 
-def run(names: Sequence[str] = ("",)) -> Iterator[Row]:
-    rows = {target.task: lambda target=target: by_return(target) for target in RETURNS}
-    for name, measure in (rows | {CABLE: by_success, "peer": against_peer}).items():
-        if any(wanted in name for wanted in names):
-            yield from measure()
+def run(names: Sequence[str] = (), seeds: Sequence[int] = SEARCH_SEEDS[:1]) -> Iterator[Row]:
+    rows = {target.task: by_return(target, seeds) for target in RETURNS}
+    for name, measured in (rows | {CABLE: by_success(seeds), "peer": against_peer()}).items():
+        if not names or any(wanted in name for wanted in names):
+            yield from measured
 
 
 if __name__ == "__main__":
-    for row in run(sys.argv[1:]):
+    for row in run(sys.argv[1:], SEARCH_SEEDS):
         print(row, flush=True)

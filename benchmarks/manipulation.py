@@ -1,10 +1,9 @@
-"""The cable manipulation tasks: their speed in CPU time on one thread, and what `train` reaches by default.
+"""The cable manipulation tasks' speed, in CPU time on one thread.
 
 The steps are whole actions of 256 environments under the scripted baseline. `mujoco.batch` takes the same controls in
 the same worlds, and does nothing else.
 """
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,6 @@ import gymnasium as gym
 import numpy as np
 from mujoco.batch import Batch
 
-import simlab
 from benchmarks.measure import Row, cpu_seconds, in_turns, ratio, under
 from simlab.controllers.controller import find_controller
 
@@ -54,24 +52,6 @@ def speed(name: str) -> Iterator[Row]:
     yield under(f"{name}: a reset", reset / action, 20, "actions")
 
 
-def successes(work: str, episodes: Any, least: int | None = None) -> Row:
-    count = sum(one.reason == "success" for one in episodes)
-    return Row(work, f"{count} of {len(episodes)}", f"{least} or more" if least else "", count >= (least or 0))
-
-
-def training(name: str) -> Iterator[Row]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = simlab.train(name)
-    wall, cpu, skill = time.perf_counter() - wall, time.process_time() - cpu, result.skill
-    yield under(f"{name}: training {skill.spec.controller}, in {cpu:.0f} s of CPU", wall, 300)
-    yield successes(f"{name}: held-out seeds", result.episodes, 90)
-    yield successes(f"{name}: the scripted baseline", result.evidence.baseline)
-    for change in ({"engine": "mujoco"}, {"timestep": skill.config["timestep"] / 2}):
-        rerun = simlab.evaluate(skill, seeds=skill.spec.held_out_seeds, config=change)
-        yield successes(f"{name}: with {change}", rerun.episodes, 85)
-
-
 def run() -> Iterator[Row]:
-    for measure in (speed, training):
-        for name in TASKS:
-            yield from measure(name)
+    for name in TASKS:
+        yield from speed(name)

@@ -11,6 +11,8 @@ DENSITY = 0.05
 """kg/m."""
 GAPS = 8
 """Between the markers from one clamp to the other."""
+SLACK = np.array([[0, 0, 0], [-0.3, 0, 0]])
+"""How far each gripper moves inward before the recording begins, m."""
 FRAME, NOISE = 0.01, 3e-4
 """The time between frames, s, and the standard deviation of each coordinate's noise, m."""
 
@@ -38,7 +40,7 @@ def cable_recording(
             2 * np.pi * rng.uniform(0.3, 1.5, (ends, 5)) * times[:, None, None] + rng.uniform(0, 7, (ends, 5))
         )
         rise = np.sin(np.pi / 2 * np.clip(times + 1.5, 0, 1))[:, None, None] ** 2
-        places = data.mocap_pos + rise * (0.05 * waves[..., :3] + [[0, 0, 0], [-0.3, 0, 0]][:ends])
+        places = data.mocap_pos + rise * (0.05 * waves[..., :3] + SLACK[:ends])
         turns = np.concatenate([np.broadcast_to([1, 0], (len(times), ends, 2)), rise * 0.15 * waves[..., 3:]], axis=2)
         frames = []
         for step, (place, turn) in enumerate(zip(places, turns, strict=True)):
