@@ -22,6 +22,12 @@ def calibrate(arrays, **options):
     return simlab.calibrate_cable("cable.npz", **QUICK | options)
 
 
+@pytest.fixture(scope="module")
+def quick_stiffness(cable_recording, tmp_path_factory):
+    np.savez(file := tmp_path_factory.mktemp("quick") / "cable.npz", **cable_recording)
+    return simlab.calibrate_cable(file, **QUICK, hidden=0).parameters["stiffness"]
+
+
 def test_the_material_is_found(cable_result):
     material = json.loads((cable_result.folder / "material.json").read_text())
     assert [material[name] for name in ("stiffness", "density")] == pytest.approx([0.006, DENSITY], rel=0.05)
@@ -72,16 +78,14 @@ def test_a_prediction_refuses_what_it_cannot_use(cable, cable_recording, spoil, 
         cable.predict(*spoil(cable_recording["positions"][:, :2], cable_recording["positions"][:, :, HELD]))
 
 
-def test_glitches_and_lost_markers_barely_move_the_fit(cable_recording):
+def test_glitches_and_lost_markers_barely_move_the_fit(cable_recording, quick_stiffness):
     rng, points = np.random.default_rng(0), cable_recording["positions"].copy()
     points += rng.normal(0, 0.1, points.shape) * (rng.random(points.shape[:3]) < 0.01)[..., None]
     points[rng.random(points.shape[:3]) < 0.03] = np.nan
     points[1, 50:120, 5] = 0
     result = calibrate(cable_recording | {"positions": points}, hidden=0)
     assert result.passed and "lost or impossible" in result.evidence.labels[0]
-    assert result.parameters["stiffness"] == pytest.approx(
-        calibrate(cable_recording, hidden=0).parameters["stiffness"], rel=0.03
-    )
+    assert result.parameters["stiffness"] == pytest.approx(quick_stiffness, rel=0.03)
 
 
 def test_the_correction_learns_what_the_physics_cannot(cable_recording):
@@ -108,14 +112,14 @@ def test_a_single_marker_in_each_gripper_makes_a_pivot(cable_recording):
     assert result.facts["held_out"]["physics_mae"] < result.facts["as_it_came"]["physics_mae"]
 
 
-def test_a_cable_that_does_not_follow_its_grippers_fails(cli, cable_recording):
+def test_a_cable_that_does_not_follow_its_grippers_fails(call, cable_recording):
     points, times = cable_recording["positions"].copy(), np.arange(200) * 0.01
     still = points[0, 0] + np.zeros_like(points)
     swing = np.sin(np.arange(7, 12)[:, None] * times + np.arange(5)[:, None])
     still[:, :, 2:9, 1] += 0.03 * swing[..., None] * np.sin(np.linspace(0.4, 2.75, 7))
     np.savez("cable.npz", **cable_recording | {"positions": still})
-    options = ["--set", "mass=0.04", "--set", "links=8", "--set", "hidden=0", "--threads", 1]
-    assert "explains little" in cli("calibrate-cable", "cable.npz", *options, status=1).stdout
+    options = ["--set", "mass=0.04", "--set", "links=8", "--set", "hidden=0", "--set", "timestep=0.01", "--threads", 1]
+    assert "explains little" in call("calibrate-cable", "cable.npz", *options, status=1).stdout
 
 
 @pytest.mark.parametrize(
@@ -137,10 +141,10 @@ def test_a_misread_recording_is_refused_with_its_cause(cable_recording, spoil, o
         calibrate(cable_recording | {"positions": spoil(cable_recording["positions"])}, **options)
 
 
-def test_other_units_and_axes_give_the_same_cable(cable_recording):
+def test_other_units_and_axes_give_the_same_cable(cable_recording, quick_stiffness):
     turned = cable_recording | {"positions": 1000 * cable_recording["positions"][..., [1, 2, 0]]}
     found = calibrate(turned, unit="mm", up="y", hidden=0).parameters["stiffness"]
-    assert found == pytest.approx(calibrate(cable_recording, hidden=0).parameters["stiffness"], rel=1e-3)
+    assert found == pytest.approx(quick_stiffness, rel=1e-3)
 
 
 def test_the_mass_is_asked_for_and_another_pack_is_no_cable(servo_result):

@@ -20,7 +20,7 @@ def action_for(candidate):
 def test_least_squares_finds_drawn_truths_in_few_tries():
     tries = []
     for seed in range(1000, 1020):
-        problem = make_problem(TASK, training_seeds=[seed])
+        problem = make_problem(TASK, training_seeds=[seed], threads=1)
         best, history = problem.trainer(problem.budget).fit(problem)
         tries.append(history.candidates)
         assert problem.evaluate(np.array([best, problem.parameters.start]), [200]).success.tolist() == [

@@ -81,7 +81,7 @@ def test_a_payload_is_found_and_exported():
     assert mujoco.MjModel.from_xml_path("out/model.xml").body("payload").mass == pytest.approx(payload["value"])
 
 
-def test_a_log_that_only_lags_gives_its_lag(cli, root):
+def test_a_log_that_only_lags_gives_its_lag(call, root):
     times = np.arange(0, 12, 0.02)
     wanted, lagging = (0.4 * np.sin((times[:, None] - lag) * [0.7, 1.3] + [0, 1]) for lag in (0, 0.04))
     write_table("log.csv", {"time": times, "q": lagging, "goal_position": wanted})
@@ -89,7 +89,7 @@ def test_a_log_that_only_lags_gives_its_lag(cli, root):
     Path("arm.xml").write_text(
         f"<mujoco><worldbody>{link.format(1)}{link.format(2)}</body></body></worldbody></mujoco>"
     )
-    shown = cli("calibrate", "log.csv", "--model", "arm.xml", "--threads", 1, "--output", "out").stdout
+    shown = call("calibrate", "log.csv", "--model", "arm.xml", "--threads", 1, "--output", "out").stdout
     report = json.loads(Path("out/run.json").read_text())
     assert report["passed"] and report["lag"] == pytest.approx([0.04, 0.04], abs=0.0011) and "40 ms" in shown
 

@@ -37,12 +37,12 @@ class SmallArm:
         noise = np.random.default_rng([seed, noise_seed]).normal(0, 0.03, q.shape)
         return {"times": times, "positions": q, "torques": self.torques(q, v, a, **truth) + noise}
 
-    def holding_error(self, result, **truth):
+    def holding_error(self, files, **truth):
         """The largest error of either exported model, in plain MuJoCo, when it holds unseen poses."""
         q = self.motion(seed=9)[1][::30]
         errors = []
         for name in ("model.xml", "model.urdf"):
-            model = mujoco.MjModel.from_xml_string(result.files[name].decode())
+            model = mujoco.MjModel.from_xml_string(files[name].decode())
             if name == "model.urdf":
                 model.opt.gravity = UPRIGHT  # as any other reader has it
             errors.append(self.inverse_dynamics(model, q, 0 * q, 0 * q) - self.torques(q, 0 * q, 0 * q, **truth))

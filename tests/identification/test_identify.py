@@ -69,6 +69,16 @@ def log():
     return synthetic_log()
 
 
+@pytest.fixture(scope="module")
+def identified(log, tmp_path_factory):
+    return simlab.identify(saved(tmp_path_factory.mktemp("panda") / "log.npz", **log), "panda")
+
+
+def other_motion(seed=1):
+    """A test log takes one fit, where held-out poses take six."""
+    return saved(f"test{seed}.npz", **synthetic_log(np.arange(800) / 100, seed))
+
+
 def test_the_real_panda_passes_with_half_the_published_models_error(shared_data, cli):
     bag = shared_data / "panda_unisa/panda_exciting_trajectory.db3"
     report = cli("identify", bag, "--model", "panda", "--output", "out", "--json")
@@ -100,10 +110,9 @@ def test_the_real_tx40_passes_through_its_description(real):
     assert simlab.verify_pack("out/skill-pack.zip")
 
 
-def test_the_exported_model_predicts_unseen_motion_within_the_noise(log):
-    result = simlab.identify(saved(**log), "panda")
-    assert result.passed and unseen_error(result) < 0.05
-    np.testing.assert_allclose(json.loads(result.files["parameters.json"])["coulomb"], FRICTION, atol=0.03)
+def test_the_exported_model_predicts_unseen_motion_within_the_noise(identified):
+    assert identified.passed and unseen_error(identified) < 0.05
+    np.testing.assert_allclose(json.loads(identified.files["parameters.json"])["coulomb"], FRICTION, atol=0.03)
 
 
 def test_a_ragged_log_does_as_well():
@@ -121,7 +130,7 @@ def test_a_ragged_log_does_as_well():
     assert result.passed and unseen_error(result) < 0.05
 
 
-def test_a_csv_in_another_order_gives_the_npzs_result(log):
+def test_a_csv_in_another_order_gives_the_npzs_result(log, identified):
     columns = {"t": log["times"], "finger_position": 0 * log["times"]}
     for joint in (6, 2, 0, 5, 1, 4, 3):
         columns |= {
@@ -129,23 +138,27 @@ def test_a_csv_in_another_order_gives_the_npzs_result(log):
             for name, key in (("effort", "torques"), ("position", "positions"), ("velocity", "velocities"))
         }
     np.savetxt("log.csv", np.column_stack(list(columns.values())), delimiter=",", header=",".join(columns), comments="")
-    assert simlab.identify("log.csv", "panda").parameters == simlab.identify(saved(**log), "panda").parameters
+    assert simlab.identify("log.csv", "panda", test=other_motion()).parameters == identified.parameters
 
 
-def test_test_logs_are_held_out_whole_and_never_touch_the_fit(log, cli):
+def test_test_logs_are_held_out_whole_and_never_touch_the_fit(log, identified, call):
     saved(**log)
-    first, second = (saved(f"test{seed}.npz", **synthetic_log(np.arange(800) / 100, seed)) for seed in (1, 2))
-    report = cli("identify", "log.npz", "--test", first, second, "--model", "panda", "--json")
+    report = call("identify", "log.npz", "--test", other_motion(1), other_motion(2), "--model", "panda", "--json")
     assert (len(report["episodes"]), report["placements"]) == (2, [])
-    assert simlab.identify("log.npz", "panda", test=second).parameters == report["parameters"]
+    assert report["parameters"] == identified.parameters
 
 
-def test_the_report_names_a_joint_that_never_moves():
-    result = simlab.identify(saved(**synthetic_log(moving=[1, 1, 1, 1, 1, 1, 0])), "panda")
+def test_the_report_names_a_joint_that_never_moves_and_a_coefficient_on_its_bound():
+    log = synthetic_log(moving=[1, 1, 1, 1, 1, 1, 0])
+    log["torques"][:, 5] -= 0.5 * log["velocities"][:, 5]  # more than its damping, which cannot be negative
+    result = simlab.identify(saved(**log), "panda")
+    assert [entry for entry in result.facts["on_a_bound"] if "viscous" in entry and "joint7" not in entry] == [
+        "joint6 viscous = 0"
+    ]
     assert result.facts["still_joints"] == ["joint7"]
     assert {"joint7 viscous", "joint7 coulomb", "joint7 armature"} <= set(result.facts["undetermined"])
     assert result.facts["rank"] < 69
-    assert b"joint7 viscous" in result.files["report.html"]
+    assert b"joint7 viscous" in result.files["report.html"] and b"joint6 viscous = 0" in result.files["report.html"]
 
 
 def test_a_models_fingers_are_locked_and_stay_in_its_export(log, tmp_path):
@@ -155,7 +168,7 @@ def test_a_models_fingers_are_locked_and_stay_in_its_export(log, tmp_path):
         finger.add_joint(name=f"finger{side}", type=mujoco.mjtJoint.mjJNT_SLIDE, axis=[0, 1, 0])
         finger.add_geom(type=mujoco.mjtGeom.mjGEOM_SPHERE, size=[0.01, 0, 0], mass=0.02)
     (tmp_path / "with_hand.xml").write_text(spec.to_xml())
-    result = simlab.identify(saved(**log), "with_hand.xml")
+    result = simlab.identify(saved(**log), "with_hand.xml", test=other_motion())
     assert result.passed and len(result.facts["joints"]) == 7
     assert mujoco.MjModel.from_xml_string(result.files["model.xml"].decode()).njnt == 9
 
@@ -227,11 +240,3 @@ def test_the_environment_takes_the_fit_and_spends_a_try_on_a_body_that_cannot_ex
     assert (env.unwrapped.split(wasted)["budget_left"], reward) == (59, 0)
     _, reward, *_, info = env.step(result.skill(observation))
     assert info["is_success"] and reward > 1
-
-
-def test_the_report_names_a_coefficient_that_sits_on_its_bound():
-    log = synthetic_log()
-    log["torques"][:, 6] -= 0.5 * log["velocities"][:, 6]  # more than its damping, which cannot be negative
-    result = simlab.identify(saved(**log), "panda")
-    assert [entry for entry in result.facts["on_a_bound"] if "viscous" in entry] == ["joint7 viscous = 0"]
-    assert b"joint7 viscous = 0" in result.files["report.html"]

@@ -25,6 +25,10 @@ def refusal(*arguments, **options):
     return str(caught.value)
 
 
+def written(folder):
+    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
+
+
 def read(path, model):
     """A real log's arrays, and its arm."""
     robot = arm_of(built_in_robot(model) if model == "panda" else read_robot(model), None)
@@ -65,20 +69,19 @@ def test_a_joint_that_counts_the_other_way_or_is_out_of_order_is_named(arm, save
     assert "j2 is logged as j3, j3 is logged as j2" in refusal(save(log, **swapped), arm.model)
 
 
-def test_torques_that_lack_gravity_are_refused_until_an_option_says_so(arm, save, cli):
+def test_torques_that_lack_gravity_are_refused_until_an_option_says_so(arm, save, call):
     save(arm.log(gravity=(0, 0, 0)))
     assert "--torques-lack-gravity" in refusal("log.npz", arm.model)
-    result = simlab.identify("log.npz", arm.model, torques_lack_gravity=True)
-    assert result.passed and arm.holding_error(result) < 0.03
-    assert sum(result.parameters["mass"]) == pytest.approx(7, rel=0.03)
-    report = cli("identify", "log.npz", "--model", arm.model, "--torques-lack-gravity", "--json")
-    assert report["parameters"] == result.parameters and simlab.verify_pack(report["files"]["skill-pack.zip"])
+    report = call("identify log.npz --torques-lack-gravity --json --output fitted --model", arm.model)
+    assert report["passed"] and arm.holding_error(written("fitted")) < 0.03
+    assert sum(report["parameters"]["mass"]) == pytest.approx(7, rel=0.03)
+    assert simlab.verify_pack(report["files"]["skill-pack.zip"])
 
 
 def test_a_heavier_arm_whose_whole_weight_was_compensated_is_fitted_without_gravity(arm, save):
     result = simlab.identify(save(arm.log(gravity=(0, 0, 0), heavier=1.3)), arm.model, torques_lack_gravity=True)
     assert result.passed and "fitted without it" in result.evidence.labels[0]
-    assert arm.holding_error(result, heavier=1.3) < 1  # of 17 N·m, where the model as it came is 3.9 off
+    assert arm.holding_error(result.files, heavier=1.3) < 1  # of 17 N·m, where the model as it came is 3.9 off
 
 
 def test_a_load_that_the_controller_did_not_compensate_for_is_found(arm, save):
@@ -86,7 +89,7 @@ def test_a_load_that_the_controller_did_not_compensate_for_is_found(arm, save):
     save(log, torques=log["torques"] - arm.torques(q, 0 * v, 0 * v))
     assert "lack gravity" in refusal("log.npz", arm.model)
     result = simlab.identify("log.npz", arm.model, torques_lack_gravity=True)
-    assert result.passed and arm.holding_error(result, heavier=1.3) < 0.05
+    assert result.passed and arm.holding_error(result.files, heavier=1.3) < 0.05
 
 
 def test_the_option_for_lacking_gravity_is_refused_where_it_would_mislead(arm, save):
@@ -105,16 +108,17 @@ def test_another_gravity_is_refused_with_its_direction_and_exported_once_set_or_
     assert json.loads(f"[{named}]") == pytest.approx(gravity, abs=0.05)
     for option in (gravity, "fit"):
         result = simlab.identify("log.npz", arm.model, gravity=option, output=f"out-{option == 'fit'}")
-        assert result.passed and arm.holding_error(result, gravity=gravity) < 0.06
+        assert result.passed and arm.holding_error(result.files, gravity=gravity) < 0.06
         assert json.loads(result.files["parameters.json"])["gravity"] == pytest.approx(gravity, abs=0.05)
     assert simlab.verify_pack("out-True/skill-pack.zip")
-    assert all(simlab.identify("log.npz", f"out-True/{name}").passed for name in ("model.xml", "model.urdf"))
+    test = save(arm.log(seed=1, gravity=gravity), "test.npz", slice(300))
+    assert all(simlab.identify("log.npz", f"out-True/{name}", test=test).passed for name in ("model.xml", "model.urdf"))
 
 
-def test_the_command_takes_gravity_as_three_numbers(arm, save, cli):
+def test_the_command_takes_gravity_as_three_numbers(arm, save, call):
     save(arm.log(gravity=(-9.81, 0, 0)))
-    assert cli("identify", "log.npz", "--model", arm.model, "--gravity", "-9.81,0,0", "--json")["passed"]
-    assert "three numbers" in cli("identify", "log.npz", "--model", arm.model, "--gravity", "up", status=2).stderr
+    assert call("identify", "log.npz", "--model", arm.model, "--gravity", "-9.81,0,0", "--json")["passed"]
+    assert "three numbers" in call("identify", "log.npz", "--model", arm.model, "--gravity", "up", status=2).stderr
 
 
 @pytest.mark.parametrize("name", ["panda", "ur10"])
@@ -160,17 +164,17 @@ def test_a_loaded_arm_whose_gears_ripple_is_not_taken_for_misread(arm, save):
     assert simlab.identify(save(log, torques=log["torques"] + 0.05 * np.sin(5 * log["positions"])), arm.model).passed
 
 
-def test_placeholder_masses_take_one_option(arm, save, cli):
+def test_placeholder_masses_take_one_option(arm, save, call):
     Path("light.urdf").write_text(re.sub(r'mass value="[^"]*"', 'mass value="0.01"', arm.model.read_text()))
     assert "--placeholder-masses" in refusal(save(arm.log()), "light.urdf")
-    assert cli("identify", "log.npz", "--model", "light.urdf", "--placeholder-masses", "--json")["passed"]
-    assert arm.holding_error(simlab.identify("log.npz", "light.urdf", placeholder_masses=True)) < 0.05
+    assert call("identify log.npz --model light.urdf --placeholder-masses --json --output fitted")["passed"]
+    assert arm.holding_error(written("fitted")) < 0.05
 
 
 @pytest.mark.parametrize("name", ["bad-inertia.urdf", "kinematics-only.urdf"])
 def test_a_model_needs_only_its_kinematics(arm, save, name):
     result = simlab.identify(save(arm.log()), arm.models / name, output="fitted")
-    assert result.passed and arm.holding_error(result) < 0.05
+    assert result.passed and arm.holding_error(result.files) < 0.05
     assert simlab.verify_pack("fitted/skill-pack.zip")
 
 

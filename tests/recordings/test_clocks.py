@@ -3,10 +3,13 @@
 The logs are synthetic, or made from the real Panda's and UR10's, which are read in place.
 """
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
+from pyarrow import csv
 
 from simlab.errors import BadInput
 from simlab.recordings.joints import JointLog, read_joint_log
@@ -26,8 +29,12 @@ REAL = {
 def log(request):
     if (robot := request.param) == "synthetic":
         return SYNTHETIC
-    bag = request.getfixturevalue("shared_data") / f"{robot}_unisa" / f"{robot}_exciting_trajectory.db3"
-    return read_joint_log(bag, REAL[robot])
+    return real_log(request.getfixturevalue("shared_data"), robot)
+
+
+@cache
+def real_log(folder, robot):
+    return read_joint_log(folder / f"{robot}_unisa" / f"{robot}_exciting_trajectory.db3", REAL[robot])
 
 
 def read(clocks, positions=Q, velocities=None, description=None):
@@ -35,8 +42,7 @@ def read(clocks, positions=Q, velocities=None, description=None):
     signals = {"q": positions} | ({} if velocities is None else {"dq": velocities})
     joints = [f"joint{number}" for number in range(1, positions.shape[1] + 1)]
     columns = clocks | {f"{word}{n}": one for word, block in signals.items() for n, one in enumerate(block.T, 1)}
-    rows = zip(*(map(str, np.asarray(column).tolist()) for column in columns.values()), strict=True)
-    Path("log.csv").write_text("\n".join(map(",".join, [columns, *rows])) + "\n")
+    csv.write_csv(pa.table(columns), "log.csv")
     Path("log.toml").write_text(f'file = "log.csv"\n{description}')
     far = np.full(len(joints), 9.0)
     return repaired(read_joint_log("log.toml" if description else "log.csv", joints), joints, -far, far, far < 0)

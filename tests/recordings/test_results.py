@@ -33,22 +33,22 @@ def test_currents_are_named_as_such(panda):
         identify(time=panda.times, actual_q=panda.positions, actual_current=panda.torques / 10)
 
 
-def test_tracking_follows_the_first_episode_alone(cli):
+def test_tracking_follows_the_first_episode_alone(call):
     times = np.arange(100) / 50
     first = np.array([0, -0.8, 0, -2.3, 0, 1.6, 0.8]) + 0.1 * np.sin(times[:, None])
     np.savez("one.npz", time=times, q=first)
     np.savez("two.npz", time=np.tile(times, 2), q=np.vstack([first, first + 0.4]), episode=np.arange(200) // 100)
     one, two = (
-        cli("run", "JointTracking-v0", "--set", "model=panda", "--set", f"reference={name}", "--json")
+        call("run", "JointTracking-v0", "--set", "model=panda", "--set", f"reference={name}", "--json")
         for name in ("one.npz", "two.npz")
     )
     assert two["episodes"] == one["episodes"]
     assert "only the first of its 2 episodes is used (100 of 200 rows)" in " ".join(two["labels"])
 
 
-def test_a_hands_lost_frames_are_counted(cli):
+def test_a_hands_lost_frames_are_counted(call):
     time, points, *_ = reach_and_grasp()
     points[10:13] = np.nan
     np.savez("hand.npz", time=time[:200], landmarks=points[:200])
-    result = cli("run", "HugTracking-v0", "--set", "recording=hand.npz", "--json")
+    result = call("run", "HugTracking-v0", "--set", "recording=hand.npz", "--json")
     assert "Repaired the recording: frames in which the hand is lost were dropped (3)" in result["labels"]
