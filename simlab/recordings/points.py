@@ -93,7 +93,7 @@ def by_frame(table: PointTable) -> tuple[dict[Words, Floats], Columns]:
         for point, axes in coordinates.items()
         if len(axes) == 3
     }
-    if len(points) == 1 and (labels := list(filter(_labels_points, others))):
+    if len(points) == 1 and (labels := [name for name in others if _labels_points(name) and len(others[name])]):
         label = min(labels, key=lambda name: (name.lower() in ("name", "id"), name not in table.texts))
         return _from_long_form(next(iter(points.values())), others, label, table.texts.get(label))
     return points, others

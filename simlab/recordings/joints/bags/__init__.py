@@ -1,8 +1,9 @@
 """The JointState messages in a ROS 1 or ROS 2 bag."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -62,21 +63,26 @@ def joint_states(path: Path, topic: str | None, progress: Progress | None) -> It
 
 def _messages(file: Path, topic: str | None, offered: dict[str, str]) -> Iterator[tuple[float, str, int, Any]]:
     """Each with the share of the file that has been read. Adds every topic's type to `offered`."""
-    from rosbags.typesys import Stores, get_typestore
-
     from simlab.recordings.joints.bags.storage import ros1_messages, ros2_messages
 
     def wanted(name: str, kind: str) -> bool:
         offered[name] = kind
         return kind == JOINT_STATE and _is_chosen(name, topic)
 
-    # The bag's own message definitions are left unread, since rosbags would generate code from them.
     ros1 = (named := _FILE.fullmatch(file.name)) and named["ros1"]
-    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    decode = types.deserialize_ros1 if ros1 else types.deserialize_cdr
+    decode = _decoder(bool(ros1))
     with _as_damage():
         for share, name, recorded, raw in (ros1_messages if ros1 else ros2_messages)(file, wanted):
             yield share, name, recorded, decode(raw, JOINT_STATE)
+
+
+@cache
+def _decoder(ros1: bool) -> Callable[[bytes, str], Any]:
+    """The bag's own message definitions are left unread, since rosbags would generate code from them."""
+    from rosbags.typesys import Stores, get_typestore
+
+    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    return types.deserialize_ros1 if ros1 else types.deserialize_cdr
 
 
 def _is_chosen(name: str, topic: str | None) -> bool:
