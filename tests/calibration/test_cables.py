@@ -96,12 +96,11 @@ def test_the_correction_learns_what_the_physics_cannot(cable_recording):
     assert errors["position_mae"] < 0.85 * errors["physics_mae"]
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_one_held_end_will_do_at_either_end(order):
+def test_one_held_end_will_do_at_either_end():
     arrays = record(0.02, 0.08, seed=1, ends=1, clips=3, seconds=1.5, links=16)
-    arrays |= {"positions": arrays["positions"][:, :, ::order], "clamped": [0, 1] if order > 0 else [-2, -1]}
-    result = calibrate(arrays, mass=cable_mass(1), hidden=0, links=16, timestep=0.005)
-    assert result.passed and result.parameters["stiffness"] == pytest.approx(0.02, rel=0.15)
+    for ends in ({}, {"positions": arrays["positions"][:, :, ::-1], "clamped": [-2, -1]}):
+        result = calibrate(arrays | ends, mass=cable_mass(1), hidden=0, links=16, timestep=0.005)
+        assert result.passed and result.parameters["stiffness"] == pytest.approx(0.02, rel=0.15)
 
 
 def test_a_single_marker_in_each_gripper_makes_a_pivot(cable_recording):

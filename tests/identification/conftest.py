@@ -1,6 +1,8 @@
 """A synthetic arm of three joints and 7 kg, and its logs. Their torques come from plain MuJoCo."""
 
 import shutil
+from copy import deepcopy
+from functools import cache
 
 import mujoco
 import numpy as np
@@ -12,9 +14,10 @@ UPRIGHT = (0, 0, -9.81)
 class SmallArm:
     def __init__(self, models):
         self.models, self.model = models, models / "arm.urdf"
+        self._logs = cache(self._log)
 
-    def motion(self, seed=0, times=None):
-        times, rng = np.arange(1500) / 50 if times is None else times, np.random.default_rng(seed)
+    def motion(self, seed=0):
+        times, rng = np.arange(1500) / 50, np.random.default_rng(seed)
         rate = 2 * np.pi * rng.uniform(0.05, 0.45, (4, 1, 3))
         phase = rate * times[:, None] + rng.uniform(0, 7, rate.shape)
         waves = np.sin(phase), rate * np.cos(phase), -(rate**2) * np.sin(phase)
@@ -32,8 +35,11 @@ class SmallArm:
         model.opt.gravity = gravity
         return heavier * self.inverse_dynamics(model, q, v, a) + friction * (0.5 * v + 0.4 * np.sign(v))
 
-    def log(self, seed=0, noise_seed=0, times=None, **truth):
-        times, q, v, a = self.motion(seed, times)
+    def log(self, **options):
+        return deepcopy(self._logs(**options))
+
+    def _log(self, seed=0, noise_seed=0, **truth):
+        times, q, v, a = self.motion(seed)
         noise = np.random.default_rng([seed, noise_seed]).normal(0, 0.03, q.shape)
         return {"times": times, "positions": q, "torques": self.torques(q, v, a, **truth) + noise}
 

@@ -75,9 +75,10 @@ def test_the_exported_model_is_fitted_to_all_the_data(arm, save):
     assert pooled.parameters == whole.parameters
 
 
-@pytest.fixture
-def problem(arm, save):
-    return make_problem("ArmIdentification-v0", {"model": str(arm.model), "log": save(arm.log())})
+@pytest.fixture(scope="module")
+def problem(arm, tmp_path_factory):
+    np.savez(file := tmp_path_factory.mktemp("arm") / "log.npz", **arm.log())
+    return make_problem("ArmIdentification-v0", {"model": str(arm.model), "log": str(file)})
 
 
 def test_a_splits_fit_never_sees_the_rows_that_it_is_judged_on(arm, save, problem):

@@ -173,11 +173,15 @@ def test_a_models_fingers_are_locked_and_stay_in_its_export(log, tmp_path):
     assert mujoco.MjModel.from_xml_string(result.files["model.xml"].decode()).njnt == 9
 
 
-@pytest.mark.parametrize("spoil", [lambda torques: torques[:, ::-1], lambda torques: np.roll(torques, 150, axis=0)])
-def test_a_misread_log_misses_its_gates_and_its_models_say_so(log, spoil):
-    result = simlab.identify(saved(**log | {"torques": spoil(log["torques"])}), "panda")
-    assert not result.passed
-    assert all(b"DO NOT TRUST" in result.files[name] for name in ("model.xml", "model.urdf"))
+def test_a_misread_log_misses_its_gates_and_its_models_say_so(log, arm):
+    out_of_order, late = log | {"torques": log["torques"][:, ::-1]}, arm.log()
+    late["torques"] = np.roll(late["torques"], 75, axis=0)
+    for result in (
+        simlab.identify(saved(**out_of_order), "panda"),
+        simlab.identify(saved(**late), arm.model),
+    ):
+        assert not result.passed
+        assert all(b"DO NOT TRUST" in result.files[name] for name in ("model.xml", "model.urdf"))
 
 
 @pytest.mark.parametrize(

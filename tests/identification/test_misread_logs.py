@@ -106,12 +106,12 @@ def test_another_gravity_is_refused_with_its_direction_and_exported_once_set_or_
     save(arm.log(gravity=gravity))
     named = re.search(r"--gravity (\S+) or", refusal("log.npz", arm.model))[1]
     assert json.loads(f"[{named}]") == pytest.approx(gravity, abs=0.05)
-    for option in (gravity, "fit"):
-        result = simlab.identify("log.npz", arm.model, gravity=option, output=f"out-{option == 'fit'}")
+    test = save(arm.log(seed=1, gravity=gravity), "test.npz", slice(300))
+    for option, tests in ((gravity, [test]), ("fit", [])):
+        result = simlab.identify("log.npz", arm.model, gravity=option, test=tests, output=f"out-{option == 'fit'}")
         assert result.passed and arm.holding_error(result.files, gravity=gravity) < 0.06
         assert json.loads(result.files["parameters.json"])["gravity"] == pytest.approx(gravity, abs=0.05)
     assert simlab.verify_pack("out-True/skill-pack.zip")
-    test = save(arm.log(seed=1, gravity=gravity), "test.npz", slice(300))
     assert all(simlab.identify("log.npz", f"out-True/{name}", test=test).passed for name in ("model.xml", "model.urdf"))
 
 

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ Q = np.sin(T[:, None] * [1, 2, 3] + 0.3)
 DQ = np.cos(T[:, None] * [1, 2, 3] + 0.3) * [1, 2, 3]
 TAU = 5 * Q + DQ
 LATE = np.random.default_rng(0).integers(0, 5 * 10**6, len(T))  # ns from a message's stamp to its recording
+typestore = cache(get_typestore)
 KINDS = ["bag", "db3", "mcap", "db3 folder", "mcap folder", "zstd folder"]
 
 
@@ -39,7 +41,7 @@ def states(topic="/joint_states", names=JOINTS, stamps=START + TICKS, signals=(Q
 
 def write(messages, kind="db3", name="run"):
     ros1 = kind.endswith("bag")
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    store = typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     encode, types = store.serialize_ros1 if ros1 else store.serialize_cdr, store.types
     path = Path(f"{name}.bag" if ros1 else name)
     plugin = rosbag2.StoragePlugin.MCAP if "mcap" in kind else rosbag2.StoragePlugin.SQLITE3

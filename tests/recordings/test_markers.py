@@ -77,6 +77,7 @@ def test_zeros_are_a_lost_marker_unless_it_rests_at_the_origin():
         ({"positions": POINTS, "dt": 0.01, "clamped": [0.5]}, "by their numbers"),
         ({"positions": np.zeros((5, 100, 3)), "dt": 0.01}, "over the limit of 64"),
         ({"times": TIMES, "q": TIMES}, "x, y and z column"),
+        ({name: [] for name in ("time", "marker", "x", "y", "z")}, "too few markers"),
     ],
 )
 def test_what_is_no_recording_of_markers_is_refused(arrays, cause):
