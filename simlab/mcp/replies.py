@@ -57,6 +57,7 @@ class Progress(BaseModel):
 class Started(BaseModel):
     run: str
     budget_left: int
+    usual_candidates: int = Field(description="The most that optimize tries by default")
     sealed: bool
     not_sealed_because: str | None = None
     controller: str | None = None
@@ -193,8 +194,9 @@ def _success(problem: "Problem[Any]") -> str:
     most = f"all but {failing:.0%}" if failing else "all"
     if not hasattr(problem, "task"):
         return f"A case succeeds if it meets the gates, and {most} must succeed"
-    goal = f"{TASKS.summary(problem.spec.task)} That must hold for {config.dwell:g} s, within {config.horizon:g} s"
-    return f"{goal}. The worst case must meet the gates, and {most} must succeed"
+    dwell = f" That must hold for {config.dwell:g} s." * bool(config.dwell)
+    goal = f"{TASKS.summary(problem.spec.task)}{dwell} An episode has {config.horizon:g} s, and {most} must succeed"
+    return goal + ". The worst case must meet the gates" * bool(problem.gates)
 
 
 def _data(problem: "Problem[Any]") -> str:

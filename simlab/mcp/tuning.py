@@ -78,6 +78,7 @@ class Tuning:
         return Started(
             run=run.name,
             budget_left=run.left,
+            usual_candidates=min(run.left, run.usual_effort),
             sealed=broken_by is None,
             not_sealed_because=broken_by,
             controller=run.problem.spec.controller,

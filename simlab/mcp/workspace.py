@@ -116,7 +116,7 @@ class Run:
         """
         if not candidates:
             raise BadInput("give at least one candidate")
-        tried, found = self._run.evaluate(np.array([self._run.problem.parameters.vector(one) for one in candidates]))
+        tried, found = self._run.evaluate(np.array([self._run.vector(one) for one in candidates]))
         self.residuals = found.residuals
         return [
             {"candidate": one.number, "cost": one.cost, "failures": one.failures, "metrics": one.metrics}

@@ -26,7 +26,8 @@ def look(agent, **arguments):
 def test_a_run_states_its_terms(agent):
     hard, calibration = (agent.start_run(task=task) for task in ("CableEndReachHard-v0", "PandaCalibration-v0"))
     assert hard["cases"] == {"training": 48, "held_out": 100} and "pd, untuned" in hard["baseline"]
-    assert "hold for 0.2 s, within 3 s" in hard["success"] and "all but 5% must succeed" in hard["success"]
+    assert "hold for 0.2 s. An episode has 3 s" in hard["success"] and "all but 5% must succeed" in hard["success"]
+    assert agent.start_run(task="CableWhip-v0")["usual_candidates"] == 90  # the 9,000,000 steps that `train` takes
     assert calibration["cases"] == {"training": 2, "held_out": 1}
     assert hard["data"].startswith("Synthetic") and calibration["data"].startswith("Synthetic data")
 

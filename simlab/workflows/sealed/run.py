@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from statistics import median
@@ -18,6 +19,7 @@ from simlab.interruption import check_cancelled, holding
 from simlab.packs.manifest import LEDGER
 from simlab.physics.robots.origin import guarded
 from simlab.tuning.catalogue import stored_problem
+from simlab.tuning.control import ControlProblem
 from simlab.tuning.evaluation import Evaluation, defined
 from simlab.tuning.evidence import Round, SearchHistory
 from simlab.tuning.ppo import Ppo, learns, policies_along_the_way, settings_for
@@ -27,6 +29,7 @@ from simlab.tuning.trainer import TrainingProgress
 from simlab.workflows.calibration import OPTIMISER, Calibrating
 from simlab.workflows.modelling import Modelling
 from simlab.workflows.result import Result, Stopwatch
+from simlab.workflows.runs import Listener
 from simlab.workflows.sealed.ledger import Ledger, Tried
 from simlab.workflows.sealed.sources import check_same_model, checked
 from simlab.workflows.train import build_result
@@ -35,6 +38,8 @@ CALLER = "caller"
 PACKED_NUMBERS = 200_000
 STEPS_FOR_A_CANDIDATE = 100_000
 """While a network learns, it is tried as a candidate after every so many steps, so learning spends the budget too."""
+SECONDS_BETWEEN_TRIALS = 10
+"""Networks that come sooner wait for one another, since a batch of them takes little longer than one."""
 
 
 class SealedRun:
@@ -87,7 +92,7 @@ class SealedRun:
         ]
         return self._record(tried, found), found
 
-    def optimise(self, budget: int, progress: Callable[[TrainingProgress], None] | None = None) -> int:
+    def optimise(self, budget: int, progress: Listener | None = None) -> int:
         """Run the problem's own trainer, from the best so far. Returns how many candidates it tried."""
         self.ledger.check_room(self.name, max(budget, 1))
         if isinstance(self._work, Calibrating):
@@ -95,13 +100,8 @@ class SealedRun:
         kind, best, seed = self.problem.trainer, self.ledger.best(self.name), self.ledger.spent(self.name)
         start = best.parameters if best else None
         if learns(problem := self.problem):
-            start = start if best and best.source == Ppo.name else None  # a guess, such as all zeros, may never learn
-            settings = settings_for(problem, {"steps": budget * STEPS_FOR_A_CANDIDATE})
-            for done, policy in enumerate(policies_along_the_way(problem, settings, seed, start, budget), 1):
-                [tried], _ = self.evaluate(policy[None], Ppo.name)
-                if progress:
-                    progress(TrainingProgress(done, budget, (self.ledger.best(self.name) or tried).cost or 0.0))
-            return budget
+            # A caller's guess, such as all zeros, may be one from which nothing can be learned.
+            return self._learn(problem, budget, seed, start if best and best.source == Ppo.name else None, progress)
         trainer = kind(budget, seed, start, lambda candidates: self.evaluate(candidates, kind.name)[1], progress)
         return trainer.fit(self.problem).history.candidates
 
@@ -167,6 +167,20 @@ class SealedRun:
             scored.append(one._replace(failures=failures, cost=cost, metrics=worst))
         self.ledger.record(self.name, scored)
         return scored
+
+    def _learn(
+        self, problem: ControlProblem, budget: int, seed: int, start: Floats | None, progress: Listener | None
+    ) -> int:
+        settings = settings_for(problem, {"steps": budget * STEPS_FOR_A_CANDIDATE})
+        untried, due = [], -math.inf
+        for done, policy in enumerate(policies_along_the_way(problem, settings, seed, start, budget), 1):
+            untried.append(policy)
+            if done == budget or time.monotonic() > due:
+                self.evaluate(np.array(untried), Ppo.name)
+                untried, due = [], time.monotonic() + SECONDS_BETWEEN_TRIALS
+            if progress and (best := self.ledger.best(self.name)):
+                progress(TrainingProgress(done, budget, best.cost or 0.0))
+        return budget
 
     def _calibrate(self, work: Calibrating[Any]) -> int:
         """The command's whole fit is one candidate, and is made once. It may change the kind of friction, so the

@@ -20,6 +20,7 @@ def double(values: wp.array[float]):
 """
 LAUNCH = "a = wp.array([1.0, 2.0], dtype=float, device='cpu'); wp.launch(double, 2, [a], device='cpu'); a.numpy()"
 FROM_ABOVE = {"eye": [0, 0, 3], "target": [0, 0, 1], "up": [0, 1, 0]}
+NO_ENGINE_INVOLVED = pytest.mark.parametrize("ball", ["mujoco"], indirect=True)
 
 
 def test_definitions_persist_and_a_broken_kernel_leaves_the_others_usable(live):
@@ -40,12 +41,14 @@ def test_the_state_is_current_after_each_step_in_a_cell(live, ball):
     assert 1 - np.array(heights) == pytest.approx(9.81e-6 * np.array([1, 3, 6]), rel=0.02)
 
 
+@NO_ENGINE_INVOLVED
 def test_result_wins_and_does_not_leak(live):
     assert live.value("result = 1\n2") == 1
     assert live.value("3") == 3
     assert live.value("x = 4") is None
 
 
+@NO_ENGINE_INVOLVED
 def test_floods_are_cut_and_a_repr_is_never_called(live):
     reply = live.call("execute", code="print('x' * 10**6)")
     assert reply["truncated"] and len(reply["stdout"]) <= 16_384
@@ -123,6 +126,7 @@ def test_restore_returns_the_checkpoints_state_and_time(live, ball):
     assert live.value(ball.height) == height
 
 
+@NO_ENGINE_INVOLVED
 def test_an_expired_request_never_runs_and_an_abandoned_reply_goes_to_no_one(live):
     live.session.began, live.session.go = threading.Event(), threading.Event()
     busy = live.start("execute", code="ran = []; session.began.set(); session.go.wait(30); ran.append('busy'); 'old'")
@@ -134,6 +138,7 @@ def test_an_expired_request_never_runs_and_an_abandoned_reply_goes_to_no_one(liv
     assert following.result(30).structured_content["result"] == ["busy"]
 
 
+@NO_ENGINE_INVOLVED
 def test_every_request_needs_the_token_of_a_private_file(launch):
     live = launch()
     address = json.loads(live.file.read_text())
