@@ -94,10 +94,8 @@ def _open_graph(problem: Problem[Any]) -> None:
 
 
 def _history(kind: str, facts: dict[str, str]) -> SearchHistory:
-    method, origin = (
-        f"The {kind} {facts['file']}, made by an unknown method",
-        {"kind": kind, **facts, "method": UNKNOWN},
-    )
+    method = f"The {kind} {facts['file']}, made by an unknown method"
+    origin = {"kind": kind, **facts, "method": UNKNOWN}
     return SearchHistory(optimiser=method, seed=None, candidates=1, rounds=[], origin=origin)
 
 

@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium
@@ -19,6 +20,7 @@ from simlab.envs.gym_task import GymTask
 MOST_PICTURES, PICTURES_PER_SECOND = 120, 15
 LONGEST_SIDE = 256
 MOST_SECONDS = 60
+DRAWN_WITH_PYGAME = "gymnasium.envs.classic_control", "gymnasium.envs.box2d"
 NO_DEVICES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}
 
 
@@ -29,6 +31,8 @@ def film(task: GymTask, seed: int, actions: Floats, observations: Floats) -> tup
     """
     if "rgb_array" not in task.render_modes:
         return None
+    if task.env_class.__module__.startswith(DRAWN_WITH_PYGAME) and not find_spec("pygame"):
+        return None  # which a process would take a second to find out
     every = max(round(1 / (PICTURES_PER_SECOND * task.control_period)), 1)
     frames = sorted({*range(0, len(actions), every), len(actions) - 1})[:MOST_PICTURES]
     episode = seed, task.for_env(actions[1 : frames[-1] + 1]), frames, observations[frames[-1]]

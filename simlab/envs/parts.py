@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from simlab.physics.drawing.figure import Figure
 
 JudgedBy: TypeAlias = Literal["success", "return"]
-UNBOUNDED = 1e7
+LARGEST_BOUND = 1e7
 """A bound on an action beyond this, such as the largest float32, stands for none."""
 
 
@@ -74,7 +74,7 @@ class ActionSpace(NamedTuple):
 
     def finite_bounds(self) -> tuple[Floats, Floats]:
         """The bounds, with a span of 2 where there is none."""
-        has_low, has_high = np.abs(self.action_low) <= UNBOUNDED, np.abs(self.action_high) <= UNBOUNDED
+        has_low, has_high = np.abs(self.action_low) <= LARGEST_BOUND, np.abs(self.action_high) <= LARGEST_BOUND
         low = np.where(has_low, self.action_low, np.where(has_high, np.subtract(self.action_high, 2), -1.0))
         return low, np.where(has_high, self.action_high, low + 2)
 

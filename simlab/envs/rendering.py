@@ -87,6 +87,9 @@ class Renderer:
             return tuple(zip(rgb, depth, strict=True))
         return tuple(rgb if self.mode == "rgb_array" else depth)
 
+    def frame(self, batch: Drawn, world: int = 0) -> Any:
+        return (self.frames(batch, range(world, world + 1)) or [None])[0]
+
     def show(self, batch: Drawn) -> None:
         """In the mode "human", which shows every reset and step."""
         if self.mode == "human":
@@ -141,9 +144,8 @@ class Window:
 
 
 def _has_screen() -> bool:
-    return (sys.platform in ("darwin", "win32") or bool(os.environ.get("DISPLAY"))) and find_spec(
-        "_tkinter"
-    ) is not None
+    has_display = sys.platform in ("darwin", "win32") or bool(os.environ.get("DISPLAY"))
+    return has_display and find_spec("_tkinter") is not None
 
 
 def _checked_size(width: object, height: object, default: tuple[int, int]) -> tuple[int, int]:

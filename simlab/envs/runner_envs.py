@@ -80,7 +80,7 @@ class RunnerBatch:
     def reset(self, worlds: Ints, rngs: Sequence[np.random.Generator]) -> Info:
         m, rules, states = self.model, self.rules, self._rest.repeat(len(worlds), axis=0)
         qpos, qvel = states[:, 1 : 1 + m.nq], states[:, 1 + m.nq : 1 + m.nq + m.nv]
-        qpos += rules.even_noise(rngs, m.nq)
+        qpos += rules.uniform_noise(rngs, m.nq)
         qvel += rules.start_velocity(rngs, m.nv)
         if self.ranges.table:  # from child streams, which leave Gymnasium's own draws as they are
             self.engine.set_model(worlds, self.ranges.draw(np.array([rng.spawn(1)[0].integers(2**53) for rng in rngs])))
@@ -154,7 +154,7 @@ class RunnerEnv(gymnasium.Env[Floats, ArrayLike], EzPickle, _Curriculum, Renderi
         return self.batch.observation[0].copy(), rewards[0], bool(ended[0]), False, own
 
     def render(self) -> Any:
-        return (self.renderer.frames(self.batch, range(1)) or [None])[0]
+        return self.renderer.frame(self.batch)
 
     def close(self) -> None:
         self.renderer.close()

@@ -16,7 +16,7 @@ from simlab.physics.mujoco_engine import Signal
 from simlab.validation import StrictModel
 
 Bound: TypeAlias = Annotated[float, Field(allow_inf_nan=True)]
-Range: TypeAlias = tuple[Bound, Bound]
+Limits: TypeAlias = tuple[Bound, Bound]
 Info: TypeAlias = dict[str, Any]
 
 
@@ -39,7 +39,7 @@ class Runner(StrictModel):
         """`place` is where the runner is on the ground, and `forces` are those of its contacts."""
         return {"place": Signal("qpos", slice(1))}
 
-    def even_noise(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
+    def uniform_noise(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
         """As each one's `uniform` would draw it, in a third of the time."""
         return 2 * self.reset_noise_scale * np.array([rng.random(size) for rng in rngs]) - self.reset_noise_scale
 
@@ -86,11 +86,11 @@ class Walker2d(FallingRunner):
     frame_skip: int = Field(4, ge=1, le=MAX_STEPS_PER_ACTION)
     ctrl_cost_weight: float = 1e-3
     reset_noise_scale: float = Field(5e-3, ge=0)
-    healthy_z_range: Range = (0.8, 2.0)
-    healthy_angle_range: Range = (-1.0, 1.0)
+    healthy_z_range: Limits = (0.8, 2.0)
+    healthy_angle_range: Limits = (-1.0, 1.0)
 
     def start_velocity(self, rngs: Sequence[np.random.Generator], size: int) -> Floats:
-        return self.even_noise(rngs, size)
+        return self.uniform_noise(rngs, size)
 
     def observe(self, qpos: Floats, qvel: Floats, forces: Floats) -> list[Floats]:
         return super().observe(qpos, qvel.clip(-10, 10), forces)
@@ -109,9 +109,9 @@ class Hopper(Walker2d):
     ppo = {"steps": 6_000_000, "worlds": 128, "rollout": 64, "noise": 0.8, "discount": 0.995, "gae_lambda": 0.97}
 
     xml_file: str = "hopper.xml"
-    healthy_z_range: Range = (0.7, inf)
-    healthy_angle_range: Range = (-0.2, 0.2)
-    healthy_state_range: Range = (-100.0, 100.0)
+    healthy_z_range: Limits = (0.7, inf)
+    healthy_angle_range: Limits = (-0.2, 0.2)
+    healthy_state_range: Limits = (-100.0, 100.0)
 
     def learning_reward(self, rewards: Floats, observations: Floats) -> Floats:
         """With the whole reward for staying up, it may settle for standing still."""
@@ -129,8 +129,8 @@ class Ant(FallingRunner):
     ctrl_cost_weight: float = 0.5
     contact_cost_weight: float = 5e-4
     main_body: int | str = 1
-    healthy_z_range: Range = (0.2, 1.0)
-    contact_force_range: Range = (-1.0, 1.0)
+    healthy_z_range: Limits = (0.2, 1.0)
+    contact_force_range: Limits = (-1.0, 1.0)
     include_cfrc_ext_in_observation: bool = True
 
     def signals(self, model: mujoco.MjModel) -> dict[str, Signal]:
@@ -154,7 +154,7 @@ class Ant(FallingRunner):
         return rewards | {"reward_contact": -self.contact_cost_weight * (felt * felt).sum(axis=1)}, ended
 
 
-def _inside(values: Floats, bounds: Range) -> Bools:
+def _inside(values: Floats, bounds: Limits) -> Bools:
     return (bounds[0] < values) & (values < bounds[1])
 
 

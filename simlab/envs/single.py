@@ -46,16 +46,11 @@ class TaskEnv(gymnasium.Env[Floats, ArrayLike], BatchAdapter):
         info = self._info(reason)
         info["reward_terms"] = terms
         self.renderer.show(batch)
-        return (
-            batch.observation[0].copy(),
-            sum(terms.values()),
-            reason not in (RUNNING, TIMEOUT),
-            reason == TIMEOUT,
-            info,
-        )
+        terminated, truncated = reason not in (RUNNING, TIMEOUT), reason == TIMEOUT
+        return batch.observation[0].copy(), sum(terms.values()), terminated, truncated, info
 
     def render(self) -> Any:
-        return (self.renderer.frames(self.batch, range(1)) or [None])[0]
+        return self.renderer.frame(self.batch)
 
     def close(self) -> None:
         self.renderer.close()

@@ -12,16 +12,7 @@ from numpy.typing import NDArray
 from onnx import helper
 
 from simlab.errors import BadInput
-from simlab.graphs.builder import (
-    ACTION,
-    DOUBLE,
-    FLOAT,
-    MEMORY,
-    NEXT_MEMORY,
-    OBSERVATION,
-    GraphBuilder,
-    port,
-)
+from simlab.graphs.builder import ACTION, DOUBLE, FLOAT, MEMORY, NEXT_MEMORY, OBSERVATION, GraphBuilder, port
 from simlab.graphs.guard import parts, read_graph, refuse_random_operators
 from simlab.graphs.process import GraphProcess
 

@@ -290,18 +290,8 @@ BITWISE = {
 REARRANGING: list[Callable[..., Any]] = [
     *(np.concatenate, np.stack, np.hstack, np.vstack, np.dstack, np.column_stack, np.split, np.array_split, np.unstack),
     *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.transpose, np.swapaxes, np.moveaxis, np.matrix_transpose),
-    *(
-        np.roll,
-        np.flip,
-        np.tile,
-        np.repeat,
-        np.broadcast_to,
-        np.copy,
-        np.delete,
-        np.diagonal,
-        np.atleast_1d,
-        np.atleast_2d,
-    ),
+    *(np.roll, np.flip, np.tile, np.repeat, np.broadcast_to, np.copy, np.delete, np.diagonal),
+    *(np.atleast_1d, np.atleast_2d),
 ]
 
 OPERATIONS |= {ufunc: partial(_ufunc, ufunc, rule) for ufunc, rule in RULES.items()}

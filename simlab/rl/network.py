@@ -26,7 +26,7 @@ from simlab.errors import BadInput
 
 ACTIVATIONS: dict[object, str] = {nn.Tanh: "tanh", nn.ReLU: "relu"}
 OR_ONNX = "or export the policy to ONNX and pack that"
-ONLOOKERS = (VecMonitor, VecCheckNan, VecVideoRecorder)
+HARMLESS_WRAPPERS = (VecMonitor, VecCheckNan, VecVideoRecorder)
 """The wrappers that change neither observations nor actions."""
 
 
@@ -89,13 +89,10 @@ def check_spaces(policy: BasePolicy, task: Any) -> None:
     size = task.action_size
     if choices:
         suits = isinstance(acts, Discrete) and (acts.n, acts.start) == (choices, np.ravel(low)[0])
+    elif isinstance(acts, Box) and acts.low.size == size:
+        suits = np.allclose([acts.low.ravel() - low, acts.high.ravel() - high], 0, atol=1e-6)
     else:
-        gaps = (
-            [acts.low.ravel() - low, acts.high.ravel() - high]
-            if isinstance(acts, Box) and acts.low.size == size
-            else np.inf
-        )
-        suits = np.allclose(gaps, 0, atol=1e-6)
+        suits = False
     if not suits:
         wanted = f"one of {choices} choices" if choices else f"{size} numbers from {low} to {high}"
         raise BadInput(f"it acts in {acts!s:.120}, but an action is {wanted:.200}")
@@ -105,8 +102,8 @@ def read_scaling(env: VecEnv | None) -> dict[str, Floats | float]:
     """The mean, scale and clip that the wrappers round a batch now apply to its observations."""
     scalings: list[dict[str, Floats | float]] = []
     while isinstance(env, VecEnvWrapper):
-        if type(env) not in (VecNormalize, *ONLOOKERS):
-            known = ", ".join(wrapper.__name__ for wrapper in (VecNormalize, *ONLOOKERS))
+        if type(env) not in (VecNormalize, *HARMLESS_WRAPPERS):
+            known = ", ".join(wrapper.__name__ for wrapper in (VecNormalize, *HARMLESS_WRAPPERS))
             raise BadInput(
                 f"{type(env).__name__} may change observations or actions, and a pack could not repeat that; "
                 f"it can be frozen through {known}"

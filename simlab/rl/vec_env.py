@@ -126,7 +126,7 @@ class SimlabVecEnv(VecEnv, BatchAdapter):
         ]
 
     def _render_world(self, world: int) -> NDArray[np.uint8] | None:
-        return (self.renderer.frames(self.batch, range(world, world + 1)) or [None])[0]
+        return self.renderer.frame(self.batch, world)
 
     def _reset_world(self, world: int, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         key, rows = self._next_key(world, seed), np.array([world])

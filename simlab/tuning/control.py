@@ -187,16 +187,10 @@ class ControlProblem(Problem[TaskConfig]):
         return "every seed gives the same episode" if len(set(self.starts([0, 1]))) == 1 else None
 
     def limits(self) -> dict[str, Any]:
-        incidental = {
-            "success_reward",
-            "failure_penalty",
-            "gain_margin",
-            "allowed_failures",
-            "min_return",
-            *self.in_config,
-        }
+        of_judging = {"success_reward", "failure_penalty", "gain_margin", "allowed_failures", "min_return"}
         ranges = as_limits(self.ranges)
-        fixed = self.config.model_dump(mode="json", exclude=incidental | ({"ranges"} if ranges else set()))
+        left_out = {*of_judging, *self.in_config} | ({"ranges"} if ranges else set())
+        fixed = self.config.model_dump(mode="json", exclude=left_out)
         return self._defaults.limits(fixed) | ranges
 
     @property

@@ -145,9 +145,8 @@ class Learner:
         self._check_divergence()
         self._record_progress()
         if self._from_scratch:  # an earlier policy depends on its scaling
-            self.policy.scaling.add(
-                rollout.inputs[rng.integers(len(rollout.inputs), size=4)].reshape(-1, rollout.inputs.shape[2])
-            )
+            some_steps = rollout.inputs[rng.integers(len(rollout.inputs), size=4)]
+            self.policy.scaling.add(some_steps.reshape(-1, some_steps.shape[2]))
 
     def play(self, rng: np.random.Generator) -> Rollout:
         policy, worlds = self.policy, self.worlds

@@ -48,8 +48,7 @@ def seal_faults(problem: "Problem[Any]", history: "SearchHistory") -> Iterator[s
         yield f"{history.candidates} candidates are over the budget of {seal.budget}"
     if seal and seal.broken_by is None:
         drawn = spec.held_out_seeds == secret_seeds(seal.secret, HELD_OUT, len(spec.held_out_seeds))
-        hidden = not problem.hides_truth or spec.training_seeds == secret_seeds(
-            seal.truth_secret or seal.secret, TRUTH, 1
-        )
+        truth = secret_seeds(seal.truth_secret or seal.secret, TRUTH, 1)
+        hidden = not problem.hides_truth or spec.training_seeds == truth
         if cause := problem.leakage() if drawn and hidden else "the seeds do not follow from the secret":
             yield f"it says that the test was sealed, but {cause}"

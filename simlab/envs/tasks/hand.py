@@ -14,7 +14,7 @@ from simlab.envs.parameters import Parameter, Parameters
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate, Score, Start
 from simlab.envs.tasks.hand_config import GAINS, HandConfig
-from simlab.envs.tasks.hand_stretches import find_stretches
+from simlab.envs.tasks.hand_starts import find_start_times
 from simlab.envs.tasks.pooling import PooledError
 from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
@@ -22,14 +22,7 @@ from simlab.physics import scene
 from simlab.physics.choice import make_engine
 from simlab.physics.engine import Engine
 from simlab.physics.hand.ik import fit_hand
-from simlab.physics.hand.model import (
-    BONES,
-    DRIVEN_LOADS,
-    axis_gains,
-    hand_loop,
-    hand_model,
-    overlap,
-)
+from simlab.physics.hand.model import BONES, DRIVEN_LOADS, axis_gains, hand_loop, hand_model, overlap
 from simlab.physics.hand.motion import POSE, VELOCITY, HandMotion, angles_between, landmarks_of, quaternions, triples
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.physics.world_kernel import WorldKernel
@@ -76,7 +69,7 @@ class HugTracking(Tracking[HandConfig]):
         if motion.ball:
             clear = overlap(landmarks_of(motion.skeleton, motion.poses), motion.ball, c.ball_radius) < MAX_START_OVERLAP
         duration = -(-self.horizon_steps // self.action_steps) * c.control_period
-        self.stretches = find_stretches(motion.time, duration, clear)
+        self.start_times = find_start_times(motion.time, duration, clear)
         self.labels = self._labels()
 
         ball = {"object_position": 3, "object_velocity": 3} if motion.ball else {}
@@ -144,7 +137,7 @@ class HugTracking(Tracking[HandConfig]):
         return guesses
 
     def begin(self, worlds: Worlds, start: Start) -> None:
-        starts = getattr(self.stretches, self.config.split)
+        starts = getattr(self.start_times, self.config.split)
         worlds["start"] = [rng.choice(starts) for rng in start.rngs]
         worlds.set_model(start.parameters)
         worlds.place(self.motion.pose(worlds["start"]))
@@ -220,7 +213,7 @@ class HugTracking(Tracking[HandConfig]):
         if self.config.recording is None:
             labels = ["Synthetic motion: no recording was given"]
         labels += self.motion.repairs.notes()
-        if self.stretches.cut is None:
+        if self.start_times.cut is None:
             labels.append("Not held out: the recording is too short to cut, so every episode comes from all of it")
         return labels
 

@@ -66,7 +66,8 @@ def score(first: int, job: HandScoring) -> None:
     world = first + wp.tid()
     row, steps, fingers = int(job.rows[world]), job.times.shape[1], F(JOINTS - 1)
     slot = slot_start(job.steps[row], job.action_steps, job.slots)
-    wrist_squares, wrist_angles, finger_angles, wrist_slips, finger_slips = F(0.0), F(0.0), F(0.0), F(0.0), F(0.0)
+    wrist_squares, wrist_angles, finger_angles = F(0.0), F(0.0), F(0.0)  # sums of squared errors
+    wrist_velocities, finger_velocities = F(0.0), F(0.0)  # likewise
     wrist_speed, joint_speed, ball_speed = F(0.0), F(0.0), F(0.0)  # all squared
     for step in range(steps):
         time, turns, rates = job.times[world, step], job.turns[world, step], job.rates[world, step]
@@ -79,12 +80,12 @@ def score(first: int, job: HandScoring) -> None:
         error = wp.length(job.wrists[world, step] - wanted_wrist)
         wrist_squares += error * error
         wrist_angles += _squared_angle(turns[0], between(before[0], after[0], share))
-        wrist_slips += wp.length_sq(rates[0] - wanted_rates[0])
+        wrist_velocities += wp.length_sq(rates[0] - wanted_rates[0])
         wrist_speed = larger(wrist_speed, wp.length_sq(rates[0]))
         joint_speed = larger(joint_speed, wp.length_sq(rates[1]))
         for joint in range(1, turns.shape[0]):
             finger_angles += _squared_angle(turns[joint], between(before[joint], after[joint], share))
-            finger_slips += wp.length_sq(rates[1 + joint] - wanted_rates[1 + joint])
+            finger_velocities += wp.length_sq(rates[1 + joint] - wanted_rates[1 + joint])
             joint_speed = larger(joint_speed, wp.length_sq(rates[1 + joint]))
         if job.speeds.shape[1] > 2:
             ball_speed = larger(ball_speed, wp.length_sq(rates[1 + JOINTS]))
@@ -94,7 +95,7 @@ def score(first: int, job: HandScoring) -> None:
         if int(job.steps[row]) - steps + 1 + step > int(job.before_dwell) or wp.isnan(error):
             job.final_error[row] = larger(job.final_error[row], error)
 
-    squares = wp.vec4d(wrist_angles, finger_angles / fingers, wrist_slips, finger_slips / fingers)
+    squares = wp.vec4d(wrist_angles, finger_angles / fingers, wrist_velocities, finger_velocities / fingers)
     speeds = wp.vec3d(wrist_speed, joint_speed, ball_speed)
     for part in range(4):
         job.squares[row, part] = job.squares[row, part] + squares[part]

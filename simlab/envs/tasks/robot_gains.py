@@ -51,7 +51,7 @@ def drive_gains(
     return tuned, Parameters(*(replace(gain, start=np.full(len(most), gain.start)) for gain in tuned))
 
 
-def telling_poses(robot: DrivenRobot, motion: Floats) -> Floats:
+def extreme_poses(robot: DrivenRobot, motion: Floats) -> Floats:
     """The first pose of a motion (steps, driven), and a few that have about each joint's most and least inertia."""
     poses = [robot.pose(motion[0])]
     for step in np.linspace(0, len(motion) - 1, POSES_COMPARED).astype(int)[1:]:

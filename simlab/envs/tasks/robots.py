@@ -15,7 +15,7 @@ from simlab.envs.task import Gate, Score, Start
 from simlab.envs.tasks.joint_errors import SLIDE_SHARE, JointErrors
 from simlab.envs.tasks.pooling import PooledError
 from simlab.envs.tasks.robot_configs import AllegroConfig, JointTrackingConfig, PandaConfig
-from simlab.envs.tasks.robot_gains import drive_gains, telling_poses
+from simlab.envs.tasks.robot_gains import drive_gains, extreme_poses
 from simlab.envs.tasks.robot_guesses import gain_guesses
 from simlab.envs.tasks.robot_saturation import TorqueDemand
 from simlab.envs.tasks.robot_setup import (
@@ -87,32 +87,29 @@ class JointTracking(Tracking[JointTrackingConfig]):
         self.units = {name: speed if "velocity" in name else distance for name in self.observation.shapes}
         self.units["action"] = f"{config.max_offset:g} {distance}"
         rmse, p95 = Gate("rmse", config.rmse, distance), Gate("p95", config.p95, distance)
-        max_speed, self._each = 2 * float(peak_speeds(self.reference, config.timestep).max()), None
+        max_speed, self._per_joint = 2 * float(peak_speeds(self.reference, config.timestep).max()), None
         if config.revision > 1:
             max_speed = max(max_speed, LEAST_SPEED_GATE)
-            self._each = JointErrors(rmse, p95, self._demand.saturated, self._travel)
+            self._per_joint = JointErrors(rmse, p95, self._demand.saturated, self._travel)
         if (max_speed := config.max_speed or max_speed) < 1e-6:
             raise BadInput("the reference never moves, so it sets no gate on speed; give max_speed")
-        self.set_gates(rmse, p95, Gate("max_speed", max_speed, speed), *(self._each.gates if self._each else ()))
+        joint_gates = self._per_joint.gates if self._per_joint else ()
+        self.set_gates(rmse, p95, Gate("max_speed", max_speed, speed), *joint_gates)
         self._error = PooledError("error", size, self.action_steps, self.horizon_steps)
-        errors = self._error.memory | (self._each.memory if self._each else {})
+        errors = self._error.memory | (self._per_joint.memory if self._per_joint else {})
         self.memory = Layout(scale=size, velocity_squares=(), max_speed=(), final_error=(), **errors)
         self._rules = self.reference._asdict() | {
             **self._error.rules,
             "driven": self._driven,
             "max_offset": config.max_offset,
             "p95": config.p95,
-            "joint_p95": self._each.p95 if self._each else np.zeros(0),
-            **dict.fromkeys(() if self._each else ("joint_squares", "joint_misses"), np.zeros((0, 0))),
+            "joint_p95": self._per_joint.p95 if self._per_joint else np.zeros(0),
+            **dict.fromkeys(() if self._per_joint else ("joint_squares", "joint_misses"), np.zeros((0, 0))),
             "before_dwell": self.horizon_steps - self.dwell_steps,
         }
         joints, self.figure = tuple(robot.joints), robot_figure(robot.whole.model, config.model, assets)
-        self.units |= {
-            "velocity_rmse": speed,
-            "final_error": distance,
-            "joint_rmse": distance,
-            "saturated_rmse": distance,
-        }
+        self.units["velocity_rmse"] = speed
+        self.units |= dict.fromkeys(("final_error", "joint_rmse", "saturated_rmse"), distance)
         self.plots = (
             Plot(signal="error", title="Each joint's error", unit=distance, limit=config.p95, series=joints),
             Plot(signal="speed", title="The fastest joint's speed", unit=speed),
@@ -135,7 +132,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
     @cached_property
     def loop(self) -> SampledLoop:
         robot, rate, delay = self.robot, self.config.loop_rate, self.config.loop_delay
-        poses, limits = telling_poses(robot, self._farthest_motion()), self._torque_limits
+        poses, limits = extreme_poses(robot, self._farthest_motion()), self._torque_limits
         return SampledLoop(
             robot.whole.model, poses, robot.columns, rate, delay, passive=robot.passive, torque_limits=limits
         )
@@ -191,7 +188,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
             "max_speed": worlds["max_speed"],
             "velocity_rmse": np.sqrt(worlds["velocity_squares"] / (worlds["steps"] * self.action_size)),
             "final_error": np.where(np.isnan(worlds["max_speed"]), np.nan, worlds["final_error"]),
-        } | (self._each.metrics(worlds) if self._each else {})
+        } | (self._per_joint.metrics(worlds) if self._per_joint else {})
 
     def gate_shares(self, metrics: dict[str, Floats]) -> list[Floats]:
         return [*super().gate_shares(metrics), metrics["final_error"] / self.config.p95]
@@ -204,7 +201,7 @@ class JointTracking(Tracking[JointTrackingConfig]):
         return metrics["rmse"] + VELOCITY_WEIGHT * metrics["velocity_rmse"]
 
     def explain(self, metrics: dict[str, Floats]) -> list[str]:
-        if not self._each:
+        if not self._per_joint:
             return []
         causes = self._demand.sentences()
         if np.isfinite(errors := metrics["joint_rmse"]).any():

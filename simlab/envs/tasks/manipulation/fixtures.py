@@ -51,18 +51,9 @@ class Tabletop(Fixture):
         self._middle, self._half = np.add(high, low) / 2, np.subtract(high, low) / 2
 
     def add_to(self, spec: mujoco.MjSpec) -> None:
-        add, contact = spec.worldbody.add_geom, hard_contact(spec, 0.99)
-        add(
-            name="table/top",
-            type=PLANE,
-            size=[1, 1, 1],
-            contype=0,
-            conaffinity=TABLETOP,
-            priority=1,
-            group=HIDDEN,
-            **contact,
-        )
-        add(name="table/slab", type=BOX, pos=[*self._middle, -0.06], size=[*self._half, 0.06])
+        contact: dict[str, Any] = {"contype": 0, "conaffinity": TABLETOP, "priority": 1, **hard_contact(spec, 0.99)}
+        spec.worldbody.add_geom(name="table/top", type=PLANE, size=[1, 1, 1], group=HIDDEN, **contact)
+        spec.worldbody.add_geom(name="table/slab", type=BOX, pos=[*self._middle, -0.06], size=[*self._half, 0.06])
 
 
 class Peg(Fixture):

@@ -60,10 +60,8 @@ class CableShape(CableTask[ShapeConfig]):
         points = self.cable.on_the_table(headings)
         points[:, 0] -= points[-1, 0] / 2
         bows = points * np.array([[[1, -1, 1]], [[1, 1, 1]]])  # to the right, and to the left
-        self._bows, self._bowed_states = (
-            bows[:, self.markers, :2].reshape(2, -1),
-            np.array([*map(self.state_along, bows)]),
-        )
+        self._bows = bows[:, self.markers, :2].reshape(2, -1)
+        self._bowed_states = np.array([*map(self.state_along, bows)])
 
     def build(self) -> tuple[HeldCable, Sequence[Fixture]]:
         c = self.config

@@ -59,10 +59,8 @@ class CableThread(CableTask[ThreadConfig]):
 
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         points, centre = worlds["points"], worlds["eyelet"]
-        threaded, needed = (
-            self.eyelet.threaded(points, centre, worlds["eyelet_angles"]),
-            self.config.depth + Eyelet.radius,
-        )
+        threaded = self.eyelet.threaded(points, centre, worlds["eyelet_angles"])
+        needed = self.config.depth + Eyelet.radius
         to_the_hole = np.linalg.norm(points[:, -1] - centre, axis=1) * (threaded == 0)
         return to_the_hole + np.maximum(needed - threaded, 0), threaded >= needed
 

@@ -22,7 +22,7 @@ class StartTimes(NamedTuple):
     """None if the recording is too short to cut. Both parts are then the whole."""
 
 
-def find_stretches(time: Floats, duration: float, clear: Bools) -> StartTimes:
+def find_start_times(time: Floats, duration: float, clear: Bools) -> StartTimes:
     """Episodes start at frames that are `clear`, unless none is."""
     lasts = np.append(np.flatnonzero(np.diff(time) > MAX_GAP + SLACK), len(time) - 1)
     left = time[lasts[np.searchsorted(lasts, np.arange(len(time)))]] - time
