@@ -23,8 +23,10 @@ EXACT_ENGINES = ("warp", "mujoco")
 SHORT = {"horizon": 0.3, "dwell": 0.1}
 FEW_TRIES = {"budget": 15}
 MANIPULATION = ("CableThread-v0", "CableRoute-v0", "CableShape-v0", "CableWhip-v0", "PandaCableThread-v0")
-QUICKER = {"PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9}} | {
-    name: {"control_period": 0.02, "timestep": 0.005, "links": 12, "speed_limit": 0.15} for name in MANIPULATION
+QUICKER = {
+    "PandaCalibration-v0": {"horizon": 0.1, "rmse": 1e-9},
+    **{name: {"settle": 0.1} for name in ("CableEndReach-v0", "CableEndReachHard-v0")},
+    **{name: {"control_period": 0.02, "timestep": 0.005, "links": 12, "speed_limit": 0.15} for name in MANIPULATION},
 }
 CASES = [
     (name, engine)
@@ -38,6 +40,7 @@ class Maker:
     def __init__(self, name, engine):
         self.name, self.tries = name, issubclass(TASKS[name], Problem)
         self.config = {"engine": engine, **(FEW_TRIES if self.tries else SHORT), **QUICKER.get(name, {})}
+        self.five_steps = {"budget": 5} if self.tries else {"horizon": 0.1}
 
     def __call__(self, **changes):
         return gym.make(self.name, **self.config | changes)
@@ -148,8 +151,8 @@ def test_actions_of_any_number_type_and_size_are_limited(make):
 
 
 def test_a_seed_gives_the_same_episodes_whatever_came_before(make):
-    fresh, used = make(), make()
-    actions = actions_for(fresh)
+    fresh, used = make(**make.five_steps), make(**make.five_steps)
+    actions = actions_for(fresh, steps=13)
     used.reset(seed=11)
     play(used, actions[::-1])
     assert same([used.reset(seed=3), *play(used, actions)], [fresh.reset(seed=3), *play(fresh, actions)])
@@ -170,12 +173,12 @@ def test_a_world_is_the_same_in_any_batch(make, size, world, threads):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_batch_resets_as_gymnasiums_own_vector_environment_does(make, mode):
-    ours = make.many(3, autoreset_mode=mode)
-    theirs = make.many(3, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode})
+    ours = make.many(3, autoreset_mode=mode, **make.five_steps)
+    theirs = make.many(3, vectorization_mode="sync", vector_kwargs={"autoreset_mode": mode}, **make.five_steps)
     assert ours.metadata["autoreset_mode"] == mode
     assert_same_vector_result(ours.reset(seed=7), theirs.reset(seed=7))
     endings = 0
-    for step, actions in enumerate(actions_for(ours)):
+    for step, actions in enumerate(actions_for(ours, steps=15)):
         result = ours.step(actions)
         assert_same_vector_result(result, theirs.step(actions))
         ended = result[2] | result[3]
@@ -203,56 +206,63 @@ def assert_same_info(ours, theirs):
 
 
 def test_without_autoreset_an_ended_world_stands_still(make):
-    envs = make.many(2, autoreset_mode="Disabled")
+    envs = make.many(2, autoreset_mode="Disabled", **make.five_steps)
     envs.reset(seed=0)
-    *_, last, again = play(envs, actions_for(envs, steps=20))
+    *_, last, again = play(envs, actions_for(envs, steps=8))
     assert same(last, again)
     assert (last[2] | last[3]).all()
     assert not last[1].any()
 
 
-def test_a_snapshot_goes_on_bit_for_bit_in_another_process(make):
-    env = make()
-    actions = actions_for(env, steps=27)
-    env.reset(seed=3)
-    play(env, actions[:7])
-    job = {"name": make.name, "config": make.config, "saved": env.unwrapped.snapshot(), "actions": actions[7:].tolist()}
+def test_every_tasks_snapshot_goes_on_bit_for_bit_in_another_process():
+    jobs, expected = [], []
+    for make in (Maker(*case) for case in CASES):
+        env = make()
+        actions = actions_for(env, steps=27)
+        env.reset(seed=3)
+        play(env, actions[:7])
+        jobs.append([make.name, make.config, env.unwrapped.snapshot(), actions[7:].tolist()])
+        expected.append([result[0].tolist() for result in play(env, actions[7:])])
     script = """if True:
         import json, sys, gymnasium
-        job = json.load(sys.stdin)
-        env = gymnasium.make("simlab:" + job["name"], **job["config"])
-        env.unwrapped.restore(job["saved"])
-        seen = []
-        for action in job["actions"]:
-            observation, _, terminated, truncated, _ = env.step(action)
-            seen += [observation, env.reset()[0]] if terminated or truncated else [observation]
-        print(json.dumps([observation.tolist() for observation in seen]))"""
+        for name, config, saved, actions in json.load(sys.stdin):
+            env, seen = gymnasium.make("simlab:" + name, **config), []
+            env.unwrapped.restore(saved)
+            for action in actions:
+                observation, _, terminated, truncated, _ = env.step(action)
+                seen += [observation, env.reset()[0]] if terminated or truncated else [observation]
+            print(json.dumps([observation.tolist() for observation in seen]))"""
     done = subprocess.run(
-        [sys.executable, "-c", script], input=json.dumps(job), text=True, capture_output=True, check=True
+        [sys.executable, "-c", script], input=json.dumps(jobs), text=True, capture_output=True, check=True
     )
-    assert json.loads(done.stdout) == [result[0].tolist() for result in play(env, actions[7:])]
+    for case, line, observations in zip(CASES, done.stdout.splitlines(), expected, strict=True):
+        assert json.loads(line) == observations, case
 
 
-@pytest.mark.parametrize("steps", [0, 7, 15])
-def test_a_batch_restores_at_any_point(make, steps):
-    envs, other = make.many(3), make.many(3)
-    actions = actions_for(envs)
-    observation = [envs.reset(seed=3), *play(envs, actions[:steps])][-1][0]
-    assert np.array_equal(other.unwrapped.restore(json.loads(json.dumps(envs.unwrapped.snapshot()))), observation)
-    for action in actions[steps:]:
-        assert same(other.step(action)[:4], envs.step(action)[:4])
+def test_a_batch_restores_at_the_start_middle_and_end_of_an_episode(make):
+    envs, snapshots = make.many(3, **make.five_steps), {}
+    actions, results = actions_for(envs, steps=10), [envs.reset(seed=3)]
+    for step, action in enumerate(actions):
+        if step in (0, 3, 5):
+            snapshots[step] = json.dumps(envs.unwrapped.snapshot())
+        results.append(envs.step(action))
+    for step, saved in snapshots.items():
+        other = make.many(3, **make.five_steps)
+        assert np.array_equal(other.unwrapped.restore(json.loads(saved)), results[step][0])
+        for action, result in zip(actions[step:], results[step + 1 :], strict=True):
+            assert same(other.step(action)[:4], result[:4])
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
 def test_a_copy_goes_on_identically_and_independently(make, duplicate):
-    for env in (make(), make.many(2)):
-        actions = actions_for(env, steps=20)
+    for env in (make(**make.five_steps), make.many(2, **make.five_steps)):
+        actions = actions_for(env, steps=8)
         duplicate(env).reset(seed=0)
         env.reset(seed=3)
-        play(env, actions[:5])
+        play(env, actions[:2])
         twin = duplicate(env)
-        ahead = play(twin, actions[5:])
-        assert same([result[:-1] for result in ahead], [result[:-1] for result in play(env, actions[5:])])
+        ahead = play(twin, actions[2:])
+        assert same([result[:-1] for result in ahead], [result[:-1] for result in play(env, actions[2:])])
 
 
 SPOILERS = {
@@ -274,18 +284,21 @@ SPOILERS = {
 }
 
 
-@pytest.mark.parametrize("cause", SPOILERS)
-def test_a_bad_snapshot_names_its_fault_and_changes_nothing(make, cause):
+def test_a_bad_snapshot_names_its_fault_and_changes_nothing(make):
     env = make()
+    actions = actions_for(env, steps=3)
     env.reset(seed=1)
-    play(env, actions_for(env, steps=3))
-    saved = env.unwrapped.snapshot()
-    SPOILERS[cause](saved, saved["worlds"][0])
+    play(env, actions)
+    original = env.unwrapped.snapshot()
     env.reset(seed=2)
-    twin = copy.deepcopy(env)
-    with pytest.raises(ValueError, match=cause):
-        env.unwrapped.restore(saved)
-    assert same(play(env, actions_for(env, steps=3)), play(twin, actions_for(env, steps=3)))
+    undisturbed = play(env, actions)
+    for cause, spoil in SPOILERS.items():
+        saved = copy.deepcopy(original)
+        spoil(saved, saved["worlds"][0])
+        env.reset(seed=2)
+        with pytest.raises(ValueError, match=cause):
+            env.unwrapped.restore(saved)
+        assert same(play(env, actions), undisturbed), cause
 
 
 @pytest.fixture(scope="module")

@@ -205,7 +205,7 @@ import gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Slow(CartPoleEnv):
-    steps = 0
+    metadata, steps = {"render_modes": []}, 0
 
     def step(self, action):
         self.steps += 1

@@ -1,4 +1,5 @@
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,18 +12,18 @@ from simlab.tuning.search import Search
 from simlab.tuning.stretches import StretchRecorder
 
 TASK = "CableEndReach-v0"
+briefly = partial(simlab.train, horizon=0.6, threads=1)
 
 
-@pytest.mark.parametrize("seeds", [None, "0,1,2"])
-def test_the_trained_controller_always_succeeds_and_saves_a_fifth_of_the_time(seeds):
-    result = simlab.train(seeds=seeds)
-    unseen = range(50_000, 50_500)
-    trained, baseline = (simlab.evaluate(policy, seeds=unseen).episodes for policy in (result.skill, None))
-    assert all(episode.success for episode in trained)
-    times = np.reshape([[one.time for one in episodes] for episodes in (trained, baseline)], (2, -1, 100)).sum(axis=2)
-    assert np.all(times[0] < 0.8 * times[1])
-    for parameter in make_problem(TASK).parameters:
-        assert parameter.low < result.parameters[parameter.name] < parameter.high
+def test_the_trained_controller_always_succeeds_and_saves_a_fifth_of_the_time():
+    problem, unseen = make_problem(TASK, threads=1), range(50_000, 50_500)
+    trained = [simlab.train(seeds=seeds, threads=1).parameters for seeds in (None, "0,1,2")]
+    candidates = np.array([problem.parameters.start, *map(problem.parameters.vector, trained)])
+    found = problem.evaluate(candidates, unseen)
+    assert found.success[1:].all()
+    times = found.time.reshape(3, -1, 100).sum(axis=2)
+    assert np.all(times[1:] < 0.8 * times[0])
+    assert np.all((problem.parameters.low < candidates[1:]) & (candidates[1:] < problem.parameters.high))
 
 
 def test_no_held_out_seed_is_touched_until_the_search_is_over(monkeypatch):
@@ -33,15 +34,14 @@ def test_no_held_out_seed_is_touched_until_the_search_is_over(monkeypatch):
         return run(self, candidates, gains, owners, seeds, traced)
 
     monkeypatch.setattr(ControlProblem, "_run", spy)
-    simlab.train(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda now: events.append(now.budget - now.tried))
+    briefly(seeds="0-2", eval_seeds="7,8", budget=64, progress=lambda now: events.append(now.budget - now.tried))
     assert events[: events.index(0)] == [{0, 1, 2}, 32, {0, 1, 2}]
     assert {7, 8} in events
 
 
 def test_the_search_depends_on_its_own_seed_and_not_on_the_held_out_ones():
     first, other_test, other_search = (
-        simlab.train(seeds="0-1", budget=40, **more).parameters
-        for more in ({}, {"eval_seeds": "9"}, {"search_seed": 1})
+        briefly(seeds="0-1", budget=40, **more).parameters for more in ({}, {"eval_seeds": "9"}, {"search_seed": 1})
     )
     assert first == other_test != other_search
 

@@ -115,7 +115,7 @@ def test_a_recording_that_fills_no_episode_is_refused(frames, cause):
 def test_the_real_recording_trains_and_its_pack_runs_without_it(cli, shared_data):
     Path("hand.tsv").symlink_to(shared_data / "hand_dfki" / "recording.tsv")
     settings = "--set", 'recording="hand.tsv"', "--set", 'objective="accurate"'
-    result = cli("train", TASK, *settings, "--seeds", "0", "--output", "out", "--json")
+    result = cli("train", TASK, *settings, "--seeds", "0", "--threads", 1, "--output", "out", "--json")
     held_out, baseline = ([one["metrics"] for one in result[name]] for name in ("episodes", "baseline"))
     assert result["passed"]
     assert max(one["wrist_rmse"] for one in held_out) < 0.010 < min(one["wrist_rmse"] for one in baseline)

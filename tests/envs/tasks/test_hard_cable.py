@@ -50,7 +50,7 @@ def test_noise_is_white_and_gaussian_and_touches_only_the_observation():
 
 
 def test_training_solves_what_the_baseline_cannot_and_shows_its_own_share():
-    evidence = simlab.train(TASK, seeds="0-23", budget=160, eval_seeds="7000-7099").evidence
+    evidence = simlab.train(TASK, seeds="0-23", budget=160, eval_seeds="7000-7099", threads=1).evidence
     assert evidence.controller == "pid" and evidence.passed
     assert evidence.summary["result"].successes >= 95 and evidence.summary["baseline"].successes < 20
     assert evidence.comparisons["baseline"].success_interval[0] > 0.7
@@ -59,7 +59,7 @@ def test_training_solves_what_the_baseline_cannot_and_shows_its_own_share():
 
 
 def test_intervals_are_those_of_scipy():
-    evidence = simlab.train(budget=32, seeds="0-1", eval_seeds="200-229").evidence
+    evidence = simlab.train(budget=32, seeds="0-1", eval_seeds="200-229", threads=1).evidence
     ours, theirs = (np.array([one.time for one in episodes]) for episodes in (evidence.episodes, evidence.baseline))
     assert evidence.comparisons["baseline"].cost_interval == pytest.approx(
         stats.ttest_rel(ours, theirs).confidence_interval()
@@ -87,7 +87,7 @@ def test_a_network_starts_out_acting_as_the_baseline(name):
 
 
 def test_a_trained_network_is_packed_like_any_controller():
-    result = simlab.train(controller="mlp:8", seeds="0-1", budget=64, output="out")
+    result = simlab.train(controller="mlp:8", seeds="0-1", budget=64, horizon=0.6, threads=1, output="out")
     assert np.shape(result.parameters["weight0"]) == (8, 75) and result.parameters["scale"] == [1] * 75
     assert simlab.verify_pack("out/skill-pack.zip")
 

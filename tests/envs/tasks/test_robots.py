@@ -66,7 +66,7 @@ def test_menageries_own_panda_tracks_as_ours_does(shared_data):
 
 @pytest.mark.parametrize("task", [PANDA, ALLEGRO])
 def test_the_start_gains_fail_and_the_softest_that_training_finds_pass(task):
-    result = simlab.train(task, seeds="0-1", budget=96, eval_seeds="200-203")
+    result = simlab.train(task, seeds="0-1", budget=96, eval_seeds="200-203", threads=1)
     assert [episode.reason for episode in result.evidence.baseline] == ["missed"] * 4
     assert result.passed
     softer = simlab.evaluate(task=task, seeds="0-1", kp=0.5 * result.parameters["kp"], kd=result.parameters["kd"])
@@ -141,7 +141,7 @@ def test_a_users_robot_follows_its_log_within_its_range(own):
 
 
 def test_a_pack_of_a_users_robot_needs_none_of_their_files(own, tmp_path):
-    result = simlab.train(OWN, budget=64, eval_seeds="200-201", output="out", **own)
+    result = simlab.train(OWN, budget=64, eval_seeds="200-201", threads=1, output="out", **own)
     shutil.rmtree(tmp_path / "robot")
     assert result.passed
     assert result.evidence.summary["result"].mean_cost < result.evidence.summary["baseline"].mean_cost / 2
