@@ -83,6 +83,10 @@ class Identifying(Modelling[Identification]):
         dataset, self._study = read_dataset(config, assets, logs, tests, progress)
         return self._with_asset(config.plain(), assets, "log", dataset.to_bytes())
 
+    def check_testable(self, problem: Identification, candidate: Floats) -> None:
+        if problem.dataset.validation:  # where one split may hold out nothing of a short log
+            problem.held_out(candidate)
+
     def files(self, problem: Identification, result: Result, candidate: Floats) -> dict[str, bytes]:
         """Where poses are held out, the report shows each split's own fit, so only the built-in fit has one."""
         dataset, joints, page = problem.dataset, problem.robot.joints, {}

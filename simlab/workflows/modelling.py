@@ -36,6 +36,10 @@ class Modelling(ABC, Generic[ProblemT]):
         """The problem's config and assets, from the other config fields and the sources."""
         return values, {}
 
+    def check_testable(self, problem: ProblemT, candidate: Floats) -> None:
+        """Refuse a candidate that the held-out cases cannot judge, while another can still be chosen."""
+        return
+
     def members(self, problem: ProblemT, candidate: Floats) -> dict[str, bytes]:
         """What the pack holds besides the usual."""
         return {}

@@ -156,6 +156,17 @@ def test_an_agents_own_fit_to_a_log_gets_models_and_wider_intervals_but_not_the_
     assert (value, status) == (0.6, "rough") and low < 0.4
 
 
+def test_parameters_that_a_log_cannot_test_are_refused_before_they_are_frozen(agent, fits):
+    times = np.arange(150)[:, None] / 50  # a brief wiggle, all of it near one pose
+    angle, speed = -0.97 + 0.02 * np.sin(3 * times), 0.06 * np.cos(3 * times)
+    np.savez(fits / "brief.npz", times=times[:, 0], positions=angle, torques=-7 * np.cos(angle) + 0.4 * speed)
+    config = {"model": "fits/swing.urdf", "log": ["fits/swing.npz", "fits/brief.npz"]}
+    run = agent.start_run(task="ArmIdentification-v0", config=config)["run"]
+    own = agent.optimize(run=run)["best"]["parameters"] | {"bias": 0.01}
+    assert "judge them with test logs" in agent.refusal("submit", run=run, parameters=own)
+    assert "model.xml" in agent.submit(run=run)["files"]
+
+
 def test_the_pandas_intervals_hold_its_truth_and_its_model_has_the_values(agent):
     truth = [1.2, 1.5, 0.1]
     run, submitted = fitted(agent, task="PandaCalibration-v0", config={"truth": truth})

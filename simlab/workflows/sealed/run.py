@@ -120,6 +120,8 @@ class SealedRun:
             row = self.ledger.run(self.name)
             if parameters is None:
                 parameters = np.frombuffer(row.frozen) if row.frozen else self.candidate(None)
+            if self._work:
+                self._work.check_testable(self.problem, parameters)
             row, tried = self.ledger.freeze(row, parameters), self.ledger.tried(self.name)
             problem, secret = self.problem, row.secret
             if row.test_secret and row.draws_test:
