@@ -41,6 +41,9 @@ class CableTask(Task[ConfigT]):
     """Subclass this, and write `build` and `judge`. An action is the velocity of each axis of each gripper.
 
     The task's memory has the cable's true `points`, each fixture's parameters, and the parts of `goal`.
+
+    These are optional: `first_shape` and `settle`, for how the cable lies at the start; `goal` and `draw_goal`, for
+    a goal that changes with each episode; and `achieved_goal` and `goal_met`, for `GoalObservation`.
     """
 
     failures: ClassVar[tuple[str, ...]] = ("tension",)
