@@ -9,7 +9,7 @@ from simlab.calibration.servos.rig import STICKING
 from simlab.calibration.servos.unknowns import FIELDS, MASS_SHIFT, add_payload
 from simlab.files import PathLike
 from simlab.identification.export import exportable_spec
-from simlab.identification.export.assets import Assets
+from simlab.identification.export.assets import AssetFiles
 from simlab.identification.export.mjcf import to_mjcf
 from simlab.identification.export.xml_tree import document
 from simlab.physics.robots.actuators import actuators_of
@@ -22,7 +22,7 @@ POSES_CHECKED = 60
 
 def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats, note: str) -> dict[str, bytes]:
     """model.xml and the files that it uses. Its first controls are the commands, in the order of the driven joints."""
-    values, joints, assets = problem.parameters.layout.split(candidate), problem.robot.joints, Assets()
+    values, joints, assets = problem.parameters.layout.split(candidate), problem.robot.joints, AssetFiles()
     with explained(str(source)):
         spec, model = exportable_spec(source)
         _exclude_false_contacts(spec, model, problem)

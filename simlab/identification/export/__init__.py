@@ -10,7 +10,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.files import PathLike
 from simlab.identification.dynamics import Dynamics, is_coupled, set_dynamics
-from simlab.identification.export.assets import Assets
+from simlab.identification.export.assets import AssetFiles
 from simlab.identification.export.mass import fix_inertials, share_with_fingers
 from simlab.identification.export.mjcf import exclude_base_contacts, to_mjcf
 from simlab.identification.export.urdf import adopt_files, spec_with_visuals, write_inertials, write_motors
@@ -34,7 +34,7 @@ def export_models(
     `source` is a built-in robot's name or a model's path. `joints` are the identified ones, in the model's order.
     `gravity`, in m/s², replaces the model's, and the URDF is mounted to suit it.
     """
-    path, assets, (spec, model) = _path_of(source), Assets(), exportable_spec(source)
+    path, assets, (spec, model) = _path_of(source), AssetFiles(), exportable_spec(source)
     with explained(str(source)):
         tree = read_document(path)
         urdf = tree.find("robot")

@@ -17,7 +17,7 @@ from simlab.physics.rotations import to_matrix
 MAX_FILE_BYTES = 256 * 2**20
 
 
-class Assets:
+class AssetFiles:
     """Each content is kept once, under a name that no file system confuses with another."""
 
     def __init__(self) -> None:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 import mujoco
 
 from simlab.errors import BadInput
-from simlab.identification.export.assets import Assets, find_file, mesh_file
+from simlab.identification.export.assets import AssetFiles, find_file, mesh_file
 from simlab.identification.export.xml_tree import parse_document
 
 
@@ -23,7 +23,7 @@ def exclude_base_contacts(spec: mujoco.MjSpec) -> None:
                 spec.add_exclude(bodyname1=part.name, bodyname2=link.name)
 
 
-def to_mjcf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
+def to_mjcf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: AssetFiles) -> Element:
     """The document, with each file that it names taken into `assets`."""
     spec.compiler.savecompiled = spec.compiler.savecanonical = False  # as compiled, numbers get only six digits
     tree = parse_document(spec.to_xml())
@@ -41,7 +41,7 @@ def to_mjcf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Eleme
     return tree
 
 
-def _adopt_mesh(element: Element, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> None:
+def _adopt_mesh(element: Element, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: AssetFiles) -> None:
     mesh = spec.meshes[model.mesh(element.attrib["name"]).id]
     if path := mesh_file(spec, mesh):
         element.set("file", assets.copy(path, "meshes"))
@@ -50,7 +50,7 @@ def _adopt_mesh(element: Element, spec: mujoco.MjSpec, model: mujoco.MjModel, as
         element.attrib.update(scale="1 1 1", refpos="0 0 0", refquat="1 0 0 0")
 
 
-def _adopt_file(kind: str, file: str, spec: mujoco.MjSpec, assets: Assets) -> str:
+def _adopt_file(kind: str, file: str, spec: mujoco.MjSpec, assets: AssetFiles) -> str:
     folder, new_folder = (spec.texturedir, "textures") if kind == "texture" else (spec.meshdir, "meshes")
     if not (path := find_file(spec.modelfiledir, folder, file, spec.strippath)):
         raise BadInput(f"cannot find the {kind} {file} of an attached model to copy it; give its absolute path")

@@ -13,7 +13,7 @@ import numpy as np
 from simlab.arrays import Floats
 from simlab.errors import BadInput
 from simlab.identification.dynamics import ENTRIES, Dynamics
-from simlab.identification.export.assets import Assets, find_file
+from simlab.identification.export.assets import AssetFiles, find_file
 from simlab.identification.export.xml_tree import add, as_text, child
 from simlab.physics.robots.loading import read_spec
 from simlab.physics.rotations import to_matrix
@@ -43,7 +43,7 @@ def spec_with_visuals(urdf: Element, folder: Path) -> mujoco.MjSpec | None:
     return None
 
 
-def adopt_files(urdf: Element, folder: Path, assets: Assets) -> None:
+def adopt_files(urdf: Element, folder: Path, assets: AssetFiles) -> None:
     _relink(urdf, folder, lambda path: assets.copy(path, FOLDERS[path.suffix.lower()]))
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from simlab.arrays import Floats
 from simlab.identification.dynamics import EARTH, gravity_of
-from simlab.identification.export.assets import Assets, mesh_file
+from simlab.identification.export.assets import AssetFiles, mesh_file
 from simlab.identification.export.urdf import set_link_inertial
 from simlab.identification.export.xml_tree import add, as_text, child, unused
 from simlab.physics.robots.actuators import actuation
@@ -27,7 +27,7 @@ KINDS = ("floating", "spherical", "prismatic", "revolute")
 """In the order of mjtJoint."""
 
 
-def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets) -> Element:
+def to_urdf(spec: mujoco.MjSpec, model: mujoco.MjModel, assets: AssetFiles) -> Element:
     """The bodies' inertials are left to the caller."""
     robot = Element("robot", name=spec.modelname)
     settings = add(robot, "mujoco")
@@ -70,7 +70,7 @@ def mount(urdf: Element, gravity: Floats) -> None:
 
 
 class _UrdfWriter:
-    def __init__(self, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: Assets, robot: Element) -> None:
+    def __init__(self, spec: mujoco.MjSpec, model: mujoco.MjModel, assets: AssetFiles, robot: Element) -> None:
         self.spec, self.model, self.assets, self.robot = spec, model, assets, robot
         self.efforts = np.minimum(np.abs(actuation(model).limits).max(axis=1), NO_LIMIT)
         self.taken = {part.name for part in (*spec.bodies, *spec.joints)}
