@@ -18,6 +18,7 @@ DATA_CLOSES = "</script>"
 RELEASED_VIEWERS = {
     "b0c57041df59c453238936299924af78d452d9ad5e0e72f2e746d2347b900d46": 1,
     "376658ab9dd48a741f455c335338194f57e189ac7e0a745723f4936dcfceedec": 2,
+    "6c291c4483a8d2bcabcf719c643a4ce64aa915e989eb4f3b11b0914588bbd5ae": 2,
 }
 """The SHA-256 of each, with the version of the data that it shows. Packs hold them, so none is ever removed."""
 
