@@ -17,6 +17,17 @@ def die_on_ctrl_c_if_command() -> None:
 
 
 @contextmanager
+def dying_on_ctrl_c() -> Iterator[None]:
+    """For a server on stdio. An exception could not end it, since it would wait for the thread that reads stdin."""
+    usual = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.SIG_DFL if usual is signal.default_int_handler else usual)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+@contextmanager
 def raising_on_ctrl_c() -> Iterator[None]:
     """Ctrl-C raises `KeyboardInterrupt` from this block, even if a library swallows it or makes it another error."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_DFL:

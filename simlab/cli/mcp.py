@@ -4,6 +4,7 @@ import click
 from click.core import ParameterSource
 
 from simlab.cli.shell import server_command
+from simlab.ctrl_c import dying_on_ctrl_c
 from simlab.errors import BadInput
 
 
@@ -73,4 +74,5 @@ def _bridge(file: str) -> None:
 
     from simlab.live.bridge import SessionBridge
 
-    anyio.run(SessionBridge(file).serve)
+    with dying_on_ctrl_c():
+        anyio.run(SessionBridge(file).serve)

@@ -15,9 +15,10 @@ from simlab.registry import DEFAULT_TASK
 def qualify(task: str | None, **arguments: Any) -> Reply:
     """Train, then check the negative controls, the time step and the engines.
 
-    TASK is one that `simlab list` shows, and by default CableEndReach-v0. It trains with the task's budget, and writes
-    the files that `simlab train` does. run.json and replay.html also get the checks below, and run.json each engine's
-    result and the timings. A missed gate or check exits 1.
+    TASK is one that `simlab list` shows, and by default CableEndReach-v0. Other Gymnasium IDs are refused, the four
+    benchmarks too. It trains with the task's budget, and writes the files that `simlab train` does. run.json and
+    replay.html also get the checks below, and run.json each engine's result and the timings. The pack does not. A
+    missed gate or check exits 1.
 
     \b
       Successes of each negative control                0

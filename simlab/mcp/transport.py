@@ -14,6 +14,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from simlab.ctrl_c import dying_on_ctrl_c
 from simlab.errors import BadInput
 
 LOOPBACK = "127.0.0.1"
@@ -76,7 +77,8 @@ class HttpServer:
 def serve(server: MCPServer, http: bool, host: str = LOOPBACK, port: int = 8000, **app_options: Any) -> None:
     """Over HTTP, the token is that of the environment, or else a new one that is shown on stderr."""
     if not http:
-        return server.run("stdio")
+        with dying_on_ctrl_c():
+            return server.run("stdio")
     given = os.environ.get(TOKEN_VARIABLE)
     listener = HttpServer(server, host, port, given, **app_options)
     token = f"the token in {TOKEN_VARIABLE}" if given else f"the token {listener.token}"

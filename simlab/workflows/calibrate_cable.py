@@ -85,7 +85,12 @@ class CableCalibrating(Calibrating[CableCalibration]):
 
 
 def load_cable(path: PathLike, threads: int | None = None) -> CalibratedCable:
-    """The cable in a pack from `calibrate-cable`. This checks the pack's hashes, and runs none of its code."""
+    """Load a calibrated cable, to `predict` its motion. This checks the pack's hashes, and runs none of its code.
+
+    Args:
+        path: A pack from `calibrate_cable`, or the folder that holds it.
+        threads: How many a prediction uses; by default all cores.
+    """
     with manifest.blaming(path):
         claim = read_claim(pack := manifest.open_pack(path))
         if claim.spec.task != PROBLEM:

@@ -42,11 +42,20 @@ def identify(
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
-    """Fit `model`, which is "panda" or an MJCF or URDF file, to the logs. Without `test` logs, poses are held out.
+    """Fit an arm's dynamics to its logs, and test the fit on motion that it never saw.
 
-    Config fields, such as `cutoff`, `gravity` and the gates, go in `config`, or as keywords. The files are written to
-    `output` if that is given; otherwise call `save` on the result. Its `facts` hold the metrics, and as
-    `estimates` the interval of each coefficient that the logs determine.
+    Args:
+        logs: Joint logs, each with a clock and every joint's position and torque.
+        model: An MJCF or URDF file, or "panda".
+        test: Logs to hold out. Without them, poses of the training logs are held out.
+        sign: A private key to sign the pack with.
+        output: Where to write the models, the report and the pack. Otherwise, call `save` on the result.
+        progress: Hears of each stage, and the share of it that is done.
+        config: Config fields, such as `cutoff`, `gravity` and the gates. They may also be given as keywords.
+
+    Returns:
+        A result whose `facts` hold the metrics, and as `estimates` the interval of each coefficient that the logs
+        determine.
     """
     values = {**(config or {}), **fields}
     if not (training := as_paths(logs)) or values.keys() & {"log", "model"}:

@@ -111,5 +111,14 @@ def test_ctrl_c_counts_even_if_it_is_swallowed_or_made_another_error(cli, code):
     assert cli("list", "--import", "awkward", status=130).stderr == "Interrupted.\n"
 
 
+def test_ctrl_c_ends_a_server_that_is_waiting_on_stdin():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "simlab", "mcp"], text=True, **pipes) as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        server.send_signal(signal.SIGINT)
+        assert server.wait(timeout=60) == -signal.SIGINT and server.stderr.read() == ""
+
+
 def test_scene_can_be_the_first_name_that_is_imported():
     subprocess.run([sys.executable, "-c", "from simlab import scene; scene.spheres"], check=True)
