@@ -3,7 +3,7 @@
 import re
 
 REPORTS = {
-    "dm_control 64": ["a_snapshot_goes_on_bit_for_bit_in_another_process"],
+    "dm_control 64": ["every_tasks_snapshot_goes_on_bit_for_bit_in_another_process"],
     "Gymnasium-Robotics 208": ["a_seed_gives_the_same_episodes_whatever_came_before"],
     "Gymnasium 779": ["a_copy_goes_on_identically_and_independently"],
     "Gymnasium 1690": ["the_observation_is_of_the_state_just_reached"],
@@ -27,8 +27,7 @@ REPORTS = {
         "the_exported_model_predicts_unseen_motion_within_the_noise",
     ],
     "mujoco 3284": [
-        "the_report_names_a_joint_that_never_moves",
-        "the_report_names_a_coefficient_that_sits_on_its_bound",
+        "the_report_names_a_joint_that_never_moves_and_a_coefficient_on_its_bound",
         "the_page_shows_the_findings",
     ],
     "projectaria_tools 7": [
