@@ -10,21 +10,25 @@ from simlab.workflows.brief import short
 Estimate: TypeAlias = Mapping[str, Any]
 """As run.json holds it."""
 
-CONFIDENCE = "Intervals are 95%, if the model's form is right"
+CONFIDENCE = "95% intervals assume the model's form"
 ENTRIES_SHOWN = 4
 """Of a parameter that has not one for each joint."""
 
 
 def brief_estimates(estimates: Sequence[Estimate], joints: Sequence[str]) -> dict[str, Any]:
-    """A list is in the order of the joints. Of a parameter with many other entries, only their statuses are counted."""
+    """A list is in the order of the joints. Parameters with many other entries share a count of their statuses."""
     found: dict[str, Any] = {}
+    many: list[Estimate] = []
     for name, own in _by_parameter(estimates).items():
         if list(own) == list(joints):
             found[name] = [_brief(one) for one in own.values()]
         elif len(own) > ENTRIES_SHOWN:
-            found[name] = ", ".join(f"{n} {status}" for status, n in Counter(e["status"] for e in own.values()).items())
+            many += own.values()
         else:
             found[name] = _entries(own, _brief)
+    if many:
+        names, statuses = dict.fromkeys(one["parameter"] for one in many), Counter(one["status"] for one in many)
+        found[", ".join(names)] = ", ".join(f"{count} {status}" for status, count in statuses.items())
     return found
 
 
