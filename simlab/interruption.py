@@ -4,6 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Lock
+from typing import TypeAlias
+
+StageProgress: TypeAlias = Callable[[str, float], None]
+"""Gets the name of a stage of the work, and the share of it that is done."""
 
 _listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
 

@@ -1,7 +1,7 @@
 """What the calibrations to users' own recordings share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -18,11 +18,9 @@ from simlab.envs.batch import all_cores
 from simlab.envs.config import Config, Revision
 from simlab.envs.task import Gate
 from simlab.errors import BadInput
+from simlab.interruption import StageProgress
 from simlab.tuning.evidence import Wording
 from simlab.tuning.problem import ProblemSpec
-
-Progress = Callable[[str, float], None]
-"""Hears of a stage, and how much of it is done."""
 
 
 class RecordedConfig(Config):
@@ -64,7 +62,7 @@ class RecordedCalibration(Calibration[RecordedT]):
         raise cls._refusal()
 
     @abstractmethod
-    def fit(self, progress: Progress) -> Fitted:
+    def fit(self, progress: StageProgress) -> Fitted:
         """From the training clips alone."""
 
     @property

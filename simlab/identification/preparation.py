@@ -1,6 +1,6 @@
 """From the files of an arm's logs to the dataset that a pack holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -24,11 +24,9 @@ from simlab.identification.readings import check_reading, given_reading
 from simlab.identification.regressor import States
 from simlab.identification.split import make_splits
 from simlab.identification.study import Prepared, Study, check_together, prepare
+from simlab.interruption import StageProgress
 from simlab.physics.robots.robot import Robot
 from simlab.recordings.joints import read_joint_log
-
-Progress = Callable[[str, float], None]
-"""Hears what is being done, and the share of it that is."""
 
 
 @threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
@@ -37,7 +35,7 @@ def read_dataset(
     assets: Assets,
     logs: Sequence[PathLike],
     tests: Sequence[PathLike] = (),
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
 ) -> tuple[Dataset, Study]:
     """Without `tests`, poses of the logs are held out. The matrices are small, so one thread is the quickest."""
     if config.revision == 1:
@@ -72,7 +70,7 @@ def read_dataset(
 
 
 def _read(
-    robot: Robot, cutoff: float, logs: Sequence[PathLike], tests: Sequence[PathLike], progress: Progress
+    robot: Robot, cutoff: float, logs: Sequence[PathLike], tests: Sequence[PathLike], progress: StageProgress
 ) -> list[Prepared]:
     """One at a time, so that only the test logs' torques are kept at their full rate. The test logs come last."""
     prepared: list[Prepared] = []

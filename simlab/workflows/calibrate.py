@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from simlab.arrays import Floats
-from simlab.calibration.recorded import Fitted, Progress
+from simlab.calibration.recorded import Fitted
 from simlab.calibration.servos.export import export_servos
 from simlab.calibration.servos.logs import read_logs
 from simlab.calibration.servos.problem import ServoCalibration, make_robot
 from simlab.envs.assets import Assets, read_config
 from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths
+from simlab.interruption import StageProgress
 from simlab.workflows.calibration import Calibrating, run_calibration
 from simlab.workflows.modelling import Sources
 from simlab.workflows.result import Result
@@ -25,7 +26,7 @@ def calibrate(
     sign: PathLike | None = None,
     output: PathLike | None = None,
     threads: int | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -54,13 +55,13 @@ def calibrate(
 class ServoCalibrating(Calibrating[ServoCalibration]):
     model_file = "model.xml"
 
-    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+    def read(self, values: Mapping[str, object], progress: StageProgress) -> tuple[Mapping[str, object], Assets]:
         logs, tests, model = self.sources
         config, assets = read_config(self.task, {**values, "model": model})
         recordings = read_logs(logs, tests, make_robot(config, assets))
         return self._with_asset(config.plain(), assets, "recordings", recordings.to_bytes())
 
-    def fit(self, problem: ServoCalibration, progress: Progress) -> tuple[Fitted, Mapping[str, object]]:
+    def fit(self, problem: ServoCalibration, progress: StageProgress) -> tuple[Fitted, Mapping[str, object]]:
         fitted, _ = super().fit(problem, progress)
         return fitted, {"sticking": problem.rig.sticking, "timestep": problem.timestep}
 

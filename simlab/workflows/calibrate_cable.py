@@ -7,11 +7,11 @@ from simlab.arrays import Floats
 from simlab.calibration.cables.markers import read_recordings
 from simlab.calibration.cables.prediction import CalibratedCable
 from simlab.calibration.cables.problem import CableCalibration
-from simlab.calibration.recorded import Progress
 from simlab.envs.assets import Assets, read_config
 from simlab.envs.material import MATERIAL_FILE, MaterialFile
 from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths
+from simlab.interruption import StageProgress
 from simlab.packs import manifest
 from simlab.packs.claim import read_claim
 from simlab.tuning.assessment import evidence_of
@@ -30,7 +30,7 @@ def calibrate_cable(
     sign: PathLike | None = None,
     output: PathLike | None = None,
     threads: int | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -61,7 +61,7 @@ def calibrate_cable(
 class CableCalibrating(Calibrating[CableCalibration]):
     model_file = MATERIAL_FILE
 
-    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+    def read(self, values: Mapping[str, object], progress: StageProgress) -> tuple[Mapping[str, object], Assets]:
         config, assets = read_config(self.task, values)
         clips, held = read_recordings(self.sources.recordings, self.sources.tests, config)
         return self._with_asset(config.plain() | {"held": held}, assets, "recordings", clips.to_bytes())

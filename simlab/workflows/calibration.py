@@ -8,9 +8,10 @@ from threadpoolctl import threadpool_limits
 
 from simlab.calibration.estimates import Estimate
 from simlab.calibration.findings import findings, render_report
-from simlab.calibration.recorded import Fitted, Progress, RecordedCalibration
+from simlab.calibration.recorded import Fitted, RecordedCalibration
 from simlab.calibration.recordings import Recordings
 from simlab.files import PathLike, check_writable
+from simlab.interruption import StageProgress
 from simlab.packs import manifest
 from simlab.packs.claim import Training
 from simlab.packs.signing import read_private_key
@@ -29,7 +30,7 @@ class Calibrating(Modelling[CalibrationT]):
     estimates: Sequence[Estimate] = ()
     """Of the candidate that gets frozen. Only the built-in fit has any, and without them there is no report."""
 
-    def fit(self, problem: CalibrationT, progress: Progress) -> tuple[Fitted, Mapping[str, object]]:
+    def fit(self, problem: CalibrationT, progress: StageProgress) -> tuple[Fitted, Mapping[str, object]]:
         """With the config fields that the fit settles."""
         with threadpool_limits(1, "blas"):  # whose threads would take the engine's cores, and change the fit
             return problem.fit(progress), {}
@@ -58,7 +59,7 @@ def run_calibration(
     sign: PathLike | None,
     output: PathLike | None,
     threads: int | None,
-    progress: Progress,
+    progress: StageProgress,
 ) -> Result:
     key, stopwatch = None if sign is None else read_private_key(sign), Stopwatch()
     if output is not None:

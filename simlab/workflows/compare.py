@@ -8,12 +8,12 @@ from typing import Any
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
 from simlab.files import Output, PathLike
+from simlab.interruption import StageProgress
 from simlab.packs.skill import Skill
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import Evidence
 from simlab.workflows.result import Stopwatch
 from simlab.workflows.retest import (
-    Progress,
     Retest,
     check_output,
     driving_skill,
@@ -35,7 +35,7 @@ def compare(
     output: Output | None = None,
     threads: int | None = None,
     ray: str | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Retest:

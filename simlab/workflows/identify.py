@@ -13,12 +13,13 @@ from simlab.files import PathLike, as_paths, check_writable
 from simlab.identification.diagnosis import diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
-from simlab.identification.preparation import Progress, read_dataset
+from simlab.identification.preparation import read_dataset
 from simlab.identification.problem import Identification
 from simlab.identification.regressor import link_names
 from simlab.identification.report import render_report
 from simlab.identification.study import Study
 from simlab.identification.synthetic import synthetic_study
+from simlab.interruption import StageProgress
 from simlab.packs.manifest import PACK_FILE
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
@@ -38,7 +39,7 @@ def identify(
     test: PathLike | Sequence[PathLike] = (),
     sign: PathLike | None = None,
     output: PathLike | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Result:
@@ -84,7 +85,7 @@ class Identifying(Modelling[Identification]):
 
     _study: Study | None = None
 
-    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+    def read(self, values: Mapping[str, object], progress: StageProgress) -> tuple[Mapping[str, object], Assets]:
         logs, tests, model = self.sources
         config, assets = read_config(self.task, {**values, "model": model})
         if not logs:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from simlab.arrays import Floats
-from simlab.calibration.recorded import Progress
 from simlab.envs.assets import Assets, file_fields
 from simlab.files import PathLike
+from simlab.interruption import StageProgress
 from simlab.packs.manifest import PACK_FILE
 from simlab.tuning.problem import Problem
 from simlab.workflows.result import Result
@@ -32,7 +32,7 @@ class Modelling(ABC, Generic[ProblemT]):
     def __init__(self, task: str, sources: Sources) -> None:
         self.task, self.sources = task, sources
 
-    def read(self, values: Mapping[str, object], progress: Progress) -> tuple[Mapping[str, object], Assets]:
+    def read(self, values: Mapping[str, object], progress: StageProgress) -> tuple[Mapping[str, object], Assets]:
         """The problem's config and assets, from the other config fields and the sources."""
         return values, {}
 

@@ -2,18 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from simlab.controllers.random_actions import RANDOM
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
 from simlab.errors import BadInput
 from simlab.files import Output, PathLike, check_writable, folder_of, new_run_folder, paths_in, write_new
+from simlab.interruption import StageProgress
 from simlab.packs.skill import Skill, load_skill
 from simlab.replay.page import render_page
 from simlab.tuning.assessment import evidence_of
@@ -27,8 +28,6 @@ from simlab.workflows.stored_policy import StoredPolicy
 
 FIRST_FRESH_SEED, FRESH_SEEDS = 10_000, 100
 PAGE = "report.html"
-
-Progress: TypeAlias = Callable[[str, float], None]
 
 
 @dataclass
@@ -111,7 +110,7 @@ def skill_in(
 
 
 def run_each(
-    entrants: list[Baseline], seeds: Sequence[int], ray: str | None, progress: Progress
+    entrants: list[Baseline], seeds: Sequence[int], ray: str | None, progress: StageProgress
 ) -> Iterator[tuple[Evaluation, Evidence]]:
     """Empties the list as it goes, so that only one's worlds are in memory."""
     total = len(entrants)

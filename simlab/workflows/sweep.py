@@ -12,13 +12,13 @@ from simlab.envs.range_table import read_ranges
 from simlab.envs.seeds import Seeds
 from simlab.errors import BadInput
 from simlab.files import Output, PathLike
+from simlab.interruption import StageProgress
 from simlab.packs.skill import Skill
 from simlab.physics.engine import RANGE_FIELDS
 from simlab.tuning.problem import Baseline
 from simlab.validation import json_default
 from simlab.workflows.result import Stopwatch
 from simlab.workflows.retest import (
-    Progress,
     Retest,
     check_output,
     driving_skill,
@@ -41,7 +41,7 @@ def sweep(
     output: Output | None = None,
     threads: int | None = None,
     ray: str | None = None,
-    progress: Progress = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
     config: Mapping[str, object] | None = None,
     **fields: object,
 ) -> Retest:

@@ -15,12 +15,13 @@ from simlab.calibration.clips import RecordedClip, padded
 from simlab.calibration.estimates import estimate
 from simlab.calibration.fit import RobustFit
 from simlab.calibration.misfit import Misfit
-from simlab.calibration.recorded import Fitted, Progress, RecordedCalibration, mean_size
+from simlab.calibration.recorded import Fitted, RecordedCalibration, mean_size
 from simlab.calibration.recordings import spread_out
 from simlab.envs.assets import Assets, FileField
 from simlab.envs.parameters import Parameters
 from simlab.envs.plots import Plot
 from simlab.errors import BadPack
+from simlab.interruption import StageProgress
 from simlab.recordings.markers import LONGEST_PERIOD, MOST_MARKERS, SHORTEST_PERIOD
 from simlab.tuning.problem import ProblemSpec
 
@@ -113,7 +114,7 @@ class CableCalibration(RecordedCalibration[RecordedCableConfig]):
             "unexplained": distances[1] / np.maximum(self._without_a_model(clips), self._usual_error),
         }
 
-    def fit(self, progress: Progress) -> Fitted:
+    def fit(self, progress: StageProgress) -> Fitted:
         """A uniform cable on a few clips, then its flaws too, both with few links and long steps; then all in full."""
         setup, parameters = self.setup, self.rig.parameters
         fit = RobustFit(
@@ -169,7 +170,7 @@ class CableCalibration(RecordedCalibration[RecordedCableConfig]):
             found.append(_distance((guess - measured[:, setup.free]).reshape(len(held), -1)))
         return np.array(found)
 
-    def _learn(self, physics: Floats, progress: Progress) -> Floats:
+    def _learn(self, physics: Floats, progress: StageProgress) -> Floats:
         """The correction's weights. It is scaled down to what helps on training clips that a first one never saw."""
         correction, clips = self.correction, self.training
         if not self.config.hidden or len(clips) < 2:

@@ -15,7 +15,7 @@ from simlab.calibration.clips import RecordedClip, resampled
 from simlab.calibration.estimates import estimate
 from simlab.calibration.fit import RobustFit
 from simlab.calibration.misfit import Misfit
-from simlab.calibration.recorded import Fitted, Progress, RecordedCalibration, RecordedConfig, mean_size
+from simlab.calibration.recorded import Fitted, RecordedCalibration, RecordedConfig, mean_size
 from simlab.calibration.recordings import spread_out
 from simlab.calibration.servos.rig import ServoRig
 from simlab.calibration.servos.unknowns import LONGEST_DELAY, MASS_SHIFT, TIMESTEP
@@ -23,6 +23,7 @@ from simlab.envs.assets import Assets, FileField
 from simlab.envs.plots import Plot
 from simlab.envs.task import Gate
 from simlab.errors import BadPack
+from simlab.interruption import StageProgress
 from simlab.physics.drawing.figure import Figure
 from simlab.physics.robots.driven_robot import DrivenRobot
 from simlab.physics.robots.loading import BUILT_IN, built_in_robot, read_robot
@@ -130,7 +131,7 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
         config = self.config.model_copy(update={"sticking": False})
         return {"baseline": Baseline(type(self)(self.spec, config, self.assets, self.threads), self.parameters.start)}
 
-    def fit(self, progress: Progress) -> Fitted:
+    def fit(self, progress: StageProgress) -> Fitted:
         """First on a few clips, in long steps while those are exact enough. That settles the rig's `sticking`, and
         whether the centres of mass are fitted too. Then on all clips, in the model's own steps.
         """
