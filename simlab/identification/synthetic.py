@@ -1,5 +1,7 @@
 """Synthetic recordings of a hidden variant of a robot, for when there is no log."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from simlab.arrays import Floats
@@ -17,6 +19,7 @@ NOISE = 0.05
 """N·m."""
 
 
+@lru_cache(32)  # for the copies of an environment, and for its snapshots
 def synthetic_dataset(robot: Robot, engine: str, cutoff: float, seed: int) -> Dataset:
     return synthetic_study(robot, engine, cutoff, seed).dataset([LABEL], cutoff=cutoff)
 
