@@ -2,7 +2,6 @@
 
 import json
 import runpy
-import signal
 import subprocess
 import sys
 import tempfile
@@ -123,4 +122,4 @@ def _attached(script: Path) -> Iterator[Callable[..., float]]:
                 with portal.wrap_async_context_manager(connect(file)) as client:
                     yield lambda tool, **arguments: portal.call(timed, tool, arguments)
             finally:
-                program.send_signal(signal.SIGINT)
+                program.terminate()  # a background job would ignore Ctrl-C
