@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# The tests start hundreds of processes, each of which would compile simlab again.
+# Modules are compiled as they are first used. The tests start hundreds of processes, which must not repeat that.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench release lock
@@ -38,10 +38,9 @@ LOCK_OPTIONS := --quiet --universal --python-version 3.11 --no-header --no-annot
 .venv/user: requirements.lock.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else "simlab needs Python 3.11 to 3.13: try make PYTHON=python3.13")'
 	$(PYTHON) -m venv .venv
-	@# The lock lists every dependency. pip would compile all their modules on one core, which doubles the time.
+	@# The lock lists every dependency. Compiling all their modules before they are used would double the time.
 	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements.lock.txt
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	$(BIN)/python -m compileall -qq -j0 -x '/(tests?|examples|pip|newton|mujoco_warp|OpenGL)/' .venv/lib simlab
 	@touch $@
 
 .venv/developer: .venv/user requirements-dev.lock.txt
