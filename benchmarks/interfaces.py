@@ -22,11 +22,11 @@ from benchmarks import synthetic_recordings as servos
 from benchmarks.identify import write_panda_log
 from benchmarks.measure import Row, command_seconds, seconds
 from simlab.recordings.synthetic_cable import cable_mass, cable_recording
+from simlab.workflows.sealed.run import STEPS_FOR_A_CANDIDATE
 
 CABLE, CHEETAH = "CableEndReach-v0", "simlab/HalfCheetah-v5"
 CONFIG = {"length": 0.43, "points": 17}
 SETTINGS = [f"--set={key}={value}" for key, value in CONFIG.items()]
-STEPS_FOR_A_CANDIDATE = 100_000
 
 Tool = Callable[..., Any]
 folders = (Path(f"out-{number}").absolute() for number in count())

@@ -191,10 +191,8 @@ class RunnerVectorEnv(VectorEnv[Floats, ArrayLike, NDArray[Any]], _Curriculum, R
         self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
     ) -> tuple[Floats, Info]:
         """World i gets `seed + i`, or its entry of a list. `options["reset_mask"]` picks the worlds to reset."""
-        mask, each = (
-            read_reset_mask((options or {}).get("reset_mask"), self.num_envs),
-            seed_of_each(seed, self.num_envs),
-        )
+        mask = read_reset_mask((options or {}).get("reset_mask"), self.num_envs)
+        each = seed_of_each(seed, self.num_envs)
         seeds = {world: None if one is None else check_seed(one) for world, one in enumerate(each) if mask[world]}
         for world, one in seeds.items():
             if one is not None or world not in self._rngs:

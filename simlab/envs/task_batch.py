@@ -69,6 +69,7 @@ class TaskBatch(RestorableBatch):
         self.figure = shown.figure or (_figure_of(model) if hasattr(self.store.engine, "own_fields") else None)
         self.scene = partial(_scene, self.store, shown.scene, self.figure) if shown.scene or self.figure else None
         self._plotted = shown.plotted
+        self._shaped_reward = part(Learning, task).learning_reward
 
     @property
     def ranges(self) -> Ranges:
@@ -103,7 +104,7 @@ class TaskBatch(RestorableBatch):
 
     def learning_reward(self, rewards: Floats, terms: dict[str, Floats]) -> Floats:
         """What a network learns from, given the last step's rewards and their terms."""
-        if shaped := part(Learning, self.task).learning_reward:  # a world that broke down has no state to judge
+        if shaped := self._shaped_reward:  # a world that broke down has no state to judge
             rewards = np.where(self.worlds["stop"] >= NUMERICAL_STOP, rewards, shaped(self.worlds, terms))
         self.check_rewards(rewards)
         return rewards

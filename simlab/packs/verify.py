@@ -1,10 +1,10 @@
 """Says three things apart about a pack: is it whole, is it true, and who vouches for it."""
 
-from collections.abc import Callable
 from typing import Any
 
 from simlab.errors import BadInput, BadPack
 from simlab.files import PathLike
+from simlab.interruption import StageProgress
 from simlab.packs.manifest import SIGNATURE, Pack, open_pack
 from simlab.packs.report import Check, PackReport
 from simlab.validation import whole_number
@@ -20,7 +20,7 @@ def verify_pack(
     tolerance: float | None = None,
     threads: int | None = None,
     max_seconds: float = MAX_SECONDS,
-    progress: Callable[[str, float], None] = lambda stage, share: None,
+    progress: StageProgress = lambda stage, share: None,
 ) -> PackReport:
     """Check a pack's hashes and signature, and run its evaluation again. No code from the pack is run.
 

@@ -1,7 +1,6 @@
 """The steps that the calibrations of servos and of cables share."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -10,7 +9,7 @@ from simlab.calibration.estimates import Estimate
 from simlab.calibration.findings import findings, render_report
 from simlab.calibration.recorded import Fitted, RecordedCalibration
 from simlab.calibration.recordings import Recordings
-from simlab.files import PathLike, check_writable
+from simlab.files import PathLike, check_writable, paths_in
 from simlab.interruption import StageProgress
 from simlab.packs import manifest
 from simlab.packs.claim import Training
@@ -62,8 +61,7 @@ def run_calibration(
     progress: StageProgress,
 ) -> Result:
     key, stopwatch = None if sign is None else read_private_key(sign), Stopwatch()
-    if output is not None:
-        check_writable(Path(output, one) for one in (work.model_file, manifest.PACK_FILE, REPORT, RUN_FILE))
+    check_writable(paths_in(output, [work.model_file, manifest.PACK_FILE, REPORT, RUN_FILE]))
     with stopwatch.timing("read"):
         config, assets = work.read(values, progress)
     with stopwatch.timing("search"):

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets, read_config
 from simlab.errors import BadInput
-from simlab.files import PathLike, as_paths, check_writable
+from simlab.files import PathLike, as_paths, check_writable, paths_in
 from simlab.identification.diagnosis import diagnose, fits
 from simlab.identification.export import export_models
 from simlab.identification.findings import Identified
@@ -63,8 +62,7 @@ def identify(
         raise BadInput("give at least one log, and the model, as arguments and not as config fields")
     name = "PandaIdentification-v0" if model == "panda" else "ArmIdentification-v0"
     key, stopwatch = None if sign is None else read_private_key(sign), Stopwatch()
-    if output is not None:
-        check_writable(Path(output, file) for file in FILES)
+    check_writable(paths_in(output, FILES))
 
     work = Identifying(name, Sources(training, as_paths(test), model))
     with stopwatch.timing("read"):
