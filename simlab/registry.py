@@ -51,6 +51,11 @@ def _home(entry: type | str) -> str:
 TASKS, CONTROLLERS = Registry("task"), Registry("controller")
 
 
+def benchmark_ids() -> list[str]:
+    """Gymnasium's locomotion benchmarks, as they are registered to run on simlab's engine."""
+    return [name for name, spec in gymnasium.registry.items() if spec.namespace == "simlab"]
+
+
 def task_class(name: str) -> Any:
     """A registered task's or problem's class, or the one that stands for any other registered Gymnasium environment."""
     if name in TASKS:

@@ -3,11 +3,10 @@
 from typing import Any
 
 import click
-import gymnasium
 
 from simlab.cli.display import say, table
 from simlab.cli.shell import Reply, command
-from simlab.registry import TASKS
+from simlab.registry import TASKS, benchmark_ids
 
 
 @command("list")
@@ -35,8 +34,7 @@ def _show_all(listing: dict[str, Any]) -> None:
     table(["task", ""], [(name, task["summary"]) for name, task in tasks.items()])
     table(["controller", ""], [(name, one["summary"]) for name, one in controllers.items()])
     click.echo()
-    ours = [name for name in gymnasium.registry if name.startswith("simlab/")]
-    say(f"Any registered Gymnasium ID is a task too. These run on simlab's engine: {', '.join(ours)}")
+    say(f"Any registered Gymnasium ID is a task too. These run on simlab's engine: {', '.join(benchmark_ids())}")
     say("`simlab list TASK` explains a task's options, and gives the bounds of its parameters.")
 
 

@@ -2,17 +2,16 @@
 
 from typing import Annotated, Any
 
-import gymnasium
 from pydantic import Field
 
-from simlab.registry import TASKS
+from simlab.registry import TASKS, benchmark_ids
 
 FROM_RECORDINGS = "ServoCalibration-v0", "CableCalibration-v0"
 
 
 def tunable_tasks() -> list[str]:
     """The last of them have no environment here."""
-    return [*TASKS, *FROM_RECORDINGS, *(name for name in gymnasium.registry if name.startswith("simlab/"))]
+    return [*TASKS, *FROM_RECORDINGS, *benchmark_ids()]
 
 
 TaskName = Annotated[str, Field(json_schema_extra=lambda schema: schema.update(enum=tunable_tasks()))]

@@ -20,6 +20,7 @@ from simlab.tuning.problem import Problem
 from simlab.tuning.traces import Trace
 from simlab.workflows.brief import short
 from simlab.workflows.moment import worst_moment
+from simlab.workflows.result import REPORT
 from simlab.workflows.sealed.run import SealedRun
 from simlab.workflows.sweep import sweep
 
@@ -69,7 +70,7 @@ def sweep_skill(skill: Skill, vary: Mapping[str, list[Any]], folders: Folders) -
         row["values"] | {"passed": row["passed"], **replies.brief_summary(row["summary"]), **row["failures"]}
         for row in swept.rows
     ]
-    return {"sweep": rows, "figures": SWEEP_FIGURES, "path": swept.report()["files"]["report.html"]}
+    return {"sweep": rows, "figures": SWEEP_FIGURES, "path": swept.report()["files"][REPORT]}
 
 
 def _look(problem: Problem[Any], episode: Episode, trace: Trace) -> Look:

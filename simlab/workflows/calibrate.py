@@ -12,7 +12,7 @@ from simlab.errors import BadInput
 from simlab.files import PathLike, as_paths
 from simlab.interruption import StageProgress
 from simlab.workflows.calibration import Calibrating, run_calibration
-from simlab.workflows.modelling import Sources
+from simlab.workflows.modelling import Sources, trust_note
 from simlab.workflows.result import Result
 
 PROBLEM = "ServoCalibration-v0"
@@ -66,9 +66,6 @@ class ServoCalibrating(Calibrating[ServoCalibration]):
         return fitted, {"sticking": problem.rig.sticking, "timestep": problem.timestep}
 
     def files(self, problem: ServoCalibration, result: Result, candidate: Floats) -> dict[str, bytes]:
-        note = (
-            "Calibrated by simlab; it passed its gates" if result.passed else "DO NOT TRUST: this fit missed its gates"
-        )
         with result.stopwatch.timing("export"):
-            files = export_servos(self.sources.model, problem, candidate, note)
+            files = export_servos(self.sources.model, problem, candidate, trust_note(result, "Calibrated by simlab"))
         return files | self._report(problem, result, joints=problem.robot.joints, lag=problem.lags(candidate).tolist())

@@ -16,8 +16,8 @@ from simlab.packs.claim import Training
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
 from simlab.tuning.evidence import SearchHistory
-from simlab.workflows.modelling import REPORT, Modelling, finish
-from simlab.workflows.result import RUN_FILE, Result, Stopwatch
+from simlab.workflows.modelling import Modelling, finish
+from simlab.workflows.result import REPORT, RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
 OPTIMISER = "levenberg-marquardt"

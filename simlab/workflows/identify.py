@@ -23,8 +23,8 @@ from simlab.packs.manifest import PACK_FILE
 from simlab.packs.signing import read_private_key
 from simlab.tuning.catalogue import make_problem
 from simlab.workflows.coefficients import coefficient_estimates
-from simlab.workflows.modelling import REPORT, Modelling, Sources, finish
-from simlab.workflows.result import RUN_FILE, Result, Stopwatch
+from simlab.workflows.modelling import Modelling, Sources, finish, trust_note
+from simlab.workflows.result import REPORT, RUN_FILE, Result, Stopwatch
 from simlab.workflows.train import build_result
 
 PARAMETERS = "parameters.json"
@@ -98,12 +98,7 @@ class Identifying(Modelling[Identification]):
     def files(self, problem: Identification, result: Result, candidate: Floats) -> dict[str, bytes]:
         """Where poses are held out, the report shows each split's own fit, so only the built-in fit has one."""
         dataset, joints, page = problem.dataset, problem.robot.joints, {}
-        missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
-        note = (
-            f"DO NOT TRUST: this fit missed its gates ({missed})"
-            if missed
-            else "Identified by simlab; it passed its gates"
-        )
+        note = trust_note(result, "Identified by simlab")
         if dataset.validation is None or np.array_equal(candidate, dataset.validation.fit):
             diagnosis = diagnose(problem, study := self._study or self._study_again(problem), candidate)
             found = Identified(result.evidence, diagnosis, fits(problem, study, candidate), result.facts["digest"])

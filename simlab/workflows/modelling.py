@@ -16,7 +16,6 @@ from simlab.packs.manifest import PACK_FILE
 from simlab.tuning.problem import Problem
 from simlab.workflows.result import Result
 
-REPORT = "report.html"
 ProblemT = TypeVar("ProblemT", bound=Problem[Any])
 
 
@@ -53,6 +52,14 @@ class Modelling(ABC, Generic[ProblemT]):
     ) -> tuple[Mapping[str, object], Assets]:
         name = file_fields(self.task)[field].name_of(field, content)
         return {**config, field: name}, {**assets, name: content}
+
+
+def trust_note(result: Result, made: str) -> str:
+    """The comment at the top of an exported model. `made` says how it was made, as in "Calibrated by simlab"."""
+    if result.passed:
+        return f"{made}; it passed its gates"
+    missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
+    return "DO NOT TRUST: this fit missed its gates" + f" ({missed})" * bool(missed)
 
 
 def finish(result: Result, files: Mapping[str, bytes], output: PathLike | None) -> Result:

@@ -14,7 +14,7 @@ from simlab.envs.parameters import Parameters
 from simlab.identification.export.xml_tree import document, parse_document
 from simlab.physics.robots.robot import PAYLOAD
 from simlab.workflows.calibration import report
-from simlab.workflows.modelling import Modelling
+from simlab.workflows.modelling import Modelling, trust_note
 from simlab.workflows.result import Result
 
 UNIFORM = 12**-0.5
@@ -28,7 +28,7 @@ class PandaCalibrating(Modelling[PandaCalibration]):
             joint.damping[0], joint.frictionloss = values["damping_scale"] * joint.damping[0], values["friction"]
         payload = spec.body(PAYLOAD)
         payload.mass, payload.inertia = values["payload"], payload.inertia * values["payload"] / payload.mass
-        note = "Calibrated by simlab, on synthetic data" if result.passed else "DO NOT TRUST: this fit missed its gates"
+        note = trust_note(result, "Calibrated by simlab, on synthetic data")
         page = report(result, "mcp", Recordings([], [], [], []), "rad", panda_estimates(problem, candidate))
         return {"model.xml": document(parse_document(spec.to_xml()), note), **page}
 

@@ -19,7 +19,7 @@ from simlab.packs.skill import Skill
 from simlab.tuning.evidence import Episode, Evidence, Values
 from simlab.tuning.traces import Traces
 
-RUN_FILE = "run.json"
+RUN_FILE, REPORT = "run.json", "report.html"
 
 
 class Stopwatch:

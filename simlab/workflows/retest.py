@@ -23,11 +23,10 @@ from simlab.tuning.cluster.connection import connected
 from simlab.tuning.evaluation import Evaluation
 from simlab.tuning.evidence import UNKNOWN_TRAINING, Evidence
 from simlab.tuning.problem import Baseline
-from simlab.workflows.result import RUN_FILE, Stopwatch
+from simlab.workflows.result import REPORT, RUN_FILE, Stopwatch
 from simlab.workflows.stored_policy import StoredPolicy
 
 FIRST_FRESH_SEED, FRESH_SEEDS = 10_000, 100
-PAGE = "report.html"
 
 
 @dataclass
@@ -48,7 +47,7 @@ class Retest:
     def report(self, folder: Path | None = None) -> dict[str, Any]:
         """What `--json` prints and run.json holds."""
         folder = folder or self.folder
-        files = {name: str(folder / name) for name in (PAGE, RUN_FILE)} if folder else {}
+        files = {name: str(folder / name) for name in (REPORT, RUN_FILE)} if folder else {}
         times = {"started": self.stopwatch.started, "seconds": self.stopwatch.seconds}
         return {"format": "simlab run", "version": 1, "command": self.command, **self.data, "files": files, **times}
 
@@ -60,7 +59,7 @@ class Retest:
         """Write both files or none, by default into a new folder under runs/. Nothing is ever overwritten."""
         place = new_run_folder(self.command) if folder is None else Path(folder)
         report = json.dumps(self.report(place), indent=1, allow_nan=False) + "\n"
-        write_new({place / PAGE: self.page().encode(), place / RUN_FILE: report.encode()})
+        write_new({place / REPORT: self.page().encode(), place / RUN_FILE: report.encode()})
         self.folder = place
         return place
 
@@ -71,7 +70,7 @@ class Retest:
 
 
 def check_output(output: Output | None) -> None:
-    check_writable(paths_in(output, [PAGE, RUN_FILE]))
+    check_writable(paths_in(output, [REPORT, RUN_FILE]))
 
 
 def driving_skill(pack: Skill | PathLike) -> Skill:
