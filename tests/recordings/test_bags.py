@@ -15,6 +15,7 @@ from rosbags.typesys import Stores, get_typestore
 from simlab.errors import BadInput
 from simlab.recordings import limits
 from simlab.recordings.joints import files_of, read_joint_log
+from simlab.recordings.joints.bags.decoding import Decoder
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 JOINTS = ["joint1", "joint2", "joint3"]
@@ -99,6 +100,26 @@ def test_one_log_reads_the_same_in_every_format(kind):
 )
 def test_broken_stamps_give_way_to_the_time_of_recording(stamps):
     assert_motion(read_joint_log(write(states(stamps=stamps)), JOINTS), times=T + (LATE - LATE[0]) / 1e9)
+
+
+@pytest.mark.parametrize("ros1", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_message_decodes_alike_whatever_came_before_it(ros1, seed):
+    """Many of these have the same length, but other names, arrays or byte order."""
+    rng, decoder = np.random.default_rng(seed), Decoder(ros1)
+    store = typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    for number in range(300):
+        names, stamp = tuple(rng.permutation(["a", "bc"]).tolist()), int(rng.integers(START))
+        arrays = [rng.normal(size=size) for size in rng.choice([0, 2, 2, 1], 3)]
+        time = store.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
+        header = store.types["std_msgs/msg/Header"](*[number] * ros1, time, "")
+        message = store.types[JOINT_STATE](header, list(names), *arrays)
+        if ros1:
+            raw = store.serialize_ros1(message, JOINT_STATE)
+        else:
+            raw = store.serialize_cdr(message, JOINT_STATE, little_endian=rng.random() < 0.7)
+        values = np.array([array if len(array) == 2 else [np.nan] * 2 for array in arrays])
+        assert decoder.decode(bytes(raw)) == (names, stamp, values.tobytes())
 
 
 def test_a_caller_can_stop_the_reading():

@@ -4,7 +4,6 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from simlab.arrays import Floats, Ints
 from simlab.errors import BadInput, unknown
 from simlab.recordings.headings import SIGNALS
 from simlab.recordings.joints.bags import joint_states
+from simlab.recordings.joints.bags.decoding import SECOND, JointState
 from simlab.recordings.joints.columns import DESCRIBE, is_command, match_joints
 from simlab.recordings.joints.samples import LogClock, Samples
 from simlab.recordings.joints.streams import FIXED_POSE
 from simlab.recordings.limits import check_values
 from simlab.recordings.reading import Progress, listed
 
-SECOND = 10**9  # ns
 MAX_NAMES = 1024
 BRIDGED_STEPS = 5
 
@@ -32,13 +31,10 @@ class _Topic:
         self.values: dict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
         """(messages, signals, names). NaN for an array that is empty or does not fit the names."""
 
-    def add(self, message: Any, recorded: int) -> None:
-        names, stamp = tuple(message.name), message.header.stamp
-        self.clocks[names].extend((stamp.sec * SECOND + stamp.nanosec, recorded % 2**63))
-        values = self.values[names]
-        for signal in (message.position, message.velocity, message.effort):
-            whole = signal if len(signal) == len(names) else np.full(len(names), np.nan)
-            values.frombytes(whole.astype(np.float64, copy=False).tobytes())
+    def add(self, message: JointState, recorded: int) -> None:
+        names, stamp, values = message
+        self.clocks[names].extend((stamp, recorded % 2**63))
+        self.values[names].frombytes(values)
 
     def find(self, joints: Sequence[str]) -> list[str]:
         """This topic's names for the model's joints."""
@@ -147,7 +143,7 @@ def _fitting_topics(
     size = 0
     for name, recorded, message in joint_states(path, topic, progress):
         topics[name].add(message, recorded)
-        size += 8 * (2 + len(SIGNALS) * len(message.name))
+        size += 16 + len(message.values)
         check_values(size)
     if not topics:
         raise BadInput("it holds no JointState messages; record while the robot publishes them")

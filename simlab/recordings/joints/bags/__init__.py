@@ -1,17 +1,15 @@
 """The JointState messages in a ROS 1 or ROS 2 bag."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import cache
 from pathlib import Path, PurePath
-from typing import Any
 
 from simlab.errors import BadInput, unknown
 from simlab.files import read_text
+from simlab.recordings.joints.bags.decoding import JOINT_STATE, Decoder, JointState
 from simlab.recordings.reading import Progress, as_damage, listed
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
 METADATA = "metadata.yaml"
 MAX_METADATA_BYTES = 2**21
 PROGRESS_EVERY = 4096  # messages
@@ -48,7 +46,7 @@ def _check_closed(file: Path) -> None:
         )
 
 
-def joint_states(path: Path, topic: str | None, progress: Progress | None) -> Iterator[tuple[str, int, Any]]:
+def joint_states(path: Path, topic: str | None, progress: Progress | None) -> Iterator[tuple[str, int, JointState]]:
     """Each message with its topic and the time of its recording in ns. With no `topic`, those of every topic."""
     files = [file for file in bag_files(path) if file.name != METADATA]
     offered: dict[str, str] = {}
@@ -61,7 +59,7 @@ def joint_states(path: Path, topic: str | None, progress: Progress | None) -> It
         _check_topics(offered, topic)
 
 
-def _messages(file: Path, topic: str | None, offered: dict[str, str]) -> Iterator[tuple[float, str, int, Any]]:
+def _messages(file: Path, topic: str | None, offered: dict[str, str]) -> Iterator[tuple[float, str, int, JointState]]:
     """Each with the share of the file that has been read. Adds every topic's type to `offered`."""
     from simlab.recordings.joints.bags.storage import ros1_messages, ros2_messages
 
@@ -70,19 +68,10 @@ def _messages(file: Path, topic: str | None, offered: dict[str, str]) -> Iterato
         return kind == JOINT_STATE and _is_chosen(name, topic)
 
     ros1 = (named := _FILE.fullmatch(file.name)) and named["ros1"]
-    decode = _decoder(bool(ros1))
+    decode = Decoder(bool(ros1)).decode
     with _as_damage():
         for share, name, recorded, raw in (ros1_messages if ros1 else ros2_messages)(file, wanted):
-            yield share, name, recorded, decode(raw, JOINT_STATE)
-
-
-@cache
-def _decoder(ros1: bool) -> Callable[[bytes, str], Any]:
-    """The bag's own message definitions are left unread, since rosbags would generate code from them."""
-    from rosbags.typesys import Stores, get_typestore
-
-    types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    return types.deserialize_ros1 if ros1 else types.deserialize_cdr
+            yield share, name, recorded, decode(raw)
 
 
 def _is_chosen(name: str, topic: str | None) -> bool:
