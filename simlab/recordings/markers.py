@@ -41,11 +41,13 @@ class MarkerRecording(NamedTuple):
     unit_stated: bool
     name: str
     sha256: str
+    is_synthetic: bool
+    """Whether the file's name, or the title above its table, begins with "synthetic"."""
 
 
 def read_markers(path: PathLike, fps: float | None = None) -> MarkerRecording:
     """`fps` is for a file with no clock. Markers come in the order of their numbers, or else of their columns."""
-    file = Path(path)
+    file, title = Path(path), ""
     with naming(path), np.errstate(all="ignore"):
         arrays = read_arrays(file) if holds_arrays(file) else {}
         numbers = {name: array for name, array in arrays.items() if array.dtype.kind in "fiu"}
@@ -57,9 +59,11 @@ def read_markers(path: PathLike, fps: float | None = None) -> MarkerRecording:
         else:
             table = read_point_table(file)
             clips, period, stated = _from_table(table, fps if table.fps is None else table.fps)
+            title = table.title
         if not SHORTEST_PERIOD <= period <= LONGEST_PERIOD:
             raise BadInput(f"its frames are {period:.4g} s apart; give its clock in seconds, or name it like time_ms")
-        return MarkerRecording(clips, period, _held(arrays), stated, file.name, digest_of([file]))
+        is_synthetic = any(text.startswith("synthetic") for text in (file.name.lower(), title))
+        return MarkerRecording(clips, period, _held(arrays), stated, file.name, digest_of([file]), is_synthetic)
 
 
 def _from_block(blocks: list[str], numbers: Arrays, fps: float | None) -> tuple[list[Floats], float, bool]:

@@ -39,6 +39,8 @@ class PointTable(NamedTuple):
     """The frames a second that the file states."""
     cut_off: bool = False
     """Whether a last row that stops early was left out."""
+    title: str = ""
+    """The first cell above the header, in lower case."""
 
 
 def read_point_table(path: Path, unnamed: Sequence[str] = ()) -> PointTable:
@@ -55,6 +57,7 @@ def read_point_table(path: Path, unnamed: Sequence[str] = ()) -> PointTable:
         {table.names[column]: table.words for column in table.labels},
         None if rate is None else float(rate.replace(",", ".").replace("−", "-")),
         table.cut_off,
+        next(iter(above), ""),
     )
 
 

@@ -8,9 +8,9 @@ import simlab
 
 
 def test_a_calibration_finds_the_truth_and_says_that_it_is_synthetic(call):
-    made = call("make-recording --seed 3 --json")
+    made = call("make-recording --seed 3 --output take.csv --json")
     result = simlab.calibrate_cable(made["files"]["recording"], mass=made["mass"], held=made["held"], hidden=0)
-    assert result.passed and result.evidence.labels == ["Synthetic data, going by the name of synthetic-cable.csv"]
+    assert result.passed and result.evidence.labels == ["Synthetic data, going by the name or title of take.csv"]
     estimates = {one["parameter"]: one for one in result.facts["estimates"]}
     for name in ("stiffness", "damping"):
         assert estimates[name]["low"] < made["truth"][name] < estimates[name]["high"]

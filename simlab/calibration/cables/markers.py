@@ -55,8 +55,8 @@ def read_recordings(
     training, held_out, labels = split(parts[0], parts[1], MOST_SECONDS)
     total = sum(points[::every, :, 0].size for file in files for points in file.clips)
     labels += [f"{lost:,} of {total:,} marker positions are lost or impossible, and do not count"] * bool(lost)
-    if made_up := [file.name for file in files if file.name.lower().startswith("synthetic")]:
-        labels.append(f"Synthetic data, going by the name of {made_up[0]}")
+    if made_up := [file.name for file in files if file.is_synthetic]:
+        labels.append(f"Synthetic data, going by the name or title of {made_up[0]}")
     return Recordings(training, held_out, [(file.name, file.sha256) for file in files], labels), held
 
 
