@@ -10,6 +10,7 @@ import gymnasium
 from simlab.errors import BadInput, did_you_mean, unknown
 
 DEFAULT_TASK = "CableEndReach-v0"
+IMPORT_ADVICE = "For your own, import its module (--import MODULE)"
 
 
 class Registry:
@@ -29,7 +30,7 @@ class Registry:
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._entries:
-            raise BadInput(f"{unknown(self._kind, name, self)}. For your own, import its module (--import MODULE)")
+            raise BadInput(f"{unknown(self._kind, name, self)}. {IMPORT_ADVICE}")
         entry = self._entries[name]
         return resolve_name(entry) if isinstance(entry, str) else entry
 
@@ -63,10 +64,8 @@ def task_class(name: str) -> Any:
     if name in gymnasium.registry:
         return resolve_name("simlab.envs.gym_task:GymTask")
     guess = did_you_mean(name, TASKS) or did_you_mean(name, gymnasium.registry)
-    raise BadInput(
-        f"unknown task {name!r:.80}{guess}; valid: {', '.join(TASKS)}, or a registered Gymnasium ID. "
-        "For your own, import its module (--import MODULE)"
-    )
+    valid = f"{', '.join(TASKS)}, or a registered Gymnasium ID"
+    raise BadInput(f"unknown task {name!r:.80}{guess}; valid: {valid}. {IMPORT_ADVICE}")
 
 
 def register_task(name: str, task: type | str) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -66,18 +67,25 @@ class StrictModel(BaseModel):
 
     @classmethod
     def _explain(cls, fault: ErrorDetails) -> str:
-        where = ".".join(str(part) for part in fault["loc"])
-        if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-            return str(unknown("field", where, cls.model_fields))
-        if fault["type"] == "missing":
-            return f"{where} is missing"
-        if fault["type"] == "value_error":
-            return f"{where}: " * bool(where) + str(fault["ctx"]["error"])
-        if not where:
-            return fault["msg"]
-        if fault["type"].startswith(("greater_than", "less_than")) and cls.valid_range(where):
-            return f"{where} must be {cls.valid_range(where)}, not {fault['input']!r:.60}"
-        return f"{where}: {fault['msg']}, not {fault['input']!r:.60}"
+        if fault["type"].startswith(("greater_than", "less_than")) and (valid := cls.valid_range(_place(fault))):
+            return f"{_place(fault)} must be {valid}, not {fault['input']!r:.60}"
+        return explain_fault(fault, "field", cls.model_fields)
+
+
+def explain_fault(fault: ErrorDetails, kind: str, known: Iterable[str]) -> str:
+    """One of pydantic's faults, in plain words. `known` are the valid names, and `kind` says what they name."""
+    where = _place(fault)
+    if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+        return str(unknown(kind, where, known))
+    if fault["type"] == "missing":
+        return f"{where} is missing"
+    if fault["type"] == "value_error":
+        return f"{where}: " * bool(where) + str(fault["ctx"]["error"])
+    return f"{where}: {fault['msg']}, not {fault['input']!r:.60}" if where else fault["msg"]
+
+
+def _place(fault: ErrorDetails) -> str:
+    return ".".join(str(part) for part in fault["loc"])
 
 
 def load_json(text: str | bytes, what: str) -> Any:

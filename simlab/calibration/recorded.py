@@ -47,6 +47,8 @@ class RecordedCalibration(Calibration[RecordedT]):
     unit: str
     error_metrics: Sequence[str]
     """The metrics that have that unit."""
+    fixed_gates: Sequence[Gate] = ()
+    """Those of each clip that the config does not set."""
     allowed_failures = 0.25
 
     def __init__(self, spec: ProblemSpec, config: RecordedT, assets: Assets, threads: int | None) -> None:
@@ -55,7 +57,7 @@ class RecordedCalibration(Calibration[RecordedT]):
             raise self._refusal()
         self.recordings = recordings_from(assets[config.recordings])
         self.training, self.labels = self.recordings.training, self.recordings.labels
-        self.clip_gates = [Gate("unexplained", config.unexplained)]
+        self.clip_gates = [Gate("unexplained", config.unexplained), *self.fixed_gates]
 
     @classmethod
     def read_file(cls, field: str, path: Path, config: Any, assets: Assets) -> bytes:

@@ -8,8 +8,8 @@ from simlab.arrays import Floats
 from simlab.envs.assets import POLICY_GRAPH
 from simlab.envs.parameters import Parameters
 from simlab.envs.task import Task
-from simlab.errors import BadInput
-from simlab.registry import CONTROLLERS
+from simlab.errors import BadInput, unknown
+from simlab.registry import CONTROLLERS, IMPORT_ADVICE
 
 
 class Controller(ABC):
@@ -52,10 +52,16 @@ def suits(controller: type[Controller], task: Task[Any]) -> bool:
 
 def find_controller(name: str, task: Task[Any]) -> type[Controller]:
     family, colon, options = name.partition(":")
+    if family not in CONTROLLERS:
+        raise BadInput(f"{unknown('controller', family, _suitable(task))}. {IMPORT_ADVICE}")
     controller: type[Controller] = CONTROLLERS[family].variant(options) if colon else CONTROLLERS[family]
     if POLICY_GRAPH in controller.needs and POLICY_GRAPH not in task.assets:
         raise BadInput(f"the controller {name!r} runs the graph in a pack that `simlab pack` made; give that pack")
     if not suits(controller, task):
-        suitable = ", ".join(other for other in CONTROLLERS if suits(CONTROLLERS[other], task))
+        suitable = ", ".join(_suitable(task))
         raise BadInput(f"the controller {name!r} reads what {task.name} does not observe; these suit it: {suitable}")
     return controller
+
+
+def _suitable(task: Task[Any]) -> list[str]:
+    return [name for name in CONTROLLERS if suits(CONTROLLERS[name], task)]

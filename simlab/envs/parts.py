@@ -80,7 +80,7 @@ class ActionSpace(NamedTuple):
 
 
 class Presentation(NamedTuple):
-    """What replays and pictures show of a task."""
+    """What replays, pictures and agents are shown of a task."""
 
     scene: Callable[[Worlds], Scene] | None = None
     """What to draw besides the engine's model, such as goals. A "body" in it takes the model's place."""
@@ -91,6 +91,8 @@ class Presentation(NamedTuple):
     """The present value of each plot's signal: (worlds, series)."""
     units: Mapping[str, str] = {}
     """Of the observation's parts, the metrics that have no gate, the "action" and the "cost"."""
+    success_condition: str = ""
+    """When an episode succeeds, as a sentence with the config's numbers. By default, the task's summary stands in."""
     labels: Sequence[str] = ()
     """Cautions to show beside every result."""
     explain: Callable[[dict[str, Floats]], list[str]] = lambda metrics: []

@@ -30,7 +30,7 @@ from simlab.tuning.traces import Trace, scene_frames
 from simlab.tuning.trainer import Trained, Trainer
 
 INVALID_COST = 1e6
-BASELINE = "a placeholder arm, with 1 kg for each link and no friction. It is not the report's model as it came"
+BASELINE = "a placeholder arm, with 1 kg for each link and no friction. The report compares with your own model instead"
 
 
 class ConvexFit(Trainer):

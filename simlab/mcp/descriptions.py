@@ -9,9 +9,16 @@ from simlab.registry import TASKS
 from simlab.workflows.brief import described
 
 RECORDINGS = {
-    "ServoCalibration-v0": "joint logs with commanded and measured positions, or LeRobot data sets",
-    "CableCalibration-v0": "tables or arrays of markers, in their order along the cable",
+    "ServoCalibration-v0": "tables with columns such as time, q1, q_des_1 (measured, commanded), or LeRobot data sets",
+    "CableCalibration-v0": "tables with columns such as time, m0_x, m0_y, m0_z, with markers in order along the cable",
 }
+TERMS = {
+    "ServoCalibration-v0": "damping is a joint's total, and includes passive_damping. worst_joint_share is the worst "
+    "joint's error, as a share of its commands' amplitude.",
+    "CableCalibration-v0": "marker_distance and position_mae include the learned correction; physics_distance, "
+    "physics_mae and unexplained do not. The baseline is a default material.",
+}
+STATUSES = "An estimate is determined (within 3.5%), rough (narrowed down, but less) or undetermined."
 PATHS = "A path, or a list of paths"
 HOW_TO_FIT = (
     "start_run gives the parameters, and optimize fits them. In evaluate, one that is left out is as in the best."
@@ -51,8 +58,9 @@ def describe(task: str, explain: bool) -> TaskDescription:
         return TaskDescription(
             summary=f"{about['summary']} {HOW_TO_FIT}",
             config=config,
-            gates={"unexplained": fields["unexplained"]["default"]},
-            figures="A gate is the most that its metric may be, on three quarters of the clips",
+            gates={"unexplained": fields["unexplained"]["default"]}
+            | {gate.metric: gate.limit for gate in TASKS[task].fixed_gates},
+            figures=f"A gate is the most that its metric may be, on 75% of the clips. {TERMS[task]} {STATUSES}",
         )
     problem = make_problem(task)
     return TaskDescription(

@@ -1,4 +1,4 @@
-"""What an agent can learn of a result for free: a picture of an episode, and a sweep of a frozen skill."""
+"""What an agent can learn of a result for free: a picture of an episode, and a frozen skill's failures and limits."""
 
 import math
 import secrets
@@ -26,8 +26,9 @@ from simlab.workflows.sweep import sweep
 
 MAX_POINTS = 16
 """Of a sweep, so that its reply stays short."""
+MAX_FAILURES = 1000
 SWEEP_FIGURES = "Each point counts its successes, and its failures by reason. Intervals are 95%"
-MOMENT_FIGURES = "Each plot's value is that of its worst line, at this moment"
+MOMENT_FIGURES = "Signals at this moment, each at its worst joint or axis. An episode's metrics may differ from them"
 
 Look = tuple[NDArray[Any], dict[str, Any]]
 
@@ -58,6 +59,11 @@ def look_at_skill(skill: Skill, seed: int | None) -> Look:
         raise BadInput(f"{seed} is not one of the pack's cases")
     found = problem.evaluate(problem.parameters.vector(skill.parameters)[None], [seed], traced=True)
     return _look(problem, found.episodes()[0], found.traces[0])
+
+
+def failures(skill: Skill) -> dict[str, Any]:
+    failed = replies.failed_seeds(skill.problem, skill.evidence.episodes, MAX_FAILURES)
+    return {"failed": failed, "figures": f"Held-out seeds, up to {MAX_FAILURES:,}"}
 
 
 def sweep_skill(skill: Skill, vary: Mapping[str, list[Any]], folders: Folders) -> dict[str, Any]:

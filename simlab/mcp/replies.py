@@ -1,14 +1,16 @@
 """What the tuning tools answer: short, and with nothing that the seal hides."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from simlab.arrays import Floats
+from simlab.envs.seeds import MAX_SEEDS
 from simlab.mcp.estimates import CONFIDENCE, brief_estimates
+from simlab.packs.manifest import POLICY
 from simlab.registry import TASKS
 from simlab.workflows.brief import NUMBERS_SHOWN, described, short, short_within
 
@@ -31,6 +33,7 @@ class Candidate(BaseModel):
     candidate: int
     cost: float | None = Field(None, description="The mean over the training cases")
     failures: int | None = Field(None, description="Training cases that it fails")
+    reasons: dict[str, int] | None = Field(None, description="How many of those fail, by reason")
     metrics: dict[str, float | None] = Field(description="Each at its worst over the cases")
     margins: dict[str, float | None] | None = Field(None, description="Each gate's limit less its metric")
     parameters: dict[str, Any] | None = None
@@ -45,7 +48,9 @@ class Progress(BaseModel):
     results: list[Candidate] | None = None
     costs: list[float | None] | None = Field(None, description="Of every candidate, if `results` has only the best")
     tried: int | None = None
+    advice: str | None = None
     state: str | None = None
+    failed: dict[str, list[int]] | None = Field(None, description="The seeds of the held-out failures, by reason")
     moment: dict[str, Any] | None = Field(None, description="What the picture shows, and each plot's value then")
     sweep: list[dict[str, Any]] | None = Field(None, description="Each point, with a count for each reason to fail")
     estimates: dict[str, Any] | None = None
@@ -91,7 +96,7 @@ def progress(run: "SealedRun", **more: Any) -> Progress:
     best = run.ledger.best(run.name)
     shown = candidate(run, best, with_parameters=True) if best else None
     if shown:
-        shown.figures = _figures(run.problem, "training")
+        shown.figures = _figures(run.problem, "training", shown.metrics)
     return Progress(run=run.name, budget_left=run.left, best=shown, **more)
 
 
@@ -105,6 +110,7 @@ def candidate(
         candidate=tried.number,
         cost=short(tried.cost),
         failures=tried.failures,
+        reasons=run.ledger.reasons(run.name, tried.number) if tried.failures else None,
         metrics=_shown(tried.metrics),
         margins=margins(run, tried.metrics) or None,
         parameters=values,
@@ -136,25 +142,53 @@ def outcome(run: "SealedRun", result: "Result") -> dict[str, Any]:
     """What the test showed, and what was found."""
     problem, facts, episodes = run.problem, result.facts, result.episodes
     worst = {name: _worst([one.metrics[name] for one in episodes]) for name in episodes[0].metrics}
-    failed = _failed(episodes, _gates(problem))
+    failed, first_failed = failed_seeds(problem, episodes), failed_seeds(problem, episodes, FAILURES_SHOWN)
     is_short = problem.parameters.layout.size <= NUMBERS_SHOWN
     missed = [
         f"It missed the gate on {gate.metric}" for gate in result.evidence.gates if gate.at_least and not gate.passed
     ]
     unwritten = [f"No model was written: {facts['no_model_because']}"] if "no_model_because" in facts else []
+    notes = [_figures(problem, "held-out", _shown(worst)), _on_intervals(problem, facts)]
+    notes += ['inspect_run with export="failures" lists every failed seed'] * (failed != first_failed)
+    notes += [f"All parameters are in {POLICY if POLICY in result.files else 'the pack'}"] * (not is_short)
+    untrained = ["These are the start parameters"] * _is_start(problem, problem.parameters.vector(result.parameters))
     return {
         "passed": result.passed,
         "summary": {name: _summary(problem, name, one) for name, one in result.evidence.summary.items()},
         "metrics": _shown(worst),
         "margins": margins(run, worst),
         "failures": {reason: len(seeds) for reason, seeds in failed.items()} or None,
-        "failed": {reason: seeds[: max(FAILURES_SHOWN // len(failed), 1)] for reason, seeds in failed.items()},
+        "failed": first_failed,
         "parameters": {name: short(value, 6) for name, value in result.parameters.items()} if is_short else None,
         "estimates": brief_estimates(facts.get("estimates", []), facts.get("joints", [])) or None,
         "joints": facts.get("joints"),
-        "figures": f"{_figures(problem, 'held-out')}. {_on_intervals(problem, facts)}",
-        "labels": [*result.evidence.labels, *missed, *unwritten],
+        "figures": ". ".join(notes),
+        "labels": [*result.evidence.labels, *missed, *unwritten, *untrained],
     }
+
+
+def advice(run: "SealedRun") -> str | None:
+    """For a search that has found nothing better than what it began with."""
+    best = run.ledger.best(run.name)
+    if best is None or not _is_start(run.problem, best.parameters):
+        return None
+    return f"No candidate has beaten the start parameters. A usual search tries {run.usual_effort}"
+
+
+def failed_seeds(problem: "Problem[Any]", episodes: Sequence["Episode"], most: int = MAX_SEEDS) -> dict[str, list[int]]:
+    """By how the episode ended, or else by the gates that it missed. The reasons have equal shares of `most`."""
+    from simlab.envs.task_batch import BREAKDOWNS
+
+    found: dict[str, list[int]] = {}
+    for one in episodes:
+        missed = [gate.metric for gate in _gates(problem) if (one.metrics[gate.metric] or 0) > gate.limit]
+        if missed and one.reason in ("missed", "success"):
+            found.setdefault(f"missed {', '.join(missed)}", []).append(one.seed)
+        elif one.success is False or one.reason in BREAKDOWNS:
+            found.setdefault(one.reason, []).append(one.seed)
+    if sum(map(len, found.values())) <= most:
+        return found
+    return {reason: seeds[: max(most // len(found), 1)] for reason, seeds in found.items()}
 
 
 def brief_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -182,6 +216,11 @@ def _gates(problem: "Problem[Any]") -> Sequence["Gate"]:
     return getattr(problem, "clip_gates", problem.gates)
 
 
+def _is_start(problem: "Problem[Any]", parameters: Floats) -> bool:
+    """A search rounds the start, on its way through the unit cube."""
+    return bool(np.allclose(parameters, problem.parameters.start, rtol=1e-9, atol=1e-12))
+
+
 def _training_cases(problem: Any) -> Sequence[object]:
     """Seeds, a calibration's clips, or identification's recordings."""
     return getattr(getattr(problem, "dataset", problem), "training", problem.spec.training_seeds)
@@ -191,12 +230,16 @@ def _success(problem: "Problem[Any]") -> str:
     config, failing = problem.config, problem.allowed_failures
     if problem.judged_by == "return":
         return "A higher mean return than random actions. The cost is the negative of the return"
-    most = f"all but {failing:.0%}" if failing else "all"
+    most = f"at least {1 - failing:.0%}" if failing else "all"
     if not hasattr(problem, "task"):
         return f"A case succeeds if it meets the gates, and {most} must succeed"
-    dwell = f" That must hold for {config.dwell:g} s." * bool(config.dwell)
-    goal = f"{TASKS.summary(problem.spec.task)}{dwell} An episode has {config.horizon:g} s, and {most} must succeed"
-    return goal + ". The worst case must meet the gates" * bool(problem.gates)
+    condition = getattr(problem.task, "success_condition", "") or TASKS.summary(problem.spec.task)
+    dwell = f" Success must hold for {config.dwell:g} s." * bool(config.dwell)
+    margin = (
+        f". In training, an episode fails as no_margin unless it also succeeds with {config.gain_margin:g}× actions"
+    )
+    goal = f"{condition}{dwell} An episode has {config.horizon:g} s, and {most} must succeed"
+    return goal + ". The worst case must meet the gates" * bool(problem.gates) + margin * (config.gain_margin > 1)
 
 
 def _data(problem: "Problem[Any]") -> str:
@@ -209,9 +252,12 @@ def _data(problem: "Problem[Any]") -> str:
     return ". ".join(labels) or "The problem does not say"
 
 
-def _figures(problem: "Problem[Any]", part: str) -> str:
-    unit = problem.wording().units.get("cost")
-    return f"Cost{f' ({unit})' * bool(unit)}: the {part} mean. Metrics, margins: the worst case"
+def _figures(problem: "Problem[Any]", part: str, metrics: Iterable[str]) -> str:
+    units = problem.wording().units | {gate.metric: gate.unit for gate in _gates(problem)}
+    cost = f"Cost ({units['cost']})" if units.get("cost") else "Cost"
+    in_order = [units.get(name) or "-" for name in metrics]
+    named = f"Metrics ({', '.join(in_order)})" if set(in_order) - {"-"} else "Metrics"
+    return f"{cost}: the {part} mean. {named}, margins: the worst case"
 
 
 def _on_intervals(problem: "Problem[Any]", facts: Mapping[str, Any]) -> str:
@@ -240,17 +286,3 @@ def _shown(metrics: Mapping[str, float | None]) -> dict[str, float | None]:
 def _worst(values: list[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return max(known) if len(known) == len(values) else None
-
-
-def _failed(episodes: Sequence["Episode"], gates: Sequence["Gate"]) -> dict[str, list[int]]:
-    """Seeds, by how the episode ended, or else by the gates that it missed."""
-    from simlab.envs.task_batch import BREAKDOWNS
-
-    seeds: dict[str, list[int]] = {}
-    for one in episodes:
-        missed = [gate.metric for gate in gates if (one.metrics[gate.metric] or 0) > gate.limit]
-        if missed and one.reason in ("missed", "success"):
-            seeds.setdefault(f"missed {', '.join(missed)}", []).append(one.seed)
-        elif one.success is False or one.reason in BREAKDOWNS:
-            seeds.setdefault(one.reason, []).append(one.seed)
-    return seeds

@@ -11,15 +11,16 @@ from typing import Any
 
 import anyio.from_thread
 from mcp.server.mcpserver import Context, Image, MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
 from mcp.server.mcpserver.tools import Tool
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 import simlab
 from simlab.errors import BadInput
 from simlab.interruption import cancellable
+from simlab.validation import FAULTS_SHOWN, explain_fault
 
 MAX_LONG_CALLS = 16
 MAX_ERROR_LENGTH = 1500
@@ -32,6 +33,20 @@ FINAL = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_
 RUNS_CODE = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 _long_calls = BoundedSemaphore(MAX_LONG_CALLS)
+
+
+class _PlainTool(Tool):
+    """Explains a wrong argument as simlab explains a wrong config field."""
+
+    async def run(self, *args: Any, **keywords: Any) -> Any:
+        try:
+            return await super().run(*args, **keywords)
+        except ToolError as error:
+            if isinstance(error, UnexpectedToolError) or not isinstance(cause := error.__cause__, ValidationError):
+                raise
+        known = self.parameters["properties"]
+        faults = "; ".join(explain_fault(fault, "argument", known) for fault in cause.errors()[:FAULTS_SHOWN])
+        raise ToolError(f"Error executing tool {self.name}: {faults[:MAX_ERROR_LENGTH]}")
 
 
 def make_server(name: str, instructions: str, tools: Sequence[Tool]) -> MCPServer:
@@ -54,11 +69,11 @@ def tool(function: Callable[..., Any], annotations: ToolAnnotations) -> Tool:
             return _reply(await function(**arguments))
 
     description = " ".join(inspect.cleandoc(function.__doc__ or "").split())
-    made = Tool.from_function(
+    made = _PlainTool.from_function(
         call_async if inspect.iscoroutinefunction(function) else call, description=description, annotations=annotations
     )
     arguments = made.fn_metadata.arg_model  # by default, a mistyped argument is ignored
-    arguments.model_config.update({"extra": "forbid", "hide_input_in_errors": True})
+    arguments.model_config.update({"extra": "forbid"})
     arguments.model_rebuild(force=True)
     made.parameters.pop("title", None)
     for schema in made.parameters["properties"].values():

@@ -32,6 +32,7 @@ MAX_SKETCH = 64
 RESOURCE = "simlab://runs/{run}/{file}"
 
 Count = Annotated[int, Field(ge=1)]
+Export = Literal["ledger", "traces", "replay", "residuals", "regressor", "picture", "estimates", "failures"]
 
 
 class Tuning:
@@ -120,13 +121,13 @@ class Tuning:
         total = candidates or min(sealed.left, sealed.usual_effort)
         with long_call(context, total) as report:
             tried = sealed.optimise(total, lambda now: report(now.tried, f"best mean cost {now.best_cost:.4g}"))
-        return replies.progress(sealed, tried=tried)
+        return replies.progress(sealed, tried=tried, advice=replies.advice(sealed))
 
     def inspect_run(
         self,
         run: str,
         context: Context,
-        export: Literal["ledger", "traces", "replay", "residuals", "regressor", "picture", "estimates"] | None = None,
+        export: Export | None = None,
         candidate: Count | None = None,
         seed: Annotated[int, Field(ge=0, lt=2**128)] | None = None,
         vary: dict[str, list[Any]] | None = None,
@@ -135,19 +136,27 @@ class Tuning:
         so far; the training traces, replay or residuals of one that was tried (the best by default); or
         identification's regressor. "picture" shows the worst moment of the episode `seed` (by default the worst).
         After submit, `vary`={"length": [0.3, 0.5]} sweeps the frozen skill over config fields or model parameters,
-        on fresh seeds. For those two, `run` may be any pack's path. After submit, "estimates" gives every interval.
+        on fresh seeds, and "failures" lists the failed seeds. For those three, `run` may be any pack's path. After
+        submit, "estimates" gives every interval.
         """
         from simlab.mcp import inspection
         from simlab.workflows.sealed.exports import export_file
 
-        if vary is not None or export == "picture":
+        if seed is not None and export != "picture":
+            raise BadInput('`seed` goes only with export="picture"')
+        if vary is not None or export == "failures":
+            if (vary is not None and export) or candidate:
+                raise BadInput('give `vary` or export="failures" alone: both are about the frozen skill')
             with long_call(context):
-                skill = self._frozen_skill(run)
-                if vary is not None:
-                    if skill is None or export:
-                        raise BadInput("`vary` sweeps a frozen skill, and goes with no `export`; submit the run first")
-                    return Progress(run=run, **inspection.sweep_skill(skill, vary, self._folders))
-                if skill:
+                if (skill := self._frozen_skill(run)) is None:
+                    raise BadInput("that needs a frozen skill; submit the run first")
+                found = (
+                    inspection.failures(skill) if vary is None else inspection.sweep_skill(skill, vary, self._folders)
+                )
+            return Progress(run=run, **found)
+        if export == "picture":
+            with long_call(context):
+                if candidate is None and (skill := self._frozen_skill(run)):
                     picture, moment = inspection.look_at_skill(skill, seed)
                 else:
                     picture, moment = inspection.look_at_training(self.runs[run], candidate, seed)

@@ -10,7 +10,7 @@ from simlab.controllers.onnx_graph import ONNX
 from simlab.errors import BadInput, BadPack
 from simlab.interruption import cancellable
 from simlab.packs import consistency, manifest
-from simlab.packs.claim import read_claim
+from simlab.packs.claim import Claim, read_claim
 from simlab.packs.comparison import Uncheckable
 from simlab.packs.format1 import CHAOTIC_TOLERANCE
 from simlab.packs.provenance import changes
@@ -70,7 +70,7 @@ def check_claim(pack: manifest.Pack, tolerance: float | None, threads: int | Non
                 if len(false) == FAULTS_SHOWN:
                     break
         if not (false or page or unchecked):
-            return report | _passed(pack, again, tolerance)
+            return report | _passed(pack, claim, again, tolerance)
     except BadPack as error:
         return report | {"reproduction": Check(status="failed", detail=str(error))}
     except BadInput as error:
@@ -91,13 +91,14 @@ def _reading_forces(late: bool) -> Iterator[None]:
         lagging_forces.reset(token)
 
 
-def _passed(pack: manifest.Pack, again: Reproduction, tolerance: float) -> dict[str, Any]:
+def _passed(pack: manifest.Pack, claim: Claim, again: Reproduction, tolerance: float) -> dict[str, Any]:
     detail = f"outcomes, traces and replay agree with a re-run within {tolerance:g}"
     parts = ["the course of the search", "the drawings"]
     if again.chaotic:
         detail += f"; in {again.chaotic} chaotic episodes, which format 1 cannot check closely, the outcomes match"
         detail += f" and the metrics agree within {CHAOTIC_TOLERANCE:g}"
         parts.append("the traces of chaotic episodes")
+    detail += ". As the pack says, the result misses its gates" * (not claim.evidence.passed)
     others = [name for name in pack.members if name not in manifest.CHECKED and not name.startswith(manifest.SOURCE)]
     return {
         "reproduction": Check(status="passed", detail=detail),

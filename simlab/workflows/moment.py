@@ -23,15 +23,19 @@ class Moment(NamedTuple):
 
 
 def worst_moment(problem: Problem[Any], episode: Episode, trace: Trace) -> Moment:
-    """That is where the first plot peaks after it was least: straying from a goal is a fault, but not the way there."""
+    """That is where the first plot peaks after it was least: straying from a goal is a fault, but not the way there.
+    If the first plot stays at zero from then on, it is where the second peaks.
+    """
     from simlab.physics.camera import framing, render  # which compiles a kernel
 
     plotted = {plot.signal: trace[name] for plot in problem.plots if (name := f"signal/{plot.signal}") in trace}
     sizes = {name: magnitudes(values) for name, values in plotted.items()}
     frame = len(trace["time"]) - 1
     if sizes and episode.reason in SLOW_ENDINGS:
-        first = next(iter(sizes.values()))
+        first, *others = sizes.values()
         frame = int(first.argmin() + first[first.argmin() :].argmax())
+        if others and first[frame] == 0:
+            frame = int(others[0].argmax())
     parts: dict[Any, Any] = {
         tuple(name.split("/")): shapes for name, shapes in trace.items() if name.startswith("scene/")
     }

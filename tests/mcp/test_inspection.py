@@ -26,7 +26,10 @@ def look(agent, **arguments):
 def test_a_run_states_its_terms(agent):
     hard, calibration = (agent.start_run(task=task) for task in ("CableEndReachHard-v0", "PandaCalibration-v0"))
     assert hard["cases"] == {"training": 48, "held_out": 100} and "pd, untuned" in hard["baseline"]
-    assert "hold for 0.2 s. An episode has 3 s" in hard["success"] and "all but 5% must succeed" in hard["success"]
+    assert "hold for 0.2 s. An episode has 3 s" in hard["success"] and "at least 95% must succeed" in hard["success"]
+    assert "within 0.01 m of the goal" in hard["success"] and "with 1.15× actions" in hard["success"]
+    thread = agent.start_run(task="CableThread-v0", config={"depth": 0.02, "tension_limit": 3})["success"]
+    assert "0.02 m of it stand out" in thread and "tension over 3 N" in thread and "no_margin" not in thread
     assert agent.start_run(task="CableWhip-v0")["usual_candidates"] == 90  # the 9,000,000 steps that `train` takes
     assert calibration["cases"] == {"training": 2, "held_out": 1}
     assert hard["data"].startswith("Synthetic") and calibration["data"].startswith("Synthetic data")
@@ -34,7 +37,10 @@ def test_a_run_states_its_terms(agent):
 
 def test_a_submission_names_its_parameters_files_and_failures_and_each_can_be_seen(agent):
     run = agent.start_run(task="CableEndReach-v0", config={"horizon": 0.6})["run"]
-    agent.evaluate(run=run, candidates=[WEAK])
+    best = agent.evaluate(run=run, candidates=[WEAK])["best"]
+    assert best["reasons"] == {"timeout": 8} and "Metrics (m, N²·s)" in best["figures"]
+    assert "submit the run first" in agent.refusal("inspect_run", run=run, export="failures")
+    assert "only with" in agent.refusal("inspect_run", run=run, export="traces", seed=3)
     assert look(agent, run=run, seed=3)[1]["seed"] == 3
     assert "training seeds" in agent.refusal("inspect_run", run=run, export="picture", seed=200)
     assert "submit the run first" in agent.refusal("inspect_run", run=run, vary={"delay": [0]})
@@ -48,6 +54,23 @@ def test_a_submission_names_its_parameters_files_and_failures_and_each_can_be_se
     assert "held-out mean" in submitted["figures"] and "Tuned parameters have none" in submitted["figures"]
     (one, first), (other, second) = (look(agent, run=run, seed=seed) for seed in seeds[:2])
     assert [first["seed"], second["seed"]] == seeds[:2] and first["reason"] == "timeout" and np.any(one != other)
+
+
+def test_every_failed_seed_can_be_had_and_a_search_that_gained_nothing_says_so(agent):
+    run = agent.start_run(task="CableThread-v0", config={"horizon": 0.2}, budget=1)["run"]
+    assert agent.optimize(run=run)["advice"].endswith("start parameters. A usual search tries 160")
+    submitted = agent.submit(run=run)
+    assert "These are the start parameters" in submitted["labels"] and 'export="failures"' in submitted["figures"]
+    seeds = [one.seed for one in simlab.load_skill(submitted["pack"]).evidence.episodes]
+    assert submitted["failed"] == {"timeout": seeds[:10]} and len(seeds) == 100
+    assert agent.inspect_run(run=run, export="failures")["failed"] == {"timeout": seeds}
+    assert "the result misses its gates" in agent.verify_pack(path=submitted["pack"])["reproduction"]["detail"]
+
+
+def test_the_worst_moment_of_a_threaded_cable_is_its_greatest_tension(agent):
+    run = agent.start_run(task="CableThread-v0", training_seeds=[0])["run"]
+    tension = agent.optimize(run=run, candidates=1)["best"]["metrics"]["tension"]
+    assert look(agent, run=run)[1]["tension"] == pytest.approx(tension, rel=0.01)
 
 
 def test_the_worst_moment_of_a_tracking_episode_is_its_largest_error(agent):

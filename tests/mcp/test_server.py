@@ -19,7 +19,7 @@ def test_the_tool_list_is_short_typed_and_annotated(agent):
     assert all(tool.description and tool.annotations.read_only_hint is not None for tool in tools)
     assert [tool.name for tool in tools if not tool.output_schema] == ["look_at_env"]
     [start] = [tool for tool in tools if tool.name == "start_run"]
-    assert start.input_schema["properties"]["task"]["enum"] == list(agent.list_tasks()["tasks"])
+    assert start.input_schema["properties"]["task"]["examples"] == list(agent.list_tasks()["tasks"])
 
 
 def test_every_task_is_described_briefly(agent):
@@ -28,6 +28,22 @@ def test_every_task_is_described_briefly(agent):
     assert max(map(len, agent.heard)) < 2000
     assert "did you mean 'Pendulum-v0'" in agent.refusal("describe_task", task="pendulum")
     assert "tusk" in agent.refusal("list_tasks", tusk=1)
+    assert described["ServoCalibration-v0"]["gates"] == {"unexplained": 0.5, "worst_joint_share": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ({"task": "CableThread-v0", "budgt": 3}, "unknown argument 'budgt' (did you mean 'budget'?)"),
+        ({"task": "CableThread-v0", "budget": "many"}, "budget: Input should be a valid integer"),
+        ({}, "task is missing"),
+        ({"task": "ServoCalibraton-v0"}, "did you mean 'ServoCalibration-v0'"),
+        ({"task": "CableThread-v0", "controller": "ppo"}, "valid: mlp, random_actions, thread, "),
+    ],
+)
+def test_a_wrong_argument_is_explained_plainly(agent, arguments, said):
+    refusal = agent.refusal("start_run", **arguments)
+    assert said in refusal and "pydantic" not in refusal and "weave" not in refusal
 
 
 def test_http_is_on_loopback_and_needs_the_token(host, http_server):

@@ -22,6 +22,8 @@ SHORTEST_PERIOD = 0.004
 """s. A faster recording keeps only some of its frames."""
 SHORTEST, LONGEST = 0.05, 10.0
 """A cable's length, m."""
+HEAVY, LEAD = 1.0, 11_340
+"""kg/m and kg/m³. A cable that is both this heavy and denser than lead has its mass in another unit."""
 TO_Z_UP = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}
 
 
@@ -101,6 +103,11 @@ def _checked_gaps(file: MarkerRecording, held: list[int], config: RecordedCableC
     if not SHORTEST <= gaps.sum() <= LONGEST:
         raise BadInput(
             f"the cable in {file.name} would be {gaps.sum():.4g} m long; set its unit, such as --set unit=mm"
+        )
+    if config.mass / gaps.sum() > max(HEAVY, LEAD * np.pi * config.radius**2):
+        raise BadInput(
+            f"at {config.mass:g} kg, {gaps.sum():.3g} m of cable with a radius of {config.radius:g} m would be denser "
+            f"than lead; give mass in kg ({config.mass:g} g is {config.mass / 1000:g}), or set the true radius"
         )
     sag = usual(np.delete(points, held, axis=1).mean(axis=1) - points[:, held].mean(axis=1))
     if config.up is None and -sag[1] > max(0.9 * np.linalg.norm(sag), 0.1 * gaps.sum()) and -sag[2] < 0.02 * gaps.sum():

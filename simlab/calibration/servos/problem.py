@@ -59,6 +59,7 @@ class ServoConfig(RecordedConfig):
 class ServoCalibration(RecordedCalibration[ServoConfig]):
     """Fit a robot's servos to commanded and measured positions."""
 
+    fixed_gates = (Gate("worst_joint_share", JOINT_GATE),)
     Config, command = ServoConfig, "calibrate"
     files = {"model": FileField(".xml", BUILT_IN), "recordings": FileField(".npz")}
     error_metrics = ("position_mae", "position_rmse")
@@ -82,7 +83,6 @@ class ServoCalibration(RecordedCalibration[ServoConfig]):
         self.timestep = config.timestep or self._dividing(TIMESTEP)
         self.rig = self._rig(self.timestep, bool(config.sticking))
         self.parameters, self.unit = self.rig.parameters, robot.unit("rad")
-        self.clip_gates = [*self.clip_gates, Gate("worst_joint_share", JOINT_GATE)]
         self.labels = [*robot.sentences(), *self.labels]
         if not robot.servos:
             self.labels.append("The model came with no position servos, so the start has gains that suit its inertia")

@@ -55,6 +55,7 @@ class CableEndReach(Task[CableConfig]):
         self.model_parameters = Parameters(*(_material_parameter(config, name) for name in Material._fields))
         self.control_bounds = {"force": config.force_limit, "goal_radius": config.tolerance}
         self.units = self.units | dict.fromkeys(("action", "last_action"), f"{config.force_limit:g} N")
+        self.success_condition = f"The cable's free end is within {config.tolerance:g} m of the goal."
         self.plots = (
             Plot(signal="distance", title="Distance to the goal", unit="m", limit=config.tolerance),
             Plot(signal="force", title="Force", unit="N", limit=config.force_limit),

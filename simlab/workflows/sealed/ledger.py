@@ -158,12 +158,20 @@ class Ledger:
         """For candidates of which nothing was learnt."""
         self._rows("DELETE FROM candidates WHERE run = ? AND number BETWEEN ? AND ?", run, numbers[0], numbers[-1])
 
-    def record(self, run: str, tried: Sequence[Tried]) -> None:
+    def record(self, run: str, tried: Sequence[Tried], reasons: Sequence[Mapping[str, int]]) -> None:
+        """`reasons` counts each candidate's failures by their reason."""
         rows = [(one.failures, one.cost, json.dumps(one.metrics), run, one.number) for one in tried]
+        notes = [
+            (run, f"reasons {one.number}", json.dumps(own)) for one, own in zip(tried, reasons, strict=True) if own
+        ]
         with self._transaction() as db:
             db.executemany(
                 "UPDATE candidates SET failures = ?, cost = ?, metrics = ? WHERE run = ? AND number = ?", rows
             )
+            db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", notes)
+
+    def reasons(self, run: str, number: int) -> dict[str, int] | None:
+        return self.note(run, f"reasons {number}")
 
     def tried(self, run: str, number: int | None = None) -> list[Tried]:
         return self._tried("AND number = coalesce(?, number) ORDER BY number", run, number)

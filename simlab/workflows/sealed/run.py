@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -167,7 +168,10 @@ class SealedRun:
             worst = {name: defined(values[row].max()) for name, values in found.metrics.items()}
             failures, cost = int(np.count_nonzero(~found.success[row])), float(found.cost[row].mean())
             scored.append(one._replace(failures=failures, cost=cost, metrics=worst))
-        self.ledger.record(self.name, scored)
+        reasons = [
+            Counter(map(str, why[~succeeded])) for why, succeeded in zip(found.reason, found.success, strict=True)
+        ]
+        self.ledger.record(self.name, scored, reasons)
         return scored
 
     def _learn(

@@ -66,6 +66,9 @@ class CableRoute(CableTask[RouteConfig]):
             raise BadInput("sides must be 1 for a peg's left, or -1 for its right")
         worlds["target"], worlds["sides"] = drawn[:, :2], sides
 
+    def goal_in_words(self) -> str:
+        return f"The cable passes each peg on its side, and ends within {self.config.tolerance:g} m of the target."
+
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         achieved = self.achieved_goal(worlds)
         wrong = np.count_nonzero(achieved[:, :-2] != worlds["sides"], axis=1)

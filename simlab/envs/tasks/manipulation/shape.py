@@ -83,6 +83,9 @@ class CableShape(CableTask[ShapeConfig]):
         worlds.place(self._bowed_states[near_side ^ (too_easy | (drawn[:, 8] < FAR_SIDE))])
         worlds["points"] = worlds["last_points"] = self.read_points(worlds)
 
+    def goal_in_words(self) -> str:
+        return f"The cable's markers are on average within {self.config.tolerance:g} m of the goal shape's."
+
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         distance = _mean_distance(self.achieved_goal(worlds), worlds["shape"].reshape(len(worlds), -1))
         return distance, distance < self.config.tolerance

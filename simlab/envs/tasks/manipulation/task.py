@@ -65,6 +65,10 @@ class CableTask(Task[ConfigT]):
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         """How far each world is from its goal, m, and whether it has met it. Success also takes a cable at rest."""
 
+    def goal_in_words(self) -> str:
+        """What `judge` asks for, as a sentence with the config's numbers."""
+        return "The cable meets the task's goal."
+
     def first_shape(self) -> Floats:
         """The cable's points before it settles, (links + 1, 3). By default it runs straight through the gripper."""
         gripper, along = self.grippers[0], np.arange(self.config.links + 1) - self.cable.grip
@@ -211,6 +215,10 @@ class CableTask(Task[ConfigT]):
             **dict.fromkeys(("action", "last_action"), f"{config.speed_limit:g} m/s"),
             **{parameter.name: parameter.unit for parameter in self._placed},
         }
+        self.success_condition = (
+            f"{self.goal_in_words()} No point moves faster than {config.rest_speed:g} m/s. "
+            f"A tension over {config.tension_limit:g} N ends the episode as a failure."
+        )
         self.plots = (
             Plot(signal="error", title="Distance from the goal", unit="m"),
             Plot(signal="tension", title="Tension", unit="N", limit=config.tension_limit),

@@ -57,6 +57,9 @@ class CableThread(CableTask[ThreadConfig]):
             raise BadInput("the softest cable would hang too steeply to enter the eyelet; shorten free_length")
         return cable, (Tabletop((-0.35, -0.25), (0.55, 0.55)), self.eyelet)
 
+    def goal_in_words(self) -> str:
+        return f"The cable passes through the eyelet, and {self.config.depth:g} m of it stand out beyond."
+
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         points, centre = worlds["points"], worlds["eyelet"]
         threaded = self.eyelet.threaded(points, centre, worlds["eyelet_angles"])

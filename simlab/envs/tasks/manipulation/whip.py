@@ -74,6 +74,9 @@ class CableWhip(CableTask[WhipConfig]):
         worlds["nearest"] = tips[np.arange(len(tips)), np.einsum("wsi,wsi->ws", apart, apart).argmin(axis=1)]
         return super().score(worlds, signals)
 
+    def goal_in_words(self) -> str:
+        return f"The cable's tip passes within {self.config.tolerance:g} m of the target."
+
     def judge(self, worlds: Worlds) -> tuple[Floats, Bools]:
         """The error is the nearest miss so far."""
         miss = np.linalg.norm(worlds["nearest"] - worlds["target"], axis=1)
