@@ -25,7 +25,7 @@ class TrainingDefaults(NamedTuple):
     baseline: str = "zero"
     """The controller that, with its start parameters, stands beside every result."""
     controller: str | None = None
-    """The one that training takes by default, if not the baseline."""
+    """The one that training takes by default. With none it takes the baseline, or "mlp" if nothing else is tuned."""
     controls: Sequence[str] = ()
     """Controllers that ought to fail, to show that success takes skill."""
     tuned: Parameters = Parameters()

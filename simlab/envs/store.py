@@ -1,5 +1,6 @@
 """The engine and the memory of a batch, with each world's whole condition as one flat row."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from simlab.envs.layout import Layout
 from simlab.envs.task import Task
 from simlab.envs.worlds import Jobs, Worlds
 from simlab.errors import BadInput
-from simlab.physics.engine import Engine, EngineRequest, engine_request
+from simlab.physics.engine import Engine, EngineRequest, engine_request, lagging_forces
 
 COUNTERS = ("steps", "dwell", "stop")
 
@@ -55,4 +56,16 @@ def _make_engine(task: Task[Any], size: int, threads: int) -> Engine:
         engine_request.reset(token)
     if config.device == "cuda" and getattr(engine, "device", "cpu") != "cuda":
         raise BadInput(f'only the warp engine runs on a GPU, and {task.name} is on another; use device="cpu"')
+    _check_timestep(task, engine)
     return engine
+
+
+def _check_timestep(task: Task[Any], engine: Engine) -> None:
+    """Episodes are timed by the config's step. A pack of format 1 is re-run as it was made, without this check."""
+    options = getattr(getattr(engine, "model", None), "opt", None)
+    if options and not math.isclose(options.timestep, task.config.timestep) and not lagging_forces.get():
+        raise BadInput(
+            f"the model of {task.name} steps by {options.timestep:g} s, but its config's timestep is "
+            f"{task.config.timestep:g} s, so every time would be wrong; in make_engine, set "
+            "model.opt.timestep = self.config.timestep"
+        )

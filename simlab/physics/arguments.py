@@ -25,7 +25,10 @@ def padded_controls(controls: Floats, worlds: int, steps: int, width: int) -> Fl
         return np.zeros((worlds, 1, width))
     shape = np.shape(controls)
     if len(shape) != 3 or shape[0] not in (1, worlds) or shape[1] not in (1, steps) or shape[2] > width:
-        raise BadInput(f"controls must have the shape ({worlds}, {steps} or 1, {width}), not {shape}")
+        raise BadInput(
+            f"controls must have the shape ({worlds}, {steps} or 1, {width}), not {shape}: "
+            "`advance` takes, and a task's `act` gives, (worlds, physics steps or 1, actuators)"
+        )
     if shape[0] == worlds and shape[2] == width:
         return np.asarray(controls)
     padded = np.zeros((worlds, shape[1], width))

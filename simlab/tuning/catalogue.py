@@ -47,8 +47,8 @@ def make_problem(
             raise BadInput(f"{task} is a search for parameters, and takes no controller; try candidates with gym.make")
         return kind.with_seeds(*source, training, held_out, threads)
     rules = kind(*source)
-    baseline, usual = part(TrainingDefaults, rules)[:2]
-    controller = baseline if controller == "baseline" else controller or usual or baseline
+    defaults = part(TrainingDefaults, rules)
+    controller = defaults.baseline if controller == "baseline" else controller or _usual_controller(defaults)
     spec = ProblemSpec(
         task=task, config=rules.config.plain(), controller=controller, training_seeds=training, held_out_seeds=held_out
     )
@@ -72,6 +72,11 @@ def with_unknown_training(problem: Problem[Any]) -> Problem[Any]:
         raise BadInput(f"{problem.spec.task} is a search for parameters, and needs its training seeds")
     problem.spec = problem.spec.model_copy(update={"training_seeds": []})
     return problem
+
+
+def _usual_controller(defaults: TrainingDefaults) -> str:
+    has_nothing_to_tune = defaults.baseline == "zero" and not defaults.tuned.layout.size
+    return defaults.controller or ("mlp" if has_nothing_to_tune else defaults.baseline)
 
 
 def _unused_seeds(first: int, how_many: int, used: set[int]) -> list[int]:
