@@ -28,6 +28,23 @@ def dying_on_ctrl_c() -> Iterator[None]:
 
 
 @contextmanager
+def delaying_ctrl_c() -> Iterator[None]:
+    """Ctrl-C raises `KeyboardInterrupt` only after this short block, which it would leave half done."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, _frame: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed:
+        raise KeyboardInterrupt
+
+
+@contextmanager
 def raising_on_ctrl_c() -> Iterator[None]:
     """Ctrl-C raises `KeyboardInterrupt` from this block, even if a library swallows it or makes it another error."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_DFL:

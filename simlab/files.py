@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
+from simlab.ctrl_c import delaying_ctrl_c
 from simlab.errors import BadInput
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -94,7 +95,7 @@ def write_new(files: Mapping[Path, bytes], private: Container[Path] = ()) -> Non
     Only their owner can read those that are `private`.
     """
     check_writable(files)
-    with ExitStack() as cleanup:
+    with delaying_ctrl_c(), ExitStack() as cleanup:
         drafts = {path: _draft(path, content, path in private, cleanup) for path, content in files.items()}
         try:
             for path, draft in drafts.items():

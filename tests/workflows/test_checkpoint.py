@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shutil
 import signal
 from itertools import count
@@ -167,6 +168,30 @@ def test_the_command_keeps_its_rounds_without_being_given_a_folder(cli, unbroken
     assert (f"--output {folder} --resume" in said) == (status > 0)
     assert len(list(folder.rglob("round-*"))) == 2
     assert train(output=folder, resume=True).files["skill-pack.zip"] == unbroken
+
+
+def test_ctrl_c_while_the_results_are_written_lets_them_finish_and_leaves_nothing_else(monkeypatch, unbroken):
+    link = os.link
+
+    def link_and_press(draft, path):
+        link(draft, path)
+        if Path(path).name == "skill-pack.zip":
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(os, "link", link_and_press)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt, match="had just finished"):
+            train(output="out")
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "policy.json",
+        "replay.html",
+        "run.json",
+        "skill-pack.zip",
+    ]
+    assert Path("out/skill-pack.zip").read_bytes() == unbroken
 
 
 def test_an_edit_to_the_users_own_task_is_named(cli):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
+from simlab.ctrl_c import delaying_ctrl_c
 from simlab.errors import BadInput
 from simlab.files import Output, check_writable, folder_of, read_text, write_new, writing
 from simlab.npz import write_npz
@@ -54,9 +55,12 @@ class Checkpoint:
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        with self._held:
+        with delaying_ctrl_c(), self._held:
             if self._ours and error is None:
                 shutil.rmtree(self.output / FOLDER, ignore_errors=True)
+            elif self._ours and isinstance(error, KeyboardInterrupt) and self._is_finished():
+                shutil.rmtree(self.output / FOLDER, ignore_errors=True)
+                error.add_note(f"The training had just finished, and its results are in {self.output}")
             elif self._ours and error is not None:
                 options = shlex.join(["--output", str(self.output), "--resume"])
                 error.add_note(f"The finished rounds are kept. To go on, repeat the command with {options}")
@@ -148,9 +152,12 @@ class Checkpoint:
 
     def _check_results(self) -> None:
         paths = [self.output / name for name in self._results]
-        if self._resume and all(path.exists() for path in paths):
+        if self._resume and self._is_finished():
             raise BadInput(f"the training in {self.output} has finished, so there is nothing to resume")
         check_writable(paths[-1:] if self._resume else paths)  # a killed run may have written all but the last
+
+    def _is_finished(self) -> bool:
+        return all((self.output / name).exists() for name in self._results)
 
     def _path(self, name: str) -> Path:
         return self.output / FOLDER / name
