@@ -78,7 +78,9 @@ class RecordedCalibration(Calibration[RecordedT]):
         return [self.recordings.held_out[case] for case in cases]
 
     def wording(self) -> Wording:
-        return Wording(units=dict.fromkeys(("cost", *self.error_metrics), self.unit), baseline="the model as it came")
+        return Wording(
+            units=dict.fromkeys(("cost", *self.error_metrics), self.unit), baseline="the model before the fit"
+        )
 
     def leakage(self) -> str | None:
         return "the caller can read the recordings"

@@ -83,6 +83,8 @@ def _run(workflow: Any, config: dict[str, Any], arguments: dict[str, Any]) -> Re
 def _show(report: dict[str, Any]) -> None:
     clips, joints = report["clips"], report.get("joints", [])
     say(f"Fitted to {len(clips['training'])} clips, and tested on {len(clips['held_out'])}")
+    if "length" in report:
+        say(f"The cable is {report['length']:.3g} m long between its end markers")
     estimates = [one for one in report["estimates"] if one["parameter"] not in IN_THE_REPORT]
     cells = {(one["parameter"], one["of"]): written(one["value"]) + MARKS[one["status"]] for one in estimates}
     if joints:
@@ -105,7 +107,7 @@ def _show(report: dict[str, Any]) -> None:
     if joints:
         lags = ", ".join(f"{joint} {1000 * lag:.0f} ms" for joint, lag in zip(joints, report["lag"], strict=True))
         say(f"Lag behind the commands, from the delay, the damping and the time between commands: {lags}")
-    show_errors(f"errors, {report['unit']}", report)
+    show_errors(f"errors, {report['unit']} or a share", report)
     click.echo()
     show_labels(report)
     if report["passed"]:

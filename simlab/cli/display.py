@@ -143,7 +143,7 @@ def show_errors(title: str, report: dict[str, Any]) -> None:
     """Of a fitted model, beside those of the model before the fit."""
     columns = [report[name] for name in ("training", "held_out", "as_it_came")]
     rows = [(name, *(one.get(name) for one in columns)) for name in columns[0]]
-    table([title, "training", "held out", "model as it came"], rows)
+    table([title, "training", "held out", "before the fit"], rows)
 
 
 def show_files(report: dict[str, Any]) -> None:

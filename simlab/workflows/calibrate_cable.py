@@ -81,7 +81,8 @@ class CableCalibrating(Calibrating[CableCalibration]):
         assert result.pack is not None
         material = result.pack.members[MATERIAL_FILE]
         result.facts["parameters"] = CalibratedCable(problem, candidate).parameters  # the pack has the network's
-        return {MATERIAL_FILE: material, **self._report(problem, result, material=json.loads(material))}
+        facts = {"material": json.loads(material), "length": float(problem.setup.length)}
+        return {MATERIAL_FILE: material, **self._report(problem, result, **facts)}
 
 
 def load_cable(path: PathLike, threads: int | None = None) -> CalibratedCable:

@@ -128,7 +128,10 @@ def test_a_cable_that_does_not_follow_its_grippers_fails(call, cable_recording):
         (lambda points: points[:, :, [0, 1, 7, 3, 4, 5, 6, 2, 8, 9, 10]], {}, "out of order"),
         (lambda points: points[:, :, [0, 1, 5, 9, 10]], {"held": [0, 1, -2, -1]}, "too few markers"),
         (lambda points: points[:, :, :5], {}, "no marker 9"),
-        (lambda points: 1000 * points, {}, "set its unit"),
+        (lambda points: 1000 * points, {}, r"set its unit: --set unit=cm if it is 8\.\d+ m, or --set unit=mm if"),
+        (lambda points: 100 * points, {}, r"unit=cm if it is 0\.8\d+ m"),
+        (lambda points: points, {"unit": "mm"}, r"unit=m if it is 0\.8\d+ m$"),
+        (lambda points: points, {"mass": 44}, r"denser than lead; give mass in kg \(44 g is 0.044\)"),
         (lambda points: points[..., [1, 2, 0]], {}, "which axis is up"),
         (lambda points: points, {"held": [4, 5]}, "at one end of the cable or at both"),
         (lambda points: points[:, :8], {}, "too short"),
@@ -142,7 +145,7 @@ def test_a_misread_recording_is_refused_with_its_cause(cable_recording, spoil, o
 
 def test_other_units_and_axes_give_the_same_cable(cable_recording, quick_stiffness):
     turned = cable_recording | {"positions": 1000 * cable_recording["positions"][..., [1, 2, 0]]}
-    found = calibrate(turned, unit="mm", up="y", hidden=0).parameters["stiffness"]
+    found = calibrate(turned, unit="MM", up="Y", hidden=0).parameters["stiffness"]
     assert found == pytest.approx(quick_stiffness, rel=1e-3)
 
 

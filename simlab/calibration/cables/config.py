@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from simlab.calibration.recorded import RecordedConfig
 
@@ -21,3 +21,8 @@ class RecordedCableConfig(RecordedConfig):
     )
     timestep: float = Field(0.005, ge=2e-4, le=0.02, description="The longest physics step, s")
     hidden: int = Field(128, ge=0, le=512, description="The width of the correction's two layers; 0 learns none")
+
+    @field_validator("unit", "up", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value

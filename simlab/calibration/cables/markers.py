@@ -24,6 +24,7 @@ SHORTEST, LONGEST = 0.05, 10.0
 """A cable's length, m."""
 HEAVY, LEAD = 1.0, 11_340
 """kg/m and kg/m³. A cable that is both this heavy and denser than lead has its mass in another unit."""
+UNITS = "m", "cm", "mm"
 TO_Z_UP = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}
 
 
@@ -102,7 +103,7 @@ def _checked_gaps(file: MarkerRecording, held: list[int], config: RecordedCableC
         )
     if not SHORTEST <= gaps.sum() <= LONGEST:
         raise BadInput(
-            f"the cable in {file.name} would be {gaps.sum():.4g} m long; set its unit, such as --set unit=mm"
+            f"the cable in {file.name} would be {gaps.sum():.4g} m long; {_unit_advice(gaps.sum(), file, config)}"
         )
     if config.mass / gaps.sum() > max(HEAVY, LEAD * np.pi * config.radius**2):
         raise BadInput(
@@ -149,3 +150,11 @@ def _shortest_order(points: Floats) -> list[int]:
             path.append(next(int(marker) for marker in np.argsort(distances[path[-1]]) if marker not in path))
         paths.append(min(path, path[::-1]))
     return min(paths, key=lambda path: distances[path[:-1], path[1:]].sum())
+
+
+def _unit_advice(length: float, file: MarkerRecording, config: RecordedCableConfig) -> str:
+    if file.unit_stated:
+        return "correct the unit that the file states"
+    lengths = {name: length / scale_of(config.unit, "position") * scale_of(name, "position") for name in UNITS}
+    choices = [f"--set unit={name} if it is {own:.3g} m" for name, own in lengths.items() if SHORTEST <= own <= LONGEST]
+    return f"set its unit: {', or '.join(choices)}" if choices else f"it must be {SHORTEST:g} to {LONGEST:g} m"
