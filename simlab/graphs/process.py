@@ -79,4 +79,7 @@ def _ask(worker: ChildProcess, seconds: float, request: object) -> dict[str, Any
     except ChildProcessError as error:
         if re.search("bad_alloc|Failed to allocate|MemoryError|Unable to allocate", str(error)):
             raise BadInput(f"the graph needs more memory than the limit of {MAX_MEMORY_BYTES / 2**30:g} GiB") from None
+        if newest := re.search(r"is till (opset \d+)|max supported (IR version: \d+)", str(error)):
+            most = (newest[1] or newest[2]).replace(":", "")
+            raise BadInput(f"the graph is too new for onnxruntime; export it with {most} or earlier") from None
         raise BadInput(f"onnxruntime cannot run the graph: {' '.join(str(error).split()):.500}") from None

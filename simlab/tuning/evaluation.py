@@ -111,9 +111,9 @@ class Evaluation:
         if self.judged_by == "return":
             figures = dict.fromkeys(figures)
         if self.returns is not None and baseline.returns is not None:
-            earned = (self.returns[0] - baseline.returns[0])[self.counted]
+            earned = _difference(self.returns[0], baseline.returns[0])[self.counted]
             figures |= {"return_difference": earned.mean(), "return_interval": mean_interval(earned)}
-        dearer = (self.cost[0] - baseline.cost[0])[self.counted]
+        dearer = _difference(self.cost[0], baseline.cost[0])[self.counted]
         return PairedDifference(cost_difference=dearer.mean(), cost_interval=mean_interval(dearer), **figures)
 
     def verdicts(self, gates: Sequence[Gate], allowed_failures: float = 0, candidate: int = 0) -> list[Verdict]:
@@ -122,6 +122,11 @@ class Evaluation:
         failures = verdict(Gate("failures", allowed), np.count_nonzero(~self.success[candidate] & self.counted))
         own = [verdict(gate, self.metrics[gate.metric][candidate].max()) for gate in gates]
         return own if self.judged_by == "return" and not failures.value else [failures, *own]
+
+
+def _difference(one: Floats, other: Floats) -> Floats:
+    """Zero where the two differ only by rounding."""
+    return np.where(np.isclose(one, other, rtol=1e-13, atol=0), 0.0, one - other)
 
 
 def join(parts: Sequence[Evaluation], axis: int) -> Evaluation:

@@ -145,6 +145,13 @@ def test_graphs_as_people_export_them(model, play):
     assert skill([1, 1, 1]) == [1.5] and play("out.onnx", np.eye(3)[None]).tolist() == [[[0.5], [-1], [2]]]
 
 
+def test_a_graph_that_is_too_new_for_the_runtime_is_told_what_to_export():
+    model = graph()
+    model.opset_import[0].version = 99
+    with pytest.raises(simlab.BadInput, match=r"export it with opset \d+ or earlier$"):
+        simlab.pack(saved(model), **PENDULUM)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_runs_the_graph_in_a_worker_of_its_own():
     skill, context = simlab.pack(saved(graph()), **PENDULUM).skill, multiprocessing.get_context("fork")
