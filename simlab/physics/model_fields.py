@@ -1,6 +1,7 @@
 """A MuJoCo model's fields as parameters: whole, as "dof_damping", or one element's, as "body_mass.hand"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -29,6 +30,21 @@ def with_fields(description: MujocoModel, names: Iterable[str]) -> MujocoModel:
     if not places:
         return description
     return description._replace(parameters=values, apply=partial(_apply, description, places))
+
+
+def changed_model(model: mujoco.MjModel, values: Mapping[str, Floats]) -> mujoco.MjModel:
+    """A copy with these parameters of one world. They may be of a model with more bodies, which come after its own."""
+    model = copy(model)
+    for name in sorted(values):
+        field, _, element = name.partition(".")
+        array = getattr(model, field)
+        if not element:
+            array[:] = values[name][: len(array)]
+        elif mujoco.mj_name2id(model, mujoco.mju_str2Type(ELEMENTS[field.partition("_")[0]]), element) >= 0:
+            array[_rows(model, field, element)] = values[name]
+    if values:
+        mujoco.mj_setConst(model, mujoco.MjData(model))
+    return model
 
 
 def write_fields(batch: Batch, ids: Ints, fields: dict[str, Floats]) -> None:

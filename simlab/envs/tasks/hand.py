@@ -1,7 +1,7 @@
 """HugTracking: a simulated hand follows recorded human hand motion, beside a ball."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -112,10 +112,9 @@ class HugTracking(Tracking[HandConfig]):
         model = hand_model(self.motion.skeleton, self.motion.ball, c.ball_radius, c.timestep, gains)
         return make_engine(model, size, c.engine, threads)
 
-    @cached_property
-    def loop(self) -> SampledLoop:
+    def make_loop(self, fields: Mapping[str, Floats]) -> SampledLoop:
         c, poses = self.config, self.motion.poses[np.linspace(0, len(self.motion.poses) - 1, LOOP_POSES).astype(int)]
-        return hand_loop(self.motion.skeleton, poses, c.loop_rate, c.loop_delay)
+        return hand_loop(self.motion.skeleton, poses, c.loop_rate, c.loop_delay, fields)
 
     def loop_gains(self, worlds: Worlds) -> tuple[Floats, Floats]:
         return axis_gains(worlds.get_model())

@@ -31,6 +31,7 @@ from simlab.envs.tasks.tracking import VELOCITY_WEIGHT, Tracking
 from simlab.envs.worlds import Worlds
 from simlab.errors import BadInput
 from simlab.physics.engine import Engine
+from simlab.physics.model_fields import changed_model
 from simlab.physics.robots.drives import make_driven_robot, steady_history, with_drives
 from simlab.physics.robots.loading import BUILT_IN
 from simlab.physics.robots.sampled_loop import SampledLoop
@@ -129,12 +130,11 @@ class JointTracking(Tracking[JointTrackingConfig]):
             config.engine, spec, config.timestep, gains, size, threads, robot.columns, self._delays
         )
 
-    @cached_property
-    def loop(self) -> SampledLoop:
+    def make_loop(self, fields: Mapping[str, Floats]) -> SampledLoop:
         robot, rate, delay = self.robot, self.config.loop_rate, self.config.loop_delay
-        poses, limits = extreme_poses(robot, self._farthest_motion()), self._torque_limits
+        model, limits = changed_model(robot.whole.model, fields), self._torque_limits
         return SampledLoop(
-            robot.whole.model, poses, robot.columns, rate, delay, passive=robot.passive, torque_limits=limits
+            model, self._loop_poses, robot.columns, rate, delay, passive=robot.passive, torque_limits=limits
         )
 
     def loop_gains(self, worlds: Worlds) -> tuple[Floats, Floats]:
@@ -226,6 +226,10 @@ class JointTracking(Tracking[JointTrackingConfig]):
         of_training = {"start_gains", "kp_bounds", "kd_bounds"}
         fixed = {name: value for name, value in super().limits(config).items() if name not in of_training}
         return fixed | {"variation": {"low": 0.0, "high": self.config.variation}}
+
+    @cached_property
+    def _loop_poses(self) -> Floats:
+        return extreme_poses(self.robot, self._farthest_motion())
 
     @cached_property
     def _demand(self) -> TorqueDemand:

@@ -1,6 +1,8 @@
 """What every tracking task shares: it runs for a fixed time, and is then judged by its gates."""
 
 from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
@@ -21,6 +23,9 @@ DAMPING_GATES = Gate("overshoot", 0.17), Gate("doubled_radius", 1.000001)
 freely has a radius of 1."""
 RADIUS_WEIGHT = 20.0
 """What a radius above 1 counts for beside the logarithm of too much overshoot."""
+OF_THE_LINKS = "body_", "dof_", "jnt_"
+"""The model's fields that change how drives ring."""
+REMEMBERED_LOOPS = 256
 
 
 class TrackingConfig(TaskConfig):
@@ -53,10 +58,28 @@ class Tracking(Task[TrackingConfigT]):
     def set_gates(self, *tracking: Gate) -> None:
         self.tracking_gates, self.gates = tracking, tracking + DAMPING_GATES * self.config.well_damped
 
-    @property
     @abstractmethod
+    def make_loop(self, fields: Mapping[str, Floats]) -> SampledLoop:
+        """The drives in the real controller that the config describes, with these fields of the model changed."""
+
+    @cached_property
     def loop(self) -> SampledLoop:
-        """The drives in the real controller that the config describes."""
+        return self.make_loop({})
+
+    def loops(self, worlds: Worlds) -> Iterator[SampledLoop]:
+        """One for each world, of its own model."""
+        drawn = {name: values for name, values in worlds.get_model().items() if name.startswith(OF_THE_LINKS)}
+        for world in range(len(worlds)):
+            fields = {name: values[world] for name, values in drawn.items()}
+            if (key := b"".join(values.tobytes() for values in fields.values())) not in self._loops:
+                if len(self._loops) >= REMEMBERED_LOOPS:
+                    self._loops.clear()
+                self._loops[key] = self.make_loop(fields) if fields else self.loop
+            yield self._loops[key]
+
+    @cached_property
+    def _loops(self) -> dict[bytes, SampledLoop]:
+        return {}
 
     @abstractmethod
     def loop_gains(self, worlds: Worlds) -> tuple[Floats, Floats]:
@@ -80,7 +103,8 @@ class Tracking(Task[TrackingConfigT]):
     def metrics(self, worlds: Worlds) -> dict[str, Floats]:
         metrics = self.tracking_metrics(worlds)
         if self.config.well_damped:
-            found = np.reshape(list(map(self.loop.damping, *self.loop_gains(worlds))), (-1, len(Damping._fields)))
+            dampings = map(SampledLoop.damping, self.loops(worlds), *self.loop_gains(worlds))
+            found = np.reshape(list(dampings), (-1, len(Damping._fields)))
             metrics |= dict(zip(Damping._fields, found.T, strict=True))
         return metrics
 

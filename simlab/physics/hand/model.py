@@ -13,6 +13,7 @@ from mujoco.batch import Batch
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats, Ints
+from simlab.physics.model_fields import changed_model
 from simlab.physics.mujoco_engine import MujocoModel, Signal
 from simlab.physics.robots.sampled_loop import SampledLoop
 from simlab.recordings.hand.anatomy import BONE_RADIUS, CHAINS, Skeleton
@@ -72,12 +73,12 @@ def hand_model(
     return MujocoModel(spec.compile(), {"position": Signal("qpos"), "velocity": Signal("qvel")}, gains, _apply)
 
 
-def hand_loop(skeleton: Skeleton, poses: Floats, rate: float, delay: int) -> SampledLoop:
+def hand_loop(skeleton: Skeleton, poses: Floats, rate: float, delay: int, fields: Mapping[str, Floats]) -> SampledLoop:
     """With a drive on each axis. The wrist and each finger are judged apart, since they barely feel each other."""
     spec = mujoco.MjSpec()
     _add_hand(spec, skeleton)
     parts = np.repeat(range(6), [6, 9, 9, 9, 9, 9])
-    return SampledLoop(spec.compile(), poses, np.arange(len(parts)), rate, delay, parts=parts)
+    return SampledLoop(changed_model(spec.compile(), fields), poses, np.arange(len(parts)), rate, delay, parts=parts)
 
 
 def axis_gains(gains: Mapping[str, Floats]) -> tuple[Floats, Floats]:

@@ -176,3 +176,18 @@ def test_a_loop_with_too_many_states_is_refused():
     Path("snake.xml").write_text(f"<mujoco><worldbody>{chain}</worldbody></mujoco>")
     with pytest.raises(simlab.BadInput, match="limit of 800 states"):
         simlab.train(OWN, model="snake.xml", loop_delay=10, horizon=0.2, **QUICK)
+
+
+@pytest.mark.parametrize("field", ["dof_armature", "dof_armature.joint7"])
+def test_ringing_is_judged_on_each_worlds_own_model(field):
+    skill = simlab.train(PANDA, horizon=1, **QUICK).skill
+    light, usual = simlab.sweep(skill, {field: [1e-4, 0.1]}, seeds="1000").rows
+    assert light["failures"] == {"ringing": 1} and usual["passed"]
+
+
+def test_the_hands_ringing_is_judged_on_each_worlds_own_model():
+    def radius(**config):
+        [episode] = simlab.evaluate(task=HAND, seeds="0", well_damped=True, horizon=0.5, **config).episodes
+        return episode.metrics["doubled_radius"]
+
+    assert radius(ranges={"dof_damping": [0, 0], "dof_armature": [1e-5, 1e-5]}) > radius() + 0.1
