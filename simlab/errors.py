@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+DISTRUST = "DO NOT TRUST"
+"""How every file that is exported from a failed result begins its note."""
+
 
 class BadInput(ValueError):
     """Something that the user gave cannot be used. The message names the cause, and nothing was changed."""

@@ -113,5 +113,8 @@ def _show(report: dict[str, Any]) -> None:
     if report["passed"]:
         say("Passed: the fit explains the held-out motion", "green")
     else:
-        say("The fit missed its gates. Do not trust it; check the recordings' columns, units and clock.", "red")
+        say(
+            "The fit missed its gates. Do not trust it; check the columns, units and clock, and the masses.",
+            "red",
+        )
     show_files(report)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import simlab
-from simlab.cli.display import say, show_files, table
+from simlab.cli.display import say, show_files, show_labels, table
 from simlab.cli.shell import Reply, command
 
 
@@ -37,4 +37,5 @@ def _show(report: dict[str, Any]) -> None:
     if drives := report.get("ros"):
         rows = [(joint, gains["p"], gains["d"]) for joint, gains in drives["gains"].items()]
         table([f"joint, at {drives['update_rate']} Hz", "p", "d"], rows)
+    show_labels(report)
     show_files(report)

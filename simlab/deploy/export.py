@@ -6,7 +6,7 @@ from typing import Any
 from simlab.errors import BadInput
 from simlab.files import PathLike, check_writable, write_new
 from simlab.packs.skill import Skill
-from simlab.workflows.retest import driving_skill
+from simlab.workflows.retest import UNTRUSTED, driving_skill
 
 
 def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLike | None = None) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLik
     check_writable(paths.values())
     skill, files = driving_skill(pack), {}
     report = {"task": skill.spec.task, "controller": skill.spec.controller, "digest": skill.pack.digest}
-    facts: dict[str, Any] = {}
+    facts: dict[str, Any] = {"labels": [] if skill.evidence.passed else [UNTRUSTED]}
     if ros is not None:
         from simlab.deploy.ros import gains_file
 

@@ -10,6 +10,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 from simlab.envs.tasks.robots import JointTracking
 from simlab.errors import BadInput
 from simlab.packs.skill import Skill
+from simlab.workflows.retest import UNTRUSTED
 
 CONTROLLER = "joint_trajectory_controller"
 HEADER = """\
@@ -35,6 +36,7 @@ def gains_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
     nodes = {"controller_manager": manager, CONTROLLER: {"joints": joints, **interfaces, "gains": gains}}
 
     text, yaml = io.StringIO(), YAML()
+    text.write(f"# {UNTRUSTED}\n" * (not skill.evidence.passed))
     text.write(HEADER.format(digest=skill.pack.digest) + OFFSETS * (skill.spec.controller != "zero"))
     yaml.representer.ignore_aliases = lambda value: True  # which ROS refuses
     yaml.dump({name: {"ros__parameters": parameters} for name, parameters in nodes.items()}, text)

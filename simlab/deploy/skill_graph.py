@@ -23,6 +23,7 @@ from simlab.graphs.tape import Unrecordable
 from simlab.packs.claim import read_claim
 from simlab.packs.consistency import read_traces
 from simlab.packs.skill import Skill
+from simlab.workflows.retest import UNTRUSTED
 
 TOLERANCE = 1e-5
 """Of an action, or of its size if that is over 1."""
@@ -58,6 +59,7 @@ def graph_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
 
     model, described = graph.model, _description(skill, graph.memory)
     model.producer_name, model.producer_version = "simlab", simlab.__version__
+    model.doc_string = UNTRUSTED * (not skill.evidence.passed)
     for key, value in described.items():
         model.metadata_props.add(key=key, value=value if isinstance(value, str) else json.dumps(value))
     checked = {"checked_observations": observations[..., 0].size, "largest_error": error}

@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from simlab.arrays import Floats
 from simlab.envs.assets import Assets, file_fields
+from simlab.errors import DISTRUST
 from simlab.files import PathLike
 from simlab.interruption import StageProgress
 from simlab.packs.manifest import PACK_FILE
@@ -59,7 +60,7 @@ def trust_note(result: Result, made: str) -> str:
     if result.passed:
         return f"{made}; it passed its gates"
     missed = ", ".join(gate.metric for gate in result.evidence.gates[1:] if not gate.passed)
-    return "DO NOT TRUST: this fit missed its gates" + f" ({missed})" * bool(missed)
+    return f"{DISTRUST}: this fit missed its gates" + f" ({missed})" * bool(missed)
 
 
 def finish(result: Result, files: Mapping[str, bytes], output: PathLike | None) -> Result:

@@ -107,6 +107,20 @@ def test_a_joint_that_ignores_its_commands_fails_the_fit(short_log):
     result = calibrate(short_log | {"q": wandering}, output="out")
     assert not result.passed and "do not explain the motion of wrist" in " ".join(result.evidence.labels)
     assert "DO NOT TRUST" in Path("out/model.xml").read_text()
+    with pytest.raises(simlab.BadInput, match="a fit that missed its gates"):
+        gym.make("JointTracking-v0", model="out/model.xml")
+
+
+@pytest.mark.parametrize(
+    "switch", ['<option actuatorgroupdisable="0 1"/>', '<option><flag actuation="disable"/></option>']
+)
+def test_the_exported_servos_act_and_hold_a_keyframe_whatever_the_model_had_turned_off(short_log, switch):
+    home = '<keyframe><key name="home" qpos="0.1 0.2 0.3"/></keyframe>'
+    calibrate(short_log, arm(NOMINAL).replace("</mujoco>", f"{switch}{home}</mujoco>"), output="out")
+    data = mujoco.MjData(model := mujoco.MjModel.from_xml_path("out/model.xml"))
+    mujoco.mj_resetDataKeyframe(model, data, 0)
+    mujoco.mj_step(model, data, 1500)
+    assert data.ctrl.tolist() == [0.1, 0.2, 0.3] and data.qpos == pytest.approx([0.1, 0.2, 0.3], abs=0.09)
 
 
 @pytest.mark.parametrize(

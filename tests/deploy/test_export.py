@@ -126,6 +126,14 @@ def test_ros_gains_give_the_torque_of_the_tested_drives(root, cli):
     assert all(type(gain) is float for gain in gains.values())
 
 
+def test_the_files_of_a_skill_that_missed_its_gates_say_so(root, cli):
+    simlab.train("PandaTracking-v0", budget=1, horizon=0.5, rmse=1e-6, output="failed")
+    for pack, name, is_marked in (("failed", "bad", True), (root / "packs/panda.zip", "good", False)):
+        said = cli("export", pack, "--ros", f"{name}.yaml", "--onnx", f"{name}.onnx").stdout
+        texts = said, Path(f"{name}.yaml").read_text(), onnx.load(f"{name}.onnx").doc_string
+        assert ["DO NOT TRUST" in text for text in texts] == [is_marked] * 3
+
+
 @pytest.mark.parametrize(
     ("pack", "files", "cause"),
     [

@@ -1,5 +1,8 @@
 """The user's model with its calibrated servos, as MJCF for plain MuJoCo."""
 
+from collections.abc import Sequence
+from itertools import count
+
 import mujoco
 import numpy as np
 
@@ -21,7 +24,7 @@ POSES_CHECKED = 60
 
 
 def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats, note: str) -> dict[str, bytes]:
-    """model.xml and the files that it uses. Its first controls are the commands, in the order of the driven joints."""
+    """model.xml and the files that it uses. Its last controls are the commands, in the order of the driven joints."""
     values, joints, assets = problem.parameters.layout.split(candidate), problem.robot.joints, AssetFiles()
     with explained(str(source)):
         spec, model = exportable_spec(source)
@@ -30,8 +33,7 @@ def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats
         replaced = actuators_of(model, [model.joint(name).id for name in problem.robot.whole.joints])
         for actuator in [spec.actuators[index] for index in replaced]:
             spec.delete(actuator)
-        for key in spec.keys:
-            key.ctrl, key.act = [], []
+        _enable_servos(spec, model, replaced, joints)
         for index, name in enumerate(joints):
             own = {key: value[index] if value.shape[:1] == (len(joints),) else value for key, value in values.items()}
             _add_servo(spec, spec.joint(name), own, problem.rig.sticking)
@@ -50,6 +52,14 @@ def export_servos(source: PathLike, problem: ServoCalibration, candidate: Floats
     return {"model.xml": document(tree, note), **assets.files}
 
 
+def _enable_servos(spec: mujoco.MjSpec, model: mujoco.MjModel, replaced: Sequence[int], joints: Sequence[str]) -> None:
+    """The new servos must act, and hold each keyframe's pose."""
+    spec.option.disableflags &= ~mujoco.mjtDisableBit.mjDSBL_ACTUATION.value
+    places = [model.joint(name).qposadr[0] for name in joints]
+    for key, qpos, ctrl in zip(spec.keys, model.key_qpos, model.key_ctrl, strict=False):
+        key.ctrl, key.act = [*np.delete(ctrl, replaced), *qpos[places]], []
+
+
 def _add_servo(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, own: dict[str, Floats], sticking: bool) -> None:
     kp, passive, limit = own["stiffness"], own["passive_damping"], own["torque_limit"]
     joint.damping[0], joint.frictionloss, joint.armature = passive, float(own["friction"]), float(own["armature"])
@@ -61,7 +71,8 @@ def _add_servo(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, own: dict[str, Float
     servo.set_to_position(kp=float(kp), kv=float(own["damping"] - passive))
     servo.biasprm[0] = kp * own["offset"]
     # The model's defaults apply to a new actuator too.
-    servo.gear, servo.group, servo.dyntype = np.eye(6)[0], 0, mujoco.mjtDyn.mjDYN_NONE
+    servo.gear, servo.dyntype = np.eye(6)[0], mujoco.mjtDyn.mjDYN_NONE
+    servo.group = next(group for group in count() if not spec.option.disableactuator >> group & 1)
     servo.ctrllimited, servo.armature, servo.damping[:] = mujoco.mjtLimited.mjLIMITED_FALSE, 0, 0
     servo.forcelimited, servo.forcerange = mujoco.mjtLimited.mjLIMITED_TRUE, [-limit, limit]
     delay_commands(servo, float(own["delay"]), spec.option.timestep)

@@ -11,7 +11,7 @@ from simlab.arrays import Floats
 from simlab.envs.assets import Assets
 from simlab.envs.tasks.reference import Reference, eased
 from simlab.envs.tasks.robot_configs import JointTrackingConfig
-from simlab.errors import BadInput
+from simlab.errors import DISTRUST, BadInput
 from simlab.npz import read_npz, write_npz
 from simlab.physics.robots.driven_robot import DrivenRobot
 from simlab.physics.robots.first_revision import read_robot_at_first_revision
@@ -22,6 +22,9 @@ from simlab.validation import finite_array
 
 if TYPE_CHECKING:
     from simlab.recordings.joints import JointLog
+
+NOTE_BYTES = 200
+"""An exported model says within its first bytes whether its fit failed."""
 
 VARIANT_REACH = 1.08
 LONGEST_GAP = 0.5
@@ -35,7 +38,15 @@ LEAST_TRAVEL = 0.1
 
 
 def read_model(path: Path, config: JointTrackingConfig) -> bytes:
-    return read_robot(path) if config.revision > 1 else read_robot_at_first_revision(path)
+    if config.revision == 1:
+        return read_robot_at_first_revision(path)
+    robot = read_robot(path)
+    with path.open("rb") as file:
+        if DISTRUST.encode() in file.read(NOTE_BYTES):
+            raise BadInput(
+                f"{path} comes from a fit that missed its gates; fit again, or delete its {DISTRUST} comment"
+            )
+    return robot
 
 
 def make_robot(config: JointTrackingConfig, assets: Assets) -> DrivenRobot:
