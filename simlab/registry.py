@@ -63,6 +63,8 @@ def task_class(name: str) -> Any:
         return TASKS[name]
     if name in gymnasium.registry:
         return resolve_name("simlab.envs.gym_task:GymTask")
+    if str(name).endswith((".zip", ".json")):
+        raise BadInput(f"{name!r:.200} is not a task; give a pack or a controller file as --policy")
     guess = did_you_mean(name, TASKS) or did_you_mean(name, gymnasium.registry)
     valid = f"{', '.join(TASKS)}, or a registered Gymnasium ID"
     raise BadInput(f"unknown task {name!r:.80}{guess}; valid: {valid}. {IMPORT_ADVICE}")

@@ -178,12 +178,12 @@ def _faults(best: Reading, given: Reading, joints: list[str]) -> list[str]:
         fitting, assumed = (",".join(f"{round(part, 2) + 0:g}" for part in one.gravity) for one in (best, given))
         faults.append(
             f"the torques fit a gravity of {fitting} m/s² in the model's axes, not {assumed}; "
-            f"if the arm is mounted so, give --gravity {fitting} or --gravity fit, and otherwise state its gravity"
+            f"if the arm is mounted so, give --gravity {fitting} or --gravity fit. If not, give --gravity {assumed}"
         )
     if best.lacks and not given.lacks:
         faults.append(
             "the torques lack gravity, as they do when a controller compensates for it; "
-            "log the whole torques, or give --torques-lack-gravity"
+            "log the whole torques, or give --torques-lack-gravity. A clock that runs too fast or slow looks the same"
         )
     if given.lacks and not best.lacks:
         faults.append("the torques do include gravity; leave out --torques-lack-gravity")
@@ -192,7 +192,9 @@ def _faults(best: Reading, given: Reading, joints: list[str]) -> list[str]:
 
 def _size_faults(mass_ratio: float, overloaded: list[str]) -> list[str]:
     """A fit takes up a factor on all torques, or on one that is all friction. Only the model can show those."""
-    remedy = "check that they are the joints' whole torques in N·m, not motor torques, currents or mN·m"
+    remedy = (
+        "check that they are the joints' whole torques in N·m, not motor torques, currents or mN·m; and check the clock"
+    )
     if mass_ratio != 1:
         return [f"the logged torques are {mass_ratio:.3g} times those that the model's masses need; {remedy}"]
     if overloaded:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simlab.arrays import Floats
+from simlab.envs.assets import FOLDER
 from simlab.envs.config import with_engine
 from simlab.envs.gym_task import GymTask
 from simlab.envs.range_table import is_range
@@ -91,7 +92,9 @@ class Skill:
             limits |= {name: np.array(drawn[name].start).tolist() for name in sorted(undrawn)}  # the model's own
         covered = (self.task.default_keywords if isinstance(self.task, GymTask) else {}) | self.limits
         beyond = [
-            f"{name} is {_written(used)}, but was tested at {self._tested_at(name)}"
+            f"{name} is another file than was tested"
+            if str(used).startswith(FOLDER)
+            else f"{name} is {_written(used)}, but was tested at {self._tested_at(name)}"
             for name, used in limits.items()
             if not _within(used, covered.get(name))
         ]

@@ -187,6 +187,7 @@ def test_bad_arrays_name_the_cause(tmp_path, arrays, cause):
     ("positions", "limit", "cause"),
     [
         (np.degrees(Q), 2.9, "look like degrees;"),
+        (Q, np.radians(2.9), "ranges look like radians that MuJoCo read as degrees"),
         (Q * 400, 0.5, "look like millimetres;"),
         (np.degrees(Q), np.inf, "degrees or millimetres"),
         (Q + np.array([0, 3, 0]), 2.9, "joint2 .* far outside.*order"),

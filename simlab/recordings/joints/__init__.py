@@ -26,6 +26,10 @@ from simlab.recordings.reading import Progress, digest_of, naming
 RANGE_MARGIN = 0.1  # of a joint's range, on either side
 MOST_UNSTATED = 2 * math.tau  # rad, for a joint with no range
 
+_NARROW = (
+    "if that joint turns, the model's ranges look like radians that MuJoCo read as degrees, so give it <compiler "
+    'angle="radian"/>. If it slides, the positions look like millimetres'
+)
 _RELABEL = (
     f"convert them to radians and metres, give the position_unit {DESCRIBE}, "
     "or state the unit in their names, as in q1 [deg] or positions_mm"
@@ -149,6 +153,8 @@ def check_positions(log: JointLog, joints: Sequence[str], low: Floats, high: Flo
             for unit, scale in scales.items()
             if low[worst] - margin[worst] <= least[worst] * scale and most[worst] * scale <= high[worst] + margin[worst]
         ]
+        if "degrees" in fitting and peak[worst] < 2 * math.pi and math.degrees(span[worst]) < 4 * math.pi:
+            raise BadInput(f"{fact}: {_NARROW}; {_RELABEL}")
         if fitting and peak[worst] > 2 * max(-low[worst], high[worst]) and not log.units_stated:
             scaled = _SCALED if log.name.lower().endswith(".parquet") and peak.max() <= 100 else ""
             raise BadInput(f"{fact}: the positions look like {' or '.join(fitting)}; {_RELABEL}{scaled}")
