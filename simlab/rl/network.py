@@ -101,6 +101,7 @@ def check_spaces(policy: BasePolicy, task: Any) -> None:
 def read_scaling(env: VecEnv | None) -> dict[str, Floats | float]:
     """The mean, scale and clip that the wrappers round a batch now apply to its observations."""
     scalings: list[dict[str, Floats | float]] = []
+    is_blank = False
     while isinstance(env, VecEnvWrapper):
         if type(env) not in (VecNormalize, *HARMLESS_WRAPPERS):
             known = ", ".join(wrapper.__name__ for wrapper in (VecNormalize, *HARMLESS_WRAPPERS))
@@ -110,9 +111,12 @@ def read_scaling(env: VecEnv | None) -> dict[str, Floats | float]:
             )
         if isinstance(env, VecNormalize) and env.norm_obs:
             assert not isinstance(env.obs_rms, dict)  # such a policy has another extractor
+            is_blank = env.obs_rms.count < 1 and not env.obs_rms.mean.any() and np.all(env.obs_rms.var == 1)
             scale = np.sqrt(env.obs_rms.var + env.epsilon)
             scalings.append({"mean": env.obs_rms.mean, "scale": scale, "clip": min(env.clip_obs, LARGEST_SCALE)})
         env = env.venv
     if len(scalings) > 1:
         raise BadInput("mlp scales its observations once, but more than one VecNormalize does here; train with one")
+    if is_blank:
+        raise BadInput("the model's VecNormalize has seen no observations; load its own with VecNormalize.load")
     return scalings[0] if scalings else {"mean": 0.0, "scale": 1.0, "clip": LARGEST_SCALE}

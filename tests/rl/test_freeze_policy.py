@@ -111,6 +111,8 @@ def test_a_loaded_model_needs_its_scaling_and_seeds_and_then_gives_the_same_poli
     model.get_vec_normalize_env().save(tmp_path / "scaling.pkl")
     with pytest.raises(BadInput, match="VecNormalize that its environment lacks"):
         freeze_policy(PPO.load(tmp_path / "model.zip", cables()), seeds="3-6")
+    with pytest.raises(BadInput, match="has seen no observations"):
+        freeze_policy(PPO.load(tmp_path / "model.zip", VecNormalize(cables())), seeds="3-6")
     loaded = PPO.load(tmp_path / "model.zip", VecNormalize.load(tmp_path / "scaling.pkl", cables()))
     with pytest.raises(BadInput, match="give the seeds"):
         freeze_policy(loaded)
