@@ -26,6 +26,7 @@ from simlab.physics.mujoco_log import silence_mujoco
 ACTIONS_WITHOUT_A_LIMIT = 10_000
 """An episode of an environment that has no time limit is cut off after so many."""
 MAX_SIZE = 100_000
+PROBE_ACTIONS = 32
 RESERVED = {"id", "render_mode", "disable_env_checker", "runner"}
 LIKE_A_PATH = re.compile(r"[/\\:]|^[.~]")
 SLOW_STEPS = {"steps": 300_000, "worlds": 32, "rollout": 64, "epochs": 10, "minibatch": 256, "discount": 0.98}
@@ -59,7 +60,7 @@ class GymConfig(Config):
 
 
 class Probe(NamedTuple):
-    """What a first step from the same seed, taken twice, shows of an environment."""
+    """What the start of one episode, played twice, shows of an environment."""
 
     repeats: bool
     step_seconds: float
@@ -118,13 +119,31 @@ class GymTask:
 
     @cached_property
     def probe(self) -> Probe:
-        seen, seconds, action = [], [], self.for_env(np.zeros((1, self.action_size)))[0]
         with self.make_env() as env:
-            for _ in range(2):
-                first, began = np.array(env.reset(seed=0)[0]), time.perf_counter()
-                seen.append([first, np.array(env.step(action)[0])])
-                seconds.append(time.perf_counter() - began)
-        return Probe(np.array_equal(seen[0], seen[1], equal_nan=True), min(seconds))
+            (first, _), (second, seconds) = self._play(env), self._play(env)
+        return Probe(np.array_equal(first, second, equal_nan=True), seconds)
+
+    def _play(self, env: gymnasium.Env[Any, Any]) -> tuple[Floats, float]:
+        """The observations and rewards of some random actions, and a step's usual time."""
+        actions = self.for_env(np.random.default_rng(0).uniform(-1, 1, (PROBE_ACTIONS, self.action_size)))
+        seen, seconds = [self._checked(env.reset(seed=0)[0], 0)], []
+        for action in actions:
+            began = time.perf_counter()
+            observation, reward, terminated, truncated, _ = env.step(action)
+            seconds.append(time.perf_counter() - began)
+            seen.append(self._checked(observation, reward))
+            if terminated or truncated:
+                break
+        return np.array(seen), float(np.median(seconds))
+
+    def _checked(self, observation: Any, reward: Any) -> Floats:
+        if np.shape(observation) != (shape := self.observation_space.shape):
+            raise BadInput(
+                f"{self.name} gave an observation of the shape {np.shape(observation)}, but its space has {shape}"
+            )
+        if np.size(reward) != 1:
+            raise BadInput(f"{self.name} gave a reward of the shape {np.shape(reward)}, and not one number")
+        return np.append(observation, reward)
 
     def _read_observations(self, space: gymnasium.Space[Any]) -> None:
         if not isinstance(space, Box) or len(space.shape) != 1 or not 0 < space.shape[0] <= MAX_SIZE:

@@ -8,6 +8,7 @@ from simlab.arrays import Floats
 from simlab.controllers.file import ControllerFile
 from simlab.controllers.onnx_graph import ONNX
 from simlab.envs.config import with_engine
+from simlab.envs.gym_task import UNREPEATABLE
 from simlab.errors import BadInput, BadPack
 from simlab.hashing import sha256
 from simlab.npz import write_npz
@@ -32,6 +33,10 @@ MOST_NUMBERS_AS_TEXT = 200
 MOST_CONTROL_TWINS = 256
 """Negative controls run to the horizon, so twins for each of many would take longer than all else."""
 NO_ROOM = "Not every chaotic episode's stretches fit in the pack, so it may verify only on the same kind of CPU"
+CARRIES_OVER = (
+    "the environment does not repeat an episode from its seed. Draw from its np_random, and register it without "
+    "wrappers that remember earlier episodes, such as NormalizeReward: simlab's PPO normalises by itself"
+)
 
 
 class Frozen(NamedTuple):
@@ -88,10 +93,10 @@ def freeze(problem: Problem[Any], candidate: Floats, history: SearchHistory, ext
         manifest.VERSIONS: installed_versions().to_json(),
         manifest.README: Path(__file__).with_name("pack_readme.md").read_bytes(),
     }
-    return Frozen(evidence, traces, _sound(with_manifest(members | installed_source())))
+    return Frozen(evidence, traces, _sound(with_manifest(members | installed_source()), evidence))
 
 
-def _sound(pack: Pack) -> Pack:
+def _sound(pack: Pack, evidence: Evidence) -> Pack:
     """The pack, unless a verifier would refuse it."""
     try:
         check_size(len(pack.members) + 1, size := sum(map(len, pack.members.values())))
@@ -103,5 +108,6 @@ def _sound(pack: Pack) -> Pack:
         for fault in contradictions(pack, claim, read_traces(pack, claim), read_stretches(pack, claim)):
             raise BadPack(fault)
     except BadPack as error:
-        raise BadInput(f"no pack was written, since it could not be verified: {error}") from None
+        cause = CARRIES_OVER if UNREPEATABLE in evidence.labels else error
+        raise BadInput(f"no pack was written, since it could not be verified: {cause}") from None
     return pack

@@ -23,6 +23,7 @@ from simlab.envs.range_table import as_limits
 from simlab.envs.seeds import EpisodeKey
 from simlab.envs.task import Task, make_task
 from simlab.envs.task_batch import TaskBatch
+from simlab.envs.task_check import check_task
 from simlab.errors import BadInput
 from simlab.hashing import sha256
 from simlab.tuning.batches import Batches
@@ -137,6 +138,11 @@ class ControlProblem(Problem[TaskConfig]):
             batch, own = self.batches.of_size(len(seeds)), policy if batched else for_batch_of_one
             parts.append(roll_out(batch, own, seeds, traced=True, judged_by=self.judged_by))
         return gather(parts, cases, self.judged_by)
+
+    def check_rules(self) -> None:
+        """simlab's own tasks are tried in its tests."""
+        if not type(self.task).__module__.startswith("simlab."):
+            check_task(self.in_training.task, *self.spec.training_seeds[:1])
 
     def guesses(self) -> Floats:
         if not (guessed := self._defaults.guesses()):

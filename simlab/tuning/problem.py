@@ -90,6 +90,10 @@ class Problem(ABC, Generic[ConfigT]):
         """Evaluate on the training cases, with whatever margin the problem asks for there."""
         return self.evaluate(candidates, self.spec.training_seeds, traced=traced)
 
+    def check_rules(self) -> None:
+        """Before any new result: raise `BadInput` if a quick trial shows that results would be wrong."""
+        return
+
     def guesses(self) -> Floats:
         """Promising candidates, if the problem knows any, for a search to try first."""
         return np.zeros((0, self.parameters.layout.size))

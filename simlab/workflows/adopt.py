@@ -43,6 +43,7 @@ def adopt(
     known = sorted({*policy.seeds, *(() if seeds is None else parse_seeds(seeds, "training seeds"))})
     stored, options = policy.stored, {"training_seeds": known or None, "held_out_seeds": eval_seeds, "threads": threads}
     problem = stored.problem(policy.task, policy.config, policy.assets, **options)
+    problem.check_rules()
     try:
         policy.check(problem)
     except BadInput as error:

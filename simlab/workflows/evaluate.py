@@ -75,6 +75,7 @@ def evaluate(
         raise BadInput("give a policy or a controller, not both")
     given = parse_seeds(seeds)
     problem, candidate, skill = _set_up(policy, task, controller, {**(config or {}), **fields}, threads)
+    problem.check_rules()
     cases = problem.cases(given)
     own_callable = policy if callable(policy) and skill is None else None
     if own_callable is not None and ray is not None:

@@ -84,6 +84,7 @@ def train(
     """
     earlier = None if policy is None else StoredPolicy.read(policy)
     problem = _set_up(task, {**(config or {}), **fields}, controller, seeds, eval_seeds, threads, earlier)
+    problem.check_rules()
     trainer = _choose_trainer(problem, budget, {**(ppo or {}), **({} if steps is None else {"steps": steps})})
     start = earlier.candidate_in(problem) if earlier else None
     seed, runs = check_seed(search_seed), whole_number(runs, "runs", MAX_RUNS)

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import simlab
+from simlab.envs.task import make_task
+from simlab.envs.task_check import check_task
 from simlab.envs.tasks.cable import CableEndReach
 
 SMALL = {"worlds": 16, "rollout": 8, "epochs": 2, "minibatch": 64}
@@ -105,9 +107,12 @@ def test_a_training_never_plays_a_held_out_episode_and_learns_from_the_tasks_own
             return super().learning_reward(worlds, rewards)
 
     def check(_progress):
-        assert {key.seed for key in keys} == {3, 4} and len(set(keys)) == len(keys)
+        assert {key.seed for key in keys} == {3, 4} and len(set(keys[in_the_trial:])) == len(keys[in_the_trial:])
 
     simlab.register_task("Watched-v0", Watched)
+    check_task(make_task("Watched-v0"), seed=3)  # as training does first
+    in_the_trial = len(keys)
+    keys.clear()
     simlab.train("Watched-v0", controller="mlp:4", steps=1000, ppo=SMALL, seeds="3-4", horizon=0.2, progress=check)
     assert len(shaped) == 64 and shaped[0] == {"progress", "effort", "end"}
 
@@ -205,12 +210,13 @@ import gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
 class Slow(CartPoleEnv):
-    metadata, steps = {"render_modes": []}, 0
+    metadata, steps, all_steps = {"render_modes": []}, 0, 0
 
     def step(self, action):
         self.steps += 1
+        Slow.all_steps += 1
+        time.sleep(0.01 * (Slow.all_steps <= 64))  # while simlab times it
         if self.steps <= 2:
-            time.sleep(0.01)
             print(os.getpid(), file=open("processes", "a"), flush=True)
             print("Chatter")
         if self.steps > 20 and os.path.exists("fail") and os.getpid() != int(open("processes").readline()):

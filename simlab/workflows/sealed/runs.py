@@ -72,6 +72,7 @@ class SealedRuns:
         work = None if sources is None else modelling(task, sources)
         config, assets = work.read(config, lambda stage, share: check_cancelled()) if work else (config, {})
         problem = make_problem(task, config, controller, training_seeds, held_out_seeds, assets=assets)
+        problem.check_rules()
         Search(problem, problem.trainer(most))  # refuses a problem with nothing to tune
 
         broken_by = self._broken_by or ("the caller chose the seeds" if chosen else problem.leakage())
