@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from rosbags.decoding import rosbag2
+from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.measure import Row, peak_megabytes, seconds, under
