@@ -215,10 +215,9 @@ class CableTask(Task[ConfigT]):
             **dict.fromkeys(("action", "last_action"), f"{config.speed_limit:g} m/s"),
             **{parameter.name: parameter.unit for parameter in self._placed},
         }
-        self.success_condition = (
-            f"{self.goal_in_words()} No point moves faster than {config.rest_speed:g} m/s. "
-            f"A tension over {config.tension_limit:g} N ends the episode as a failure."
-        )
+        must_rest = config.rest_speed < config.bounds("rest_speed")["<="]
+        rest = f" No point moves faster than {config.rest_speed:g} m/s." * must_rest
+        self.success_condition = f"{self.goal_in_words()}{rest} A tension over {config.tension_limit:g} N is a failure."
         self.plots = (
             Plot(signal="error", title="Distance from the goal", unit="m"),
             Plot(signal="tension", title="Tension", unit="N", limit=config.tension_limit),
