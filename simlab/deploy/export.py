@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from simlab.errors import BadInput
+from simlab.errors import DISTRUST, BadInput
 from simlab.files import PathLike, check_writable, write_new
 from simlab.packs.skill import Skill
-from simlab.workflows.retest import UNTRUSTED, driving_skill
+from simlab.workflows.retest import driving_skill
 
 
 def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLike | None = None) -> dict[str, Any]:
@@ -27,15 +27,16 @@ def export(pack: Skill | PathLike, *, onnx: PathLike | None = None, ros: PathLik
     check_writable(paths.values())
     skill, files = driving_skill(pack), {}
     report = {"task": skill.spec.task, "controller": skill.spec.controller, "digest": skill.pack.digest}
-    facts: dict[str, Any] = {"labels": [] if skill.evidence.passed else [UNTRUSTED]}
+    warning = "" if skill.evidence.passed else f"{DISTRUST}: this skill missed its gates"
+    facts: dict[str, Any] = {"labels": [warning] if warning else []}
     if ros is not None:
         from simlab.deploy.ros import gains_file
 
-        files[paths["ros"]], facts["ros"] = gains_file(skill)
+        files[paths["ros"]], facts["ros"] = gains_file(skill, warning)
     if onnx is not None:
         import simlab.graphs  # noqa: F401 (which asks for the extra)
         from simlab.deploy.skill_graph import graph_file
 
-        files[paths["onnx"]], facts["onnx"] = graph_file(skill)
+        files[paths["onnx"]], facts["onnx"] = graph_file(skill, warning)
     write_new(files)
     return report | facts | {"files": {kind: str(path) for kind, path in paths.items()}}

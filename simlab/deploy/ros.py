@@ -10,7 +10,6 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString as Quoted
 from simlab.envs.tasks.robots import JointTracking
 from simlab.errors import BadInput
 from simlab.packs.skill import Skill
-from simlab.workflows.retest import UNTRUSTED
 
 CONTROLLER = "joint_trajectory_controller"
 HEADER = """\
@@ -21,8 +20,8 @@ HEADER = """\
 OFFSETS = "# The pack's controller adds offsets to the target, which this file does not hold: export it with --onnx.\n"
 
 
-def gains_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
-    """The file, and what a report says of it."""
+def gains_file(skill: Skill, warning: str) -> tuple[bytes, dict[str, Any]]:
+    """The file, which carries any `warning`, and what a report says of it."""
     if not isinstance(task := skill.task, JointTracking):
         raise BadInput(f"--ros needs drives on a robot's named joints, as in JointTracking-v0; {task.name} has none")
     joints = [Quoted(name) for name in task.robot.joints]  # ROS would read a bare `y` or `on` as true
@@ -36,7 +35,7 @@ def gains_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
     nodes = {"controller_manager": manager, CONTROLLER: {"joints": joints, **interfaces, "gains": gains}}
 
     text, yaml = io.StringIO(), YAML()
-    text.write(f"# {UNTRUSTED}\n" * (not skill.evidence.passed))
+    text.write(f"# {warning}\n" if warning else "")
     text.write(HEADER.format(digest=skill.pack.digest) + OFFSETS * (skill.spec.controller != "zero"))
     yaml.representer.ignore_aliases = lambda value: True  # which ROS refuses
     yaml.dump({name: {"ros__parameters": parameters} for name, parameters in nodes.items()}, text)

@@ -23,7 +23,6 @@ from simlab.graphs.tape import Unrecordable
 from simlab.packs.claim import read_claim
 from simlab.packs.consistency import read_traces
 from simlab.packs.skill import Skill
-from simlab.workflows.retest import UNTRUSTED
 
 TOLERANCE = 1e-5
 """Of an action, or of its size if that is over 1."""
@@ -32,8 +31,8 @@ GOOD_ENOUGH = TOLERANCE / 5
 MOST_STEPS = 2000
 
 
-def graph_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
-    """The file, and what a report says of it."""
+def graph_file(skill: Skill, warning: str) -> tuple[bytes, dict[str, Any]]:
+    """The file, which carries any `warning`, and what a report says of it."""
     observations, candidate = _traced_observations(skill), skill.problem.parameters.vector(skill.parameters)
     controller = skill.problem.make_controller(np.broadcast_to(candidate, (observations.shape[1], candidate.size)))
     actions = np.array([controller(step.copy()) for step in observations], float)
@@ -59,7 +58,7 @@ def graph_file(skill: Skill) -> tuple[bytes, dict[str, Any]]:
 
     model, described = graph.model, _description(skill, graph.memory)
     model.producer_name, model.producer_version = "simlab", simlab.__version__
-    model.doc_string = UNTRUSTED * (not skill.evidence.passed)
+    model.doc_string = warning
     for key, value in described.items():
         model.metadata_props.add(key=key, value=value if isinstance(value, str) else json.dumps(value))
     checked = {"checked_observations": observations[..., 0].size, "largest_error": error}

@@ -62,7 +62,7 @@ def look_at_skill(skill: Skill, seed: int | None) -> Look:
 
 
 def failures(skill: Skill) -> dict[str, Any]:
-    failed = replies.failed_seeds(skill.problem, skill.evidence.episodes, MAX_FAILURES)
+    failed = replies.first_seeds(replies.failed_seeds(skill.problem, skill.evidence.episodes), MAX_FAILURES)
     return {"failed": failed, "figures": f"Held-out seeds, up to {MAX_FAILURES:,}"}
 
 

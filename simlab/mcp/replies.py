@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from simlab.arrays import Floats
-from simlab.envs.seeds import MAX_SEEDS
 from simlab.mcp.estimates import CONFIDENCE, brief_estimates
 from simlab.packs.manifest import POLICY
 from simlab.registry import TASKS
@@ -142,7 +141,8 @@ def outcome(run: "SealedRun", result: "Result") -> dict[str, Any]:
     """What the test showed, and what was found."""
     problem, facts, episodes = run.problem, result.facts, result.episodes
     worst = {name: _worst([one.metrics[name] for one in episodes]) for name in episodes[0].metrics}
-    failed, first_failed = failed_seeds(problem, episodes), failed_seeds(problem, episodes, FAILURES_SHOWN)
+    failed = failed_seeds(problem, episodes)
+    first_failed = first_seeds(failed, FAILURES_SHOWN)
     is_short = problem.parameters.layout.size <= NUMBERS_SHOWN
     missed = [
         f"It missed the gate on {gate.metric}" for gate in result.evidence.gates if gate.at_least and not gate.passed
@@ -175,8 +175,8 @@ def advice(run: "SealedRun") -> str | None:
     return f"No candidate has beaten the start parameters. A usual search tries {run.usual_effort}"
 
 
-def failed_seeds(problem: "Problem[Any]", episodes: Sequence["Episode"], most: int = MAX_SEEDS) -> dict[str, list[int]]:
-    """By how the episode ended, or else by the gates that it missed. The reasons have equal shares of `most`."""
+def failed_seeds(problem: "Problem[Any]", episodes: Sequence["Episode"]) -> dict[str, list[int]]:
+    """By how the episode ended, or else by the gates that it missed."""
     from simlab.envs.task_batch import BREAKDOWNS
 
     found: dict[str, list[int]] = {}
@@ -186,9 +186,14 @@ def failed_seeds(problem: "Problem[Any]", episodes: Sequence["Episode"], most: i
             found.setdefault(f"missed {', '.join(missed)}", []).append(one.seed)
         elif one.success is False or one.reason in BREAKDOWNS:
             found.setdefault(one.reason, []).append(one.seed)
-    if sum(map(len, found.values())) <= most:
-        return found
-    return {reason: seeds[: max(most // len(found), 1)] for reason, seeds in found.items()}
+    return found
+
+
+def first_seeds(failed: dict[str, list[int]], most: int) -> dict[str, list[int]]:
+    """If there are more than `most`, each reason keeps an equal share."""
+    if sum(map(len, failed.values())) <= most:
+        return failed
+    return {reason: seeds[: max(most // len(failed), 1)] for reason, seeds in failed.items()}
 
 
 def brief_summary(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -227,13 +232,15 @@ def _training_cases(problem: Any) -> Sequence[object]:
 
 
 def _success(problem: "Problem[Any]") -> str:
+    from simlab.envs.parts import Presentation, part
+
     config, failing = problem.config, problem.allowed_failures
     if problem.judged_by == "return":
         return "A higher mean return than random actions. The cost is the negative of the return"
     most = f"at least {1 - failing:.0%}" if failing else "all"
     if not hasattr(problem, "task"):
         return f"A case succeeds if it meets the gates, and {most} must succeed"
-    condition = getattr(problem.task, "success_condition", "") or TASKS.summary(problem.spec.task)
+    condition = part(Presentation, problem.task).success_condition or TASKS.summary(problem.spec.task)
     dwell = f" Success must hold for {config.dwell:g} s." * bool(config.dwell)
     margin = (
         f". In training, an episode fails as no_margin unless it also succeeds with {config.gain_margin:g}× actions"

@@ -12,7 +12,7 @@ from typing import Any
 from simlab.controllers.random_actions import RANDOM
 from simlab.envs.assets import Assets
 from simlab.envs.seeds import Seeds, format_seeds, parse_seeds
-from simlab.errors import DISTRUST, BadInput
+from simlab.errors import BadInput
 from simlab.files import Output, PathLike, check_writable, folder_of, new_run_folder, paths_in, write_new
 from simlab.interruption import StageProgress
 from simlab.packs.skill import Skill, load_skill
@@ -27,7 +27,6 @@ from simlab.workflows.result import REPORT, RUN_FILE, Stopwatch
 from simlab.workflows.stored_policy import StoredPolicy
 
 FIRST_FRESH_SEED, FRESH_SEEDS = 10_000, 100
-UNTRUSTED = f"{DISTRUST}: this skill missed its gates"
 
 
 @dataclass

@@ -115,7 +115,7 @@ def chaotic(tmp_path_factory):
 
 def test_a_chaotic_pack_verifies_closely_under_other_rounding(chaotic, other_rounding):
     report = simlab.verify_pack(chaotic)
-    assert report and "within 1e-06." in report.reproduction.detail and "chaotic" not in report.reproduction.detail
+    assert report and report.reproduction.detail.endswith("within 1e-06. As the pack says, the result misses its gates")
     skill = simlab.load_skill(chaotic)
     free = simlab.evaluate(skill, seeds=CHAOTIC_SEEDS).episodes
     pairs = zip(skill.evidence.episodes, free, strict=True)

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from simlab.calibration.recorded import RecordedConfig
 
+LengthUnit = Literal["m", "cm", "mm"]
+
 
 class RecordedCableConfig(RecordedConfig):
     mass: float = Field(ge=1e-4, le=100, description="Of the cable between its end markers, with the markers, kg")
@@ -13,7 +15,7 @@ class RecordedCableConfig(RecordedConfig):
         None, max_length=64, description="The held markers, from 0; by default the file's"
     )
     radius: float = Field(0.003, ge=5e-4, le=0.02, description="Which markers cannot show, m")
-    unit: Literal["m", "cm", "mm"] = Field("m", description="Of a file that states none")
+    unit: LengthUnit = Field("m", description="Of a file that states none")
     up: Literal["x", "y", "z"] | None = Field(None, description="The files' vertical axis; by default z")
     fps: float | None = Field(None, gt=0, description="Frames a second, for a file with no clock")
     links: int = Field(

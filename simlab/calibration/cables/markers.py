@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
 from simlab.arrays import Floats
-from simlab.calibration.cables.config import RecordedCableConfig
+from simlab.calibration.cables.config import LengthUnit, RecordedCableConfig
 from simlab.calibration.cables.glitches import astray
 from simlab.calibration.cables.setup import dot, held_markers, some_frames, unit, usual
 from simlab.calibration.clips import RecordedClip
@@ -24,7 +25,6 @@ SHORTEST, LONGEST = 0.05, 10.0
 """A cable's length, m."""
 HEAVY, LEAD = 1.0, 11_340
 """kg/m and kg/m³. A cable that is both this heavy and denser than lead has its mass in another unit."""
-UNITS = "m", "cm", "mm"
 TO_Z_UP = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}
 
 
@@ -155,6 +155,7 @@ def _shortest_order(points: Floats) -> list[int]:
 def _unit_advice(length: float, file: MarkerRecording, config: RecordedCableConfig) -> str:
     if file.unit_stated:
         return "correct the unit that the file states"
-    lengths = {name: length / scale_of(config.unit, "position") * scale_of(name, "position") for name in UNITS}
+    as_written = length / scale_of(config.unit, "position")
+    lengths = {name: as_written * scale_of(name, "position") for name in get_args(LengthUnit)}
     choices = [f"--set unit={name} if it is {own:.3g} m" for name, own in lengths.items() if SHORTEST <= own <= LONGEST]
     return f"set its unit: {', or '.join(choices)}" if choices else f"it must be {SHORTEST:g} to {LONGEST:g} m"
